@@ -1,0 +1,209 @@
+//! The sandbox in which the original and its instrumented variants are compiled.
+
+use std::{
+    collections::BTreeMap,
+    fs::{self, Permissions},
+    os::unix::fs::PermissionsExt,
+    path::Path,
+};
+
+use super::{fetch::Fetched, missing};
+use crate::{
+    Context, Error, Result, Task,
+    error::At,
+    layout::{self, TREE_QUOTA},
+    runner,
+    sandbox::{self, Captured, Ending, Invocation, Sandbox, Spec, Status, protocol},
+    store::Scratch,
+    task::manifest::Language,
+};
+
+/// Where the source is built. Being the same everywhere, it leaves no machine's paths in the original.
+pub const SOURCE: &str = "/src";
+pub const OUT: &str = "/out";
+const TOOLS: &str = "/tools";
+const DEPENDENCIES: &str = "/dependencies";
+const LOG_LINES: usize = 30;
+
+const CC_SHIM: &str = include_str!("shims/cc.sh");
+const RUSTC_SHIM: &str = include_str!("shims/rustc.sh");
+const EDGES_RUNTIME: &str = include_str!("shims/edges.c");
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Variant {
+    /// The original. Expectations come from this alone.
+    Plain,
+    /// Reports the edges that it takes, to guide the search.
+    Edges,
+    /// Records the lines that it runs.
+    Lines,
+}
+
+impl Variant {
+    fn flags(self, language: Language) -> &'static str {
+        match (self, language) {
+            (Self::Plain, _) => "",
+            (Self::Edges, Language::Rust) => {
+                "-Copt-level=1 -Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=3 -Cllvm-args=-sanitizer-coverage-trace-pc-guard"
+            }
+            (Self::Edges, _) => "-O1 -fno-if-conversion -fsanitize-coverage=trace-pc",
+            (Self::Lines, Language::Rust) => "-Copt-level=1 -Cinstrument-coverage -Cstrip=none",
+            (Self::Lines, _) => "-O0 --coverage",
+        }
+    }
+
+    /// All of ours that goes into such a build.
+    pub(super) fn identity(self) -> [&'static str; 6] {
+        [
+            self.flags(Language::C),
+            self.flags(Language::Rust),
+            CC_SHIM,
+            RUSTC_SHIM,
+            EDGES_RUNTIME,
+            env!("CARGO_PKG_VERSION"),
+        ]
+    }
+}
+
+pub struct Builder<'a> {
+    task: &'a Task,
+    pub sandbox: Sandbox,
+    _tools: Scratch,
+}
+
+impl<'a> Builder<'a> {
+    pub fn start(context: &Context, task: &'a Task, source: &Fetched) -> Result<Self> {
+        let tools = Scratch::new()?;
+        let mut spec = Spec::new(layout::BUILD_LIMITS, &task.root);
+        spec.scratch = [&layout::TEMPORARY[..], &[SOURCE, OUT]].concat();
+        spec.read_only.push((TOOLS, tools.folder("tools")?));
+        spec.read_only.extend(source.dependencies.iter().map(|folder| (DEPENDENCIES, folder.clone())));
+        let shims: &[(&str, &str)] = match task.manifest.language {
+            Language::Rust => &[("rustc", RUSTC_SHIM), ("workspace-rustc", RUSTC_SHIM)],
+            _ => &[("cc", CC_SHIM), ("gcc", CC_SHIM), ("c++", CC_SHIM), ("g++", CC_SHIM)],
+        };
+        // Cargo rebuilds a workspace's own crates, and no others, when the wrapper's path changes.
+        for variant in [Variant::Edges, Variant::Lines] {
+            let folder = tools.folder(format!("tools/{variant:?}"))?;
+            for (name, content) in shims.iter().chain([&("edges.c", EDGES_RUNTIME)]) {
+                let path = folder.join(name);
+                fs::write(&path, content)
+                    .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o755)))
+                    .ours(&path)?;
+            }
+        }
+        Ok(Self { task, sandbox: context.engine()?.start(&spec)?, _tools: tools })
+    }
+
+    /// Runs a script of ours in the source's folder, with `args` as `$1` and so on.
+    pub fn shell(&mut self, script: &str, args: &[&str]) -> Result<Captured> {
+        let argv = [&["sh", "-ec", script, "sh"], args].concat();
+        self.sandbox.capture(Invocation::new(argv, layout::variables(SOURCE), SOURCE))
+    }
+
+    /// As [`Builder::shell`], for a step that only the machine can make fail.
+    fn step(&mut self, script: &str, args: &[&str]) -> Result<()> {
+        let done = self.shell(script, args)?;
+        if done.succeeded() {
+            return Ok(());
+        }
+        let log = String::from_utf8_lossy(&done.stderr);
+        let error = Error::infrastructure(format!(
+            "cannot prepare the builder ({}): {}",
+            runner::describe(done.ending),
+            log.trim_end()
+        ));
+        Err(Error { remedy: missing::remedy(&log), ..error })
+    }
+
+    /// Runs the task's script on a fresh copy of the source. Cargo's `target` folder is kept.
+    pub fn make(&mut self, source: &Fetched, variant: Variant) -> Result<()> {
+        let (task, executable) = (self.task, self.executable());
+        let kept = if task.manifest.language == Language::Rust { "target" } else { "" };
+        self.step(
+            r#"chmod -R u+rwX . /out; find . /out -mindepth 1 -maxdepth 1 ! -name "$1" -exec rm -rf {} +"#,
+            &[kept],
+        )?;
+        let put = source.walk(|walk| self.sandbox.put(walk, SOURCE))?;
+        put.map_err(|reason| Error::input(format!("cannot copy the source: {reason}")))?;
+        // A ready executable in the source would keep make from building one. A script is its own source.
+        self.step(
+            r#"if [ "$(head -c 4 -- "$1" 2>/dev/null | tail -c 3)" = ELF ]; then rm -f -- "$1"; fi"#,
+            &[executable],
+        )?;
+        if let Some(config) = &source.cargo_config {
+            self.step(
+                r#"mkdir -p ~/.cargo; printf %s "$1" > ~/.cargo/config.toml"#,
+                &[&config.replace("@DEPENDENCIES@", DEPENDENCIES)],
+            )?;
+        }
+        if variant == Variant::Edges {
+            let (fd, count) = (protocol::EDGE_FD.to_string(), protocol::EDGE_COUNT.to_string());
+            self.step(
+                "cc -O2 -fPIC -DEDGE_FD=$1 -DEDGE_COUNT=$2 -c /tools/Edges/edges.c -o /tmp/edges.o",
+                &[&fd, &count],
+            )?;
+        }
+
+        let script = task.manifest.build.script.as_deref().unwrap_or_default();
+        let (ending, log) =
+            self.sandbox.run_logged(Invocation::new(["sh", "-ec", script], self.variables(variant), SOURCE))?;
+        if ending != Ending::Finished(Status::Exit(0)) {
+            let lines: Vec<_> = log.lines().collect();
+            let tail: String =
+                lines[lines.len().saturating_sub(LOG_LINES)..].iter().map(|line| format!("\n  | {line}")).collect();
+            let remedy = missing::remedy(&log).or_else(|| missing::declared(&task.source, source));
+            let error = Error::input(format!(
+                "the build script of {} failed ({}){tail}",
+                task.given.display(),
+                runner::describe(ending)
+            ));
+            return Err(
+                error.remedy(remedy.unwrap_or_else(|| "mend `script` in task.toml; it runs with no network".into()))
+            );
+        }
+        if !self.shell(r#"test -f "./$1""#, &[executable])?.succeeded() {
+            let error =
+                Error::input(format!("the build script of {} ran, but made no `{executable}`", task.given.display()));
+            return Err(error.remedy("`executable` in task.toml names the file that the script makes"));
+        }
+        Ok(())
+    }
+
+    /// Takes an instrumented executable out, with the notes that gcov needs.
+    pub fn take_variant(&mut self, variant: Variant, target: &Path) -> Result<()> {
+        self.step(r#"cp "./$1" /out/executable; mkdir /out/notes"#, &[self.executable()])?;
+        if variant == Variant::Lines {
+            self.step("find . -name '*.gcno' -print0 | tar --null -T - -cf - | tar -C /out/notes -xf -", &[])?;
+        }
+        self.sandbox.get(OUT, true, target, TREE_QUOTA)?.map_err(Error::input)
+    }
+
+    /// The executable's path from the source's folder.
+    pub fn executable(&self) -> &'a str {
+        self.task.manifest.build.executable.as_ref().map_or("", |path| path.as_str())
+    }
+
+    fn variables(&self, variant: Variant) -> BTreeMap<String, String> {
+        let mut variables = layout::variables(SOURCE);
+        let mut set = |name: &str, value: &str| variables.insert(name.into(), value.into());
+        for (name, value) in [("CC", "cc"), ("CXX", "c++"), ("CFLAGS", "-O2"), ("CXXFLAGS", "-O2"), ("LDFLAGS", "")] {
+            set(name, value);
+        }
+        set("CARGO_NET_OFFLINE", "true");
+        set("SOURCE_DATE_EPOCH", &sandbox::FILE_TIME.as_secs().to_string());
+        if variant != Variant::Plain {
+            set("PATH", &format!("{TOOLS}/{variant:?}:{}", sandbox::PATH));
+            set("CLONEJUDGE_PATH", sandbox::PATH);
+            set("CLONEJUDGE_FLAGS", variant.flags(self.task.manifest.language));
+            set("CLONEJUDGE_RUNTIME", if variant == Variant::Edges { "/tmp/edges.o" } else { "" });
+            // For instrumented programs that the build itself runs.
+            set("LLVM_PROFILE_FILE", "/tmp/profiles/%m.profraw");
+            set("GCOV_PREFIX", "/tmp/profiles");
+            if self.task.manifest.language == Language::Rust {
+                set("RUSTC_WORKSPACE_WRAPPER", &format!("{TOOLS}/{variant:?}/workspace-rustc"));
+            }
+        }
+        variables
+    }
+}

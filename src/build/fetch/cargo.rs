@@ -1,0 +1,104 @@
+//! Published crates, and the dependencies of any Cargo project.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use serde::Deserialize;
+
+use super::{Fetched, run};
+use crate::{
+    Context, Error, Result, Stage,
+    error::At,
+    layout::TREE_QUOTA,
+    store::{self, Scratch},
+    tree::Walk,
+};
+
+const UNKNOWN: &[&str] = &[
+    "no matching package",
+    "failed to select a version",
+    "failed to parse",
+    "failed to load manifest",
+    "failed to read",
+    "unexpected character",
+];
+
+/// Cargo takes settings, which can name programs to run, from its working folder. So that is never the source.
+fn cargo(work: &Path, manifest: &Path, subcommand: &str) -> Command {
+    let mut command = Command::new("cargo");
+    command
+        .current_dir("/")
+        .arg(subcommand)
+        .arg("--manifest-path")
+        .arg(manifest)
+        .env("CARGO_TARGET_DIR", work.join("target"));
+    command
+}
+
+/// Has cargo download the crate as the dependency of an empty project.
+pub fn fetch(name: &str, version: &str, work: &Path, tree: &Path) -> Result<String> {
+    #[derive(Deserialize)]
+    struct Metadata {
+        packages: Vec<Package>,
+    }
+    #[derive(Deserialize)]
+    struct Package {
+        name: String,
+        version: String,
+        manifest_path: PathBuf,
+    }
+    let manifest = work.join("Cargo.toml");
+    let project = format!(
+        "[workspace]\n[package]\nname = \"clonejudge-fetch\"\nversion = \"0.0.0\"\nedition = \"2021\"\n[lib]\npath = \"Cargo.toml\"\n\
+         [dependencies]\n\"{name}\" = {{ version = \"={version}\", default-features = false }}\n"
+    );
+    fs::write(&manifest, project).ours(&manifest)?;
+    let doing = format!("fetch the crate {name}@{version}");
+    let listed = run(cargo(work, &manifest, "metadata").arg("--format-version=1"), "cargo", &doing, UNKNOWN)?;
+    let packages = serde_json::from_str::<Metadata>(&listed).map(|metadata| metadata.packages).unwrap_or_default();
+    let same_version = |found: &str| found.split('+').next() == version.split('+').next();
+    let package = packages.iter().find(|package| package.name == name && same_version(&package.version));
+    let unpacked = package.and_then(|package| package.manifest_path.parent());
+    let unpacked = unpacked.ok_or_else(|| Error::infrastructure(format!("cannot {doing}: cargo did not list it")))?;
+    Walk::new(unpacked).copy_to(tree, TREE_QUOTA).map_err(|fault| Error::of_tree(unpacked, fault))?;
+    Ok(format!("crate {name}@{version}"))
+}
+
+/// A folder in the cache with the dependencies in `crates`, and cargo's `config.toml` for them.
+pub fn vendor(context: &Context, source: &Fetched, again: bool) -> Result<PathBuf> {
+    let mut manifests = Vec::new();
+    let listed = source.walk(|walk| {
+        walk.each(|entry, content| {
+            if entry.relative().ends_with("Cargo.toml") || entry.relative().ends_with("Cargo.lock") {
+                manifests.extend(&entry.path);
+                crate::tree::pour(entry, content, &mut manifests)?;
+            }
+            Ok(())
+        })
+    });
+    listed.map_err(|fault| Error::of_tree(&source.root, fault))?;
+    let entry = store::cached("dependencies", &store::digest(&String::from_utf8_lossy(&manifests)))?;
+    let fill = |target: &Path| {
+        context.start(Stage::Fetching);
+        // In a copy, since cargo may write a lock file.
+        let work = Scratch::new()?;
+        let (copy, crates) = (work.path().join("source"), work.folder("crates")?);
+        source.walk(|walk| walk.copy_to(&copy, TREE_QUOTA)).map_err(|fault| Error::of_tree(&source.root, fault))?;
+        let mut command = cargo(work.path(), &copy.join("Cargo.toml"), "vendor");
+        let config = run(
+            command.args(["--respect-source-config", "--versioned-dirs"]).arg(&crates),
+            "cargo",
+            "fetch the dependencies",
+            UNKNOWN,
+        )?;
+        fs::write(target.join("config.toml"), config.replace(&*crates.to_string_lossy(), "@DEPENDENCIES@"))
+            .ours(target)?;
+        // Copied, so that the builder's user can read them whatever their modes were.
+        let crates = work.folder("crates")?;
+        Walk::new(&crates).copy_to(&target.join("crates"), TREE_QUOTA).map_err(|fault| Error::of_tree(&crates, fault))
+    };
+    if again { entry.put(fill) } else { entry.get_or_put(fill) }
+}

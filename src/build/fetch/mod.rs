@@ -1,0 +1,130 @@
+//! Brings a task's source and its dependencies to this machine. The only step that uses the network,
+//! and it runs none of the source's code.
+
+mod cargo;
+mod deb;
+mod git;
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use super::original;
+use crate::{
+    Context, Error, Result, Stage, Task,
+    error::At,
+    store::{self, Scratch},
+    task::manifest::{Language, Source},
+    tree::Walk,
+};
+
+/// A source on this machine.
+pub struct Fetched {
+    /// A folder or, for a binary source, the executable.
+    pub root: PathBuf,
+    pub description: String,
+    pub digest: String,
+    /// Vendored crates.
+    pub dependencies: Option<PathBuf>,
+    /// Points cargo at them, once `@DEPENDENCIES@` is replaced by their folder.
+    pub cargo_config: Option<String>,
+    /// What the task keeps inside a source that surrounds it.
+    task_files: Vec<PathBuf>,
+}
+
+impl Fetched {
+    /// Walks the source without its history, build caches, or the task's own files.
+    pub fn walk<T>(&self, visit: impl FnOnce(&Walk) -> T) -> T {
+        let skip = |path: &Path| {
+            path.ends_with(".git")
+                || self.task_files.iter().any(|own| own == path)
+                || path.file_name().is_some_and(Scratch::is_named)
+                || (path.ends_with("target") && path.join("CACHEDIR.TAG").exists())
+        };
+        visit(&Walk { skip: &skip, ..Walk::new(&self.root) })
+    }
+}
+
+pub fn fetch(context: &Context, task: &Task, again: bool) -> Result<Fetched> {
+    let local = |path: &Path, key: &str, is_right: fn(&Path) -> bool, kind: &str| {
+        let given = task.given.join(path);
+        let root = given.canonicalize().ok().filter(|root| is_right(root));
+        let root = root.ok_or_else(|| {
+            Error::input(format!("{}: no such {kind}", given.display())).remedy(format!("mend `{key}` in task.toml"))
+        });
+        root.map(|root| (root, format!("{key} {}", path.display())))
+    };
+    let (root, description) = match &task.source {
+        Source::Path(path) => local(path, "path", Path::is_dir, "folder")?,
+        Source::Binary(path) => local(path, "binary", Path::is_file, "file")?,
+        Source::Git { url, rev } => {
+            let url = git::resolve(url, &task.root);
+            download(context, &("git", &url, rev), again, |work, tree| git::fetch(&url, rev, work, tree))?
+        }
+        Source::Crate { name, version } => {
+            download(context, &task.source, again, |work, tree| cargo::fetch(name, version, work, tree))?
+        }
+        Source::Deb(package) => download(context, &task.source, again, |work, tree| deb::fetch(package, work, tree))?,
+    };
+    let task_files = ["build", "suite", "cases", "task.toml"].map(|name| task.root.join(name)).into();
+    let mut fetched =
+        Fetched { root, description, digest: String::new(), dependencies: None, cargo_config: None, task_files };
+    if let Source::Binary(_) = task.source {
+        fetched.digest = original::digest_of_adopted(task, &fetched.root)?;
+        return Ok(fetched);
+    }
+    fetched.digest = fetched.walk(store::digest_tree)?;
+    if task.manifest.language == Language::Rust && fetched.root.join("Cargo.toml").exists() {
+        let vendored =
+            cargo::vendor(context, &fetched, again).or_else(|error| context.check_cancelled().and(Err(error)))?;
+        let config = vendored.join("config.toml");
+        fetched.cargo_config = Some(fs::read_to_string(&config).ours(&config)?);
+        fetched.dependencies = Some(vendored.join("crates"));
+    }
+    Ok(fetched)
+}
+
+/// A published source from the cache. `get` is given a folder to work in and the path to put the
+/// source at, and describes what it got.
+fn download(
+    context: &Context,
+    key: &impl serde::Serialize,
+    again: bool,
+    get: impl FnOnce(&Path, &Path) -> Result<String>,
+) -> Result<(PathBuf, String)> {
+    let entry = store::cached("sources", &store::digest(key))?;
+    let fill = |target: &Path| {
+        context.start(Stage::Fetching);
+        // Ctrl-C reaches the fetching tool too, and its failure is then not the news.
+        let description = get(Scratch::new()?.path(), &target.join("tree"))
+            .or_else(|error| context.check_cancelled().and(Err(error)))?;
+        fs::write(target.join("description"), description).ours(target)
+    };
+    let folder = if again { entry.put(fill) } else { entry.get_or_put(fill) }?;
+    Ok((folder.join("tree"), fs::read_to_string(folder.join("description")).ours(&folder)?))
+}
+
+/// Runs one of the host's fetching tools, which `package` provides, and returns what it printed.
+///
+/// A failure is the task's fault when the tool's message holds one of `unknown`, and otherwise the network's.
+fn run(command: &mut Command, package: &str, doing: &str, unknown: &[&str]) -> Result<String> {
+    tracing::debug!(?command, "fetching");
+    let tool = command.get_program().to_string_lossy().into_owned();
+    let output = command.env("LC_ALL", "C").stdin(Stdio::null()).output().map_err(|error| {
+        Error::infrastructure(format!("cannot {doing}: {tool}: {error}"))
+            .remedy(format!("install it: `apt-get install {package}`"))
+    })?;
+    if output.status.success() {
+        return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
+    }
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    let lines: Vec<_> = complaint.lines().filter(|line| !line.trim().is_empty()).collect();
+    let tail: String = lines[lines.len().saturating_sub(12)..].iter().map(|line| format!("\n  | {line}")).collect();
+    let message = format!("cannot {doing}: {tool} failed{tail}");
+    Err(match unknown.iter().any(|sign| complaint.contains(sign)) {
+        true => Error::input(message).remedy("check [source] in task.toml"),
+        false => Error::infrastructure(message),
+    })
+}

@@ -1,0 +1,210 @@
+//! Builds the original: fetches its source, then compiles it in a sandbox with no network.
+
+mod builder;
+mod fetch;
+mod missing;
+mod original;
+pub(crate) mod toolchain;
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use builder::Builder;
+pub(crate) use builder::{SOURCE, Variant};
+pub(crate) use fetch::Fetched;
+pub(crate) use original::is_script;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Context, Error, ErrorKind, Result, Stage, Task,
+    error::At,
+    store::{self, FORMAT, Lock, Replacement},
+    task::manifest::Source,
+    tree::Walk,
+};
+
+const RECORD: &str = "build.json";
+
+/// How to build.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Fetch and build again, even if nothing seems to have changed.
+    pub force: bool,
+}
+
+/// What was built, and from what. Stored as `build/build.json`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Build")]
+#[non_exhaustive]
+pub struct Record {
+    /// The version of the format: 1.
+    pub format: u32,
+    /// The task's name.
+    pub task: String,
+    /// The source as fetched, with its commit or version.
+    pub source: String,
+    /// The digest of the source's files.
+    pub source_sha256: String,
+    /// The first line that each tool prints of its version.
+    pub toolchain: BTreeMap<String, String>,
+    /// The digest of all that the build depends on.
+    pub key: String,
+    /// The SHA-256 of the original as solvers get it.
+    pub sha256: String,
+    /// The SHA-256 of the original before it was stripped.
+    pub unstripped_sha256: String,
+    /// The original's size in bytes.
+    pub size: u64,
+    /// Its size before it was stripped.
+    pub unstripped_size: u64,
+    /// The digest of the docs.
+    pub docs_sha256: String,
+    /// The digest of the assets.
+    pub assets_sha256: String,
+}
+
+/// The answer of [`run`].
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "BuildReport")]
+#[non_exhaustive]
+pub struct Report {
+    /// What the task's `build` folder now holds.
+    #[serde(flatten)]
+    pub record: Record,
+    /// False when the build was up to date.
+    pub rebuilt: bool,
+    /// The original.
+    pub executable: PathBuf,
+}
+
+/// Builds the original into the task's `build` folder, unless that is up to date.
+pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> {
+    let _lock = Lock::to_write(context, &task.root)?;
+    let mut workshop = Workshop::open(context, task, options.force)?;
+    let (record, rebuilt) = workshop.original()?;
+    Ok(Report { record, rebuilt, executable: task.given.join("build/executable") })
+}
+
+/// The original for a stage that only runs it. A task that was shipped without its source keeps its build.
+pub(crate) fn ensure(context: &Context, task: &Task) -> Result<Record> {
+    let _lock = Lock::to_write(context, &task.root)?;
+    match &task.source {
+        Source::Path(path) | Source::Binary(path) if !task.root.join(path).exists() && task.build_dir().exists() => {
+            stored(task)
+        }
+        _ => Ok(Workshop::open(context, task, false)?.original()?.0),
+    }
+}
+
+/// The record of the task's build, checked against the files beside it. Nothing is fetched or built.
+pub(crate) fn stored(task: &Task) -> Result<Record> {
+    let remedy = || format!("run `{}`", task.command("build"));
+    let dir = task.build_dir();
+    if !dir.join(RECORD).exists() {
+        return Err(Error::input(format!("{} has no build of the original", task.given.display())).remedy(remedy()));
+    }
+    let record: Record = store::read_json(&dir.join(RECORD))?;
+    let executable = task.executable();
+    let tree = |name| store::digest_tree(&Walk::new(&dir.join(name)));
+    if store::digest_file(&executable).given(&executable).map_err(|error| error.remedy(remedy()))? != record.sha256
+        || executable.metadata().given(&executable)?.len() != record.size
+        || tree("assets")? != record.assets_sha256
+        || tree("docs")? != record.docs_sha256
+    {
+        return Err(Error::input(format!("{} has changed since it was built", dir.display())).remedy(remedy()));
+    }
+    Ok(record)
+}
+
+impl Task {
+    pub(crate) fn executable(&self) -> PathBuf {
+        self.build_dir().join("executable")
+    }
+}
+
+/// A fetched source, and a builder for it. The caller holds the task's lock.
+pub(crate) struct Workshop<'a> {
+    context: &'a Context,
+    task: &'a Task,
+    force: bool,
+    source: Fetched,
+    /// None for a binary source. It serves every variant, so that a Rust crate's dependencies compile once.
+    builder: Option<Builder<'a>>,
+    toolchain: BTreeMap<String, String>,
+}
+
+impl<'a> Workshop<'a> {
+    pub fn open(context: &'a Context, task: &'a Task, force: bool) -> Result<Self> {
+        context.engine_for(task)?;
+        let source = fetch::fetch(context, task, force)?;
+        let mut builder = match task.source {
+            Source::Binary(_) => None,
+            _ => Some(Builder::start(context, task, &source)?),
+        };
+        let toolchain =
+            builder.as_mut().map(|builder| toolchain::versions(builder, task.manifest.language)).transpose()?;
+        Ok(Self { context, task, force, source, builder, toolchain: toolchain.unwrap_or_default() })
+    }
+
+    /// The original, and whether it had to be built.
+    pub fn original(&mut self) -> Result<(Record, bool)> {
+        let task = self.task;
+        let compilers: BTreeMap<_, _> =
+            self.toolchain.iter().filter(|(tool, _)| !toolchain::only_measures(tool)).collect();
+        let key = store::digest(&(&task.manifest.name, &self.source.digest, &task.manifest.build, compilers));
+        if let Some(record) = stored(task).ok().filter(|record| record.key == key && !self.force) {
+            return Ok((record, false));
+        }
+        let draft = Replacement::begin(&task.build_dir(), RECORD)?;
+        self.context.start(Stage::Building);
+        let (unstripped_sha256, unstripped_size) = match &mut self.builder {
+            Some(builder) => original::compile(builder, task, &self.source, draft.path())?,
+            None => original::adopt(task, &self.source, draft.path())?,
+        };
+        let executable = draft.path().join("executable");
+        original::check_runnable(&executable)?;
+        let record = Record {
+            format: FORMAT,
+            task: task.name().into(),
+            source: self.source.description.clone(),
+            source_sha256: self.source.digest.clone(),
+            toolchain: self.toolchain.clone(),
+            key,
+            sha256: store::digest_file(&executable).ours(&executable)?,
+            unstripped_sha256,
+            unstripped_size,
+            size: executable.metadata().ours(&executable)?.len(),
+            docs_sha256: store::digest_tree(&Walk::new(&draft.path().join("docs")))?,
+            assets_sha256: store::digest_tree(&Walk::new(&draft.path().join("assets")))?,
+        };
+        store::write_json(&draft.path().join(RECORD), &record)?;
+        draft.commit().map(|()| (record, true))
+    }
+
+    /// Ends the builder, and gives the source and the toolchain's versions.
+    pub fn close(self) -> (Fetched, BTreeMap<String, String>) {
+        (self.source, self.toolchain)
+    }
+
+    /// A folder in the cache with an instrumented `executable`, or the reason that there is none.
+    /// Such a build holds much of the source, so it never enters the task's folder.
+    pub fn variant(&mut self, variant: Variant) -> Result<Result<PathBuf, String>> {
+        let (task, source) = (self.task, &self.source);
+        let Some(builder) = &mut self.builder else { return Ok(Err("the task has a binary and no source".into())) };
+        if let Some(reason) = toolchain::cannot_build(variant, task.manifest.language, &self.toolchain) {
+            return Ok(Err(reason));
+        }
+        let recipe = (&task.manifest.build.script, &task.manifest.build.executable, task.manifest.language);
+        let key = store::digest(&(&source.digest, recipe, &self.toolchain, variant.identity()));
+        let built = store::cached("variants", &key)?.get_or_put(|target| {
+            self.context.start(Stage::Instrumenting);
+            builder.make(source, variant)?;
+            builder.take_variant(variant, target)
+        });
+        match built {
+            Err(error) if error.kind == ErrorKind::Input => Ok(Err(format!("with instrumentation, {error}"))),
+            built => built.map(Ok),
+        }
+    }
+}

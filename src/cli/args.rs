@@ -1,0 +1,146 @@
+//! The command line.
+
+use std::{ffi::OsString, num::NonZeroUsize, path::PathBuf, time::Duration};
+
+use clap::{Args, Parser, Subcommand, ValueEnum, builder::PossibleValuesParser};
+
+const MAX_JOBS: usize = 1024;
+const EXIT_CODES: &str = "Exit codes: 0 success; 1 a negative answer; 2 bad usage or input; 3 infrastructure fault.";
+
+/// Tells whether a rewrite behaves exactly like the original program
+#[derive(Debug, Parser)]
+#[command(name = "clonejudge", version, after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// Print one JSON document on stdout
+    #[arg(long, global = true, help_heading = "Global options")]
+    pub json: bool,
+    /// The kind of sandbox
+    #[arg(long, global = true, value_enum, default_value_t = Engine::Auto, help_heading = "Global options")]
+    pub engine: Engine,
+    /// Cases to run at once [default: the number of CPUs]
+    #[arg(long, short, global = true, value_name = "N", value_parser = jobs, help_heading = "Global options")]
+    pub jobs: Option<NonZeroUsize>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Engine {
+    Auto,
+    Native,
+    Docker,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Run the whole flow on a built-in task
+    Demo {
+        /// Keep the task, its suite and its rewrites in this new folder
+        #[arg(long)]
+        dir: Option<PathBuf>,
+    },
+    /// Show what this machine can enforce, and how to mend the rest
+    Doctor,
+    /// Build a task's original
+    Build {
+        /// A folder that holds a task.toml
+        task: PathBuf,
+        /// Fetch and build again, even if nothing seems to have changed
+        #[arg(long)]
+        force: bool,
+    },
+    /// Write or extend a task's suite
+    Gen(Gen),
+    /// Report a suite's weak, unstable and unsound cases
+    Lint {
+        /// A folder that holds a task.toml
+        task: PathBuf,
+    },
+    /// Run a shell or a command in the solver's workspace
+    Cleanroom {
+        /// A folder that holds a task.toml
+        task: PathBuf,
+        /// Keep the workspace in this folder [default: delete it at the end]
+        #[arg(long)]
+        dir: Option<PathBuf>,
+        /// The command, whose exit status is passed on [default: a shell]
+        #[arg(last = true)]
+        command: Vec<OsString>,
+    },
+    /// Score a rewrite against a task's suite
+    Judge(Judge),
+    /// Print the JSON Schema of a stored format or of a --json document
+    Schema {
+        /// Which one
+        #[arg(value_parser = PossibleValuesParser::new(clonejudge::schema::names()))]
+        name: String,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct Gen {
+    /// A folder that holds a task.toml
+    pub task: PathBuf,
+    /// How long to search; building, shrinking and lint come on top
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = duration, group = "search")]
+    pub budget: Duration,
+    /// Search for this many runs, in place of a time
+    #[arg(long, value_name = "N", group = "search")]
+    pub execs: Option<u64>,
+    /// Record the authored cases, and find no new ones
+    #[arg(long, group = "search")]
+    pub no_search: bool,
+    /// Seed the search's choices
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Drop the cases that earlier searches found
+    #[arg(long)]
+    pub reset: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Judge {
+    /// A folder that holds a task.toml
+    pub task: PathBuf,
+    /// A folder, .tar.gz, .tgz, .tar or .zip whose compile.sh makes ./executable
+    #[arg(required_unless_present = "executable", conflicts_with = "executable")]
+    pub submission: Option<PathBuf>,
+    /// Score a ready program, with no build or scrub; the result is not official
+    #[arg(long, value_name = "FILE")]
+    pub executable: Option<PathBuf>,
+    /// How much to tell of the cases
+    #[arg(long, value_enum, default_value_t = Reveal::Diffs)]
+    pub reveal: Reveal,
+    /// Run only the cases with this id or name; may be repeated
+    #[arg(long = "case", value_name = "ID")]
+    pub cases: Vec<String>,
+    /// Also write JUnit XML to this file
+    #[arg(long, value_name = "FILE")]
+    pub junit: Option<PathBuf>,
+    /// Start no case after this long; the rest count as failed [default: 10m, and 1s a case]
+    #[arg(long, value_name = "TIME", value_parser = duration)]
+    pub deadline: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Reveal {
+    /// The score alone
+    None,
+    /// Each case's name and outcome
+    Names,
+    /// Also the inputs and diffs of failures
+    Diffs,
+}
+
+/// A bare number is seconds.
+fn duration(text: &str) -> Result<Duration, String> {
+    let time = text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text));
+    time.map_err(|_| "expected a time such as 500ms, 60s or 2m".into())
+}
+
+fn jobs(text: &str) -> Result<NonZeroUsize, String> {
+    text.parse()
+        .ok()
+        .filter(|jobs: &NonZeroUsize| jobs.get() <= MAX_JOBS)
+        .ok_or(format!("expected a number from 1 to {MAX_JOBS}"))
+}

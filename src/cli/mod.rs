@@ -1,0 +1,267 @@
+//! Turns the command line into a call of one stage, and its answer into output and an exit code.
+
+mod args;
+mod paint;
+mod progress;
+mod show_judgement;
+mod show_reports;
+
+use std::{
+    ffi::OsString,
+    io::{self, Write},
+    path::Path,
+    process::ExitCode,
+    sync::{Arc, atomic::AtomicBool},
+};
+
+use args::{Cli, Command};
+use clap::Parser;
+use clonejudge::{
+    Context, EngineChoice, Error, ErrorKind, Task, build,
+    cleanroom::{Cleanroom, Outcome, Status},
+    demo, doctor, generate,
+    judge::{self, Judgement, Rewrite, Verdict},
+    lint,
+};
+use clonejudge_testgen::text;
+use paint::{Paint, Tone};
+use progress::Progress;
+use serde::Serialize;
+use serde_json::json;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+const SUCCESS: u8 = 0;
+const NEGATIVE: u8 = 1;
+const BAD_INPUT: u8 = 2;
+const FAULT: u8 = 3;
+const INTERRUPTED: u8 = 130;
+
+/// Where one command's output goes.
+struct Console {
+    json: bool,
+    paint: Paint,
+    progress: Progress,
+}
+
+pub fn main() -> ExitCode {
+    let cli = Cli::parse();
+    if std::env::var_os("CLONEJUDGE_LOG").is_some() {
+        tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_writer(io::stderr).init();
+    }
+    let console = Console { json: cli.json, paint: Paint::for_stream(&io::stdout()), progress: Progress::new() };
+    let context = context(&cli, console.progress.clone());
+    ExitCode::from(
+        run(&context, &console, cli.command).unwrap_or_else(|error| console.fail(&error, &json!({ "error": error }))),
+    )
+}
+
+fn context(cli: &Cli, progress: Progress) -> Context {
+    let cancelled = Arc::new(AtomicBool::new(false));
+    for signal in [SIGINT, SIGTERM, SIGHUP] {
+        // The first signal lets the stage clean up, and a second ends the process at once. Without the
+        // handlers the first would, which loses nothing that a later run does not sweep up.
+        let _ = signal_hook::flag::register_conditional_default(signal, cancelled.clone());
+        let _ = signal_hook::flag::register(signal, cancelled.clone());
+    }
+    let engine = match cli.engine {
+        args::Engine::Auto => EngineChoice::Auto,
+        args::Engine::Native => EngineChoice::Native,
+        args::Engine::Docker => EngineChoice::Docker,
+    };
+    let context =
+        Context::new().with_engine(engine).with_cancel_flag(cancelled).with_listener(move |event| progress.show(event));
+    cli.jobs.into_iter().fold(context, Context::with_jobs)
+}
+
+fn run(context: &Context, console: &Console, command: Command) -> Result<u8, Error> {
+    let paint = console.paint;
+    let code = |positive: bool, otherwise| if positive { SUCCESS } else { otherwise };
+    Ok(match command {
+        Command::Demo { dir } => {
+            let report = demo::run(context, dir.as_deref(), |step| {
+                console.say(&show_reports::demo_step(paint, step, dir.is_some()))
+            })?;
+            console.answer(
+                &report,
+                || show_reports::demo_end(paint, &report, dir.as_deref()),
+                code(report.ok, NEGATIVE),
+            )
+        }
+        Command::Doctor => {
+            let report = doctor::run(context)?;
+            console.answer(&report, || show_reports::doctor(paint, &report), code(report.ready, FAULT))
+        }
+        Command::Build { task, force } => {
+            let mut options = build::Options::default();
+            options.force = force;
+            let report = build::run(context, &Task::load(task)?, &options)?;
+            console.answer(&report, || show_reports::build(paint, &report), SUCCESS)
+        }
+        Command::Gen(args) => {
+            let mut options = generate::Options::default();
+            let budget = args.execs.map_or(generate::Budget::Time(args.budget), generate::Budget::Execs);
+            (options.budget, options.seed, options.reset) =
+                ((!args.no_search).then_some(budget), args.seed, args.reset);
+            let report = generate::run(context, &Task::load(&args.task)?, &options)?;
+            let next = format!("Next: clonejudge judge {} SUBMISSION\n", paint::word(&args.task));
+            console.answer(&report, || show_reports::generate(paint, &report) + &next, SUCCESS)
+        }
+        Command::Lint { task } => {
+            let report = lint::run(context, &Task::load(&task)?)?;
+            console.answer(&report, || show_reports::lint(paint, &report, &task), code(report.clean, NEGATIVE))
+        }
+        Command::Cleanroom { task, dir, command } => {
+            cleanroom(context, console, &Task::load(task)?, dir.as_deref(), &command)?
+        }
+        Command::Judge(args) => judge(context, console, args)?,
+        Command::Schema { name } => {
+            console.print(&(clonejudge::schema::get(&name).unwrap_or_default() + "\n"), SUCCESS)
+        }
+    })
+}
+
+fn cleanroom(
+    context: &Context,
+    console: &Console,
+    task: &Task,
+    dir: Option<&Path>,
+    command: &[OsString],
+) -> Result<u8, Error> {
+    let mut cleanroom = Cleanroom::open(context, task, dir)?;
+    console.progress.clear();
+    let output = console.json.then(|| cleanroom.capture(command)).transpose()?;
+    if command.is_empty() && io::IsTerminal::is_terminal(&io::stdin()) && output.is_none() {
+        let fate = dir
+            .map_or("deleted when you leave; `--dir` keeps it".into(), |dir| format!("kept in {}", paint::word(dir)));
+        warn(&format!(
+            "The original is ./executable, and always {}. This workspace is {fate}.\n",
+            clonejudge::cleanroom::ORIGINAL
+        ));
+    }
+    let outcome = output.as_ref().map_or_else(|| cleanroom.attach(command), |output| Ok(output.outcome))?;
+    // As a shell would report it.
+    let (code, problem) = match outcome {
+        Outcome::Finished(Status::Exit(code)) => (code as u8, None),
+        Outcome::Finished(Status::Signal(signal)) => (128 + signal as u8, None),
+        Outcome::Finished(status) => {
+            (if status == Status::NotStarted(libc::ENOENT) { 127 } else { 126 }, Some(status.to_string()))
+        }
+        Outcome::Stopped(limit) => (137, Some(format!("stopped at the {limit}"))),
+        _ => (FAULT, None),
+    };
+    if let Some(problem) = &problem {
+        warn(&format!(
+            "clonejudge: {}: {problem}\n",
+            command.first().map_or("the shell".into(), |name| paint::word(Path::new(name)))
+        ));
+    }
+    let Some(output) = output else { return Ok(code) };
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+    Ok(console.answer(
+        &json!({ "exit": code, "problem": problem, "stdout": stdout, "stderr": stderr }),
+        String::new,
+        code,
+    ))
+}
+
+fn judge(context: &Context, console: &Console, args: args::Judge) -> Result<u8, Error> {
+    let task = Task::load(&args.task)?;
+    let rewrite =
+        args.executable.map_or_else(|| Rewrite::Submission(args.submission.unwrap_or_default()), Rewrite::Executable);
+    let mut options = judge::Options::default();
+    (options.cases, options.deadline) = (args.cases, args.deadline);
+    options.reveal = match args.reveal {
+        args::Reveal::None => judge::Reveal::None,
+        args::Reveal::Names => judge::Reveal::Names,
+        args::Reveal::Diffs => judge::Reveal::Diffs,
+    };
+    let judgement =
+        judge::run(context, &task, &rewrite, &options).unwrap_or_else(|error| Judgement::of_error(task.name(), error));
+    let code = match &judgement.error {
+        Some(error) => console.fail(error, &judgement),
+        None => {
+            let code = if judgement.verdict == Verdict::Resolved { SUCCESS } else { NEGATIVE };
+            console.answer(
+                &judgement,
+                || show_judgement::judgement(console.paint, &judgement, show_judgement::GROUPS, true),
+                code,
+            )
+        }
+    };
+    match args.junit.and_then(|path| write_whole(&path, &judgement.to_junit()).err().map(|error| (path, error))) {
+        None => Ok(code),
+        Some((path, error)) => {
+            complain(&format!("cannot write {}: {error}", path.display()), None);
+            Ok(code.max(BAD_INPUT))
+        }
+    }
+}
+
+/// Replaces a regular file in one step. A pipe or device is written to as it is.
+fn write_whole(path: &Path, content: &str) -> io::Result<()> {
+    use std::os::unix::fs::PermissionsExt;
+    if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return std::fs::write(path, content);
+    }
+    let path = std::path::absolute(path)?;
+    let folder = path.parent().unwrap_or(&path);
+    std::fs::create_dir_all(folder)?;
+    let mut file = tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(folder)?;
+    file.write_all(content.as_bytes())?;
+    file.persist(path).map(drop).map_err(Into::into)
+}
+
+/// There is nobody to tell if stderr has gone.
+fn warn(text: &str) {
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+fn complain(message: &str, remedy: Option<&str>) {
+    let paint = Paint::for_stream(&io::stderr());
+    let remedy = remedy.map(|remedy| format!("{} {}\n", paint.on(Tone::Strong, "help:"), text::block(remedy)));
+    warn(&format!("{} {}\n{}", paint.on(Tone::Bad, "error:"), text::block(message), remedy.unwrap_or_default()));
+}
+
+impl Console {
+    /// Returns `code`, unless the answer could not be written. A reader that has left is no fault.
+    fn print(&self, text: &str, code: u8) -> u8 {
+        self.progress.clear();
+        let mut stdout = io::stdout().lock();
+        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+            Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+                complain(&format!("cannot write the answer: {error}"), None);
+                FAULT
+            }
+            _ => code,
+        }
+    }
+
+    /// Prints part of an answer that JSON gives whole, at the end.
+    fn say(&self, text: &str) {
+        if !self.json {
+            self.print(text, SUCCESS);
+        }
+    }
+
+    fn answer(&self, document: &impl Serialize, for_people: impl FnOnce() -> String, code: u8) -> u8 {
+        match self.json.then(|| serde_json::to_string_pretty(document)) {
+            None => self.print(&for_people(), code),
+            Some(Ok(json)) => self.print(&(json + "\n"), code),
+            Some(Err(error)) => {
+                complain(&format!("cannot write the answer as JSON: {error}"), None);
+                FAULT
+            }
+        }
+    }
+
+    fn fail(&self, error: &Error, document: &impl Serialize) -> u8 {
+        self.progress.clear();
+        complain(&error.message, error.remedy.as_deref());
+        let code = match error.kind {
+            ErrorKind::Input => BAD_INPUT,
+            ErrorKind::Interrupted => INTERRUPTED,
+            _ => FAULT,
+        };
+        self.answer(document, String::new, code)
+    }
+}

@@ -1,0 +1,57 @@
+//! Colour, where a terminal shows it and `NO_COLOR` does not forbid it, and small pieces of wording.
+
+use std::{env, io::IsTerminal, path::Path};
+
+use clonejudge_testgen::text;
+
+#[derive(Clone, Copy)]
+pub enum Tone {
+    Good,
+    Bad,
+    Caution,
+    Strong,
+    Faint,
+}
+
+#[derive(Clone, Copy)]
+pub struct Paint(bool);
+
+impl Paint {
+    pub fn for_stream(stream: &impl IsTerminal) -> Self {
+        let forbidden = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
+            || env::var_os("TERM").is_some_and(|term| term == "dumb");
+        Self(stream.is_terminal() && !forbidden)
+    }
+
+    pub fn on(self, tone: Tone, text: &str) -> String {
+        let code = match tone {
+            Tone::Good => "32",
+            Tone::Bad => "31",
+            Tone::Caution => "33",
+            Tone::Strong => "1",
+            Tone::Faint => "2",
+        };
+        if self.0 { format!("\x1b[{code}m{text}\x1b[0m") } else { text.into() }
+    }
+
+    pub fn warnings(self, warnings: &[String]) -> String {
+        warnings
+            .iter()
+            .map(|warning| format!("{} {}\n", self.on(Tone::Caution, "warning:"), text::block(warning)))
+            .collect()
+    }
+}
+
+/// A path as one word of a command.
+pub fn word(path: &Path) -> String {
+    text::shell_word(path.as_os_str().as_encoded_bytes())
+}
+
+/// `1 case`, `2 cases`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn indent(text: &str, prefix: &str) -> String {
+    text.lines().map(|line| if line.is_empty() { "\n".into() } else { format!("{prefix}{line}\n") }).collect()
+}

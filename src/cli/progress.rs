@@ -1,0 +1,62 @@
+//! Shows events on stderr: one live line on a terminal, and plain lines elsewhere.
+
+use std::{
+    io::{self, IsTerminal},
+    sync::{Arc, Mutex, PoisonError},
+    time::{Duration, Instant},
+};
+
+use clonejudge::Event;
+use indicatif::{ProgressBar, ProgressStyle};
+
+/// Off a terminal, long work says this often how far it has come.
+const PLAIN_INTERVAL: Duration = Duration::from_secs(10);
+
+#[derive(Clone)]
+pub struct Progress(Arc<Mutex<State>>);
+
+struct State {
+    stage: String,
+    spinner: Option<ProgressBar>,
+    last_line: Instant,
+}
+
+impl Progress {
+    pub fn new() -> Self {
+        Self(Arc::new(Mutex::new(State { stage: String::new(), spinner: None, last_line: Instant::now() })))
+    }
+
+    pub fn show(&self, event: &Event) {
+        let mut state = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let detail = match event {
+            Event::Started(stage) => {
+                state.stage = stage.to_string();
+                state.spinner.iter().for_each(ProgressBar::reset_elapsed);
+                String::new()
+            }
+            Event::Progress { done, total, .. } => format!(": {done} of {total}"),
+            Event::Searched { execs, kept, edges, .. } => format!(": {execs} runs, {kept} kept, {edges} edges"),
+            _ => return,
+        };
+        let line = format!("{}{detail}", state.stage);
+        if io::stderr().is_terminal() {
+            state.spinner.get_or_insert_with(spinner).set_message(line);
+        } else if detail.is_empty() || state.last_line.elapsed() >= PLAIN_INTERVAL {
+            super::warn(&(line + "\n"));
+            state.last_line = Instant::now();
+        }
+    }
+
+    /// Takes the live line away, ahead of other output.
+    pub fn clear(&self) {
+        let spinner = self.0.lock().unwrap_or_else(PoisonError::into_inner).spinner.take();
+        spinner.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+fn spinner() -> ProgressBar {
+    let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}").expect("the template is a constant");
+    let spinner = ProgressBar::new_spinner().with_style(style);
+    spinner.enable_steady_tick(Duration::from_millis(120));
+    spinner
+}

@@ -1,0 +1,97 @@
+//! A judgement for people: the verdict, then each kind of failure with its smallest case.
+
+use clonejudge::judge::{Failure, Judgement, Outcome, Verdict};
+use clonejudge_testgen::text;
+
+use super::paint::{Paint, Tone, count, indent};
+
+/// How many groups of failures are shown in full.
+pub const GROUPS: usize = 5;
+const NAMES: usize = 40;
+const LOG_LINES: usize = 30;
+
+pub fn judgement(paint: Paint, judgement: &Judgement, groups: usize, with_replay: bool) -> String {
+    let mut shown = headline(paint, judgement);
+    for path in judgement.removed.iter().take(NAMES) {
+        shown += &format!("{} {}, a copy of the original\n", paint.on(Tone::Caution, "deleted:"), text::line(path));
+    }
+    shown += &more(judgement.removed.len(), NAMES, "deleted file");
+    shown += &paint.warnings(&judgement.warnings);
+    if let Some(build) = judgement.build.as_ref().filter(|build| build.failure.is_some()) {
+        let log = text::block(&build.log);
+        let lines: Vec<_> = log.lines().collect();
+        return shown + &indent(&lines[lines.len().saturating_sub(LOG_LINES)..].join("\n"), "  | ");
+    }
+    if judgement.failures.is_empty() {
+        let failed: Vec<_> =
+            judgement.cases.iter().filter(|case| !matches!(case.outcome, Outcome::Pass | Outcome::NotRun)).collect();
+        for case in failed.iter().take(NAMES) {
+            shown += &format!("  {:<13} {} {}\n", case.outcome.name(), text::line(&case.id), text::line(&case.name));
+        }
+        return shown + &more(failed.len(), NAMES, "case");
+    }
+    shown.extend(judgement.failures.iter().take(groups).map(|group| failure(paint, group, with_replay)));
+    match more(judgement.failures.len(), groups, "group") {
+        more if more.is_empty() || groups == 0 => shown,
+        more => shown + "\n" + &more,
+    }
+}
+
+fn more(all: usize, shown: usize, noun: &str) -> String {
+    if all > shown {
+        format!("… and {}; --json has them all\n", count(all - shown, &format!("more {noun}")))
+    } else {
+        String::new()
+    }
+}
+
+fn headline(paint: Paint, judgement: &Judgement) -> String {
+    let [passed, total, required_passed, required] =
+        [judgement.passed, judgement.total, judgement.required_passed, judgement.required_total]
+            .map(|number| number.unwrap_or(0));
+    // Rounded down, so that only a full score reads 100.0%.
+    let tenths = (1000 * passed).checked_div(total).unwrap_or(0);
+    let scored = format!("{passed} of {} passed ({}.{}%)", count(total, "scored case"), tenths / 10, tenths % 10);
+    let weak = format!("{} of {}", required_passed - passed, count(required - total, "weak case"));
+    let score = match (total, required - total) {
+        (_, 0) => scored,
+        (0, _) => format!("{weak} passed"),
+        _ => format!("{scored}, and {weak}"),
+    };
+    let (tone, word, rest) =
+        match (judgement.verdict, judgement.build.as_ref().and_then(|build| build.failure.as_ref())) {
+            (Verdict::Resolved, _) => (Tone::Good, "resolved:", score),
+            (_, Some(reason)) => (Tone::Bad, "build failed:", text::block(reason)),
+            _ => (Tone::Bad, "failed:", score),
+        };
+    format!("{} {rest}{}\n", paint.on(tone, word), if judgement.official { "" } else { " [not official]" })
+}
+
+fn failure(paint: Paint, failure: &Failure, with_replay: bool) -> String {
+    let mut body =
+        paint.on(Tone::Faint, &format!("smallest: {} ({})", text::line(&failure.name), text::line(&failure.id))) + "\n";
+    body += &failure.input;
+    for difference in &failure.differences {
+        body += &format!(
+            "{} {}\n",
+            paint.on(Tone::Strong, &difference.place),
+            paint.on(Tone::Faint, "(- original, + rewrite)")
+        );
+        for line in difference.diff.lines() {
+            let painted = match line.as_bytes().first() {
+                Some(b'-') => paint.on(Tone::Bad, line),
+                Some(b'+') => paint.on(Tone::Good, line),
+                _ => paint.on(Tone::Faint, line),
+            };
+            body += &format!("  {painted}\n");
+        }
+    }
+    if with_replay {
+        body += &format!("replay: {}\n", failure.replay);
+    }
+    format!(
+        "\n{}\n{}",
+        paint.on(Tone::Strong, &format!("{}: {}", count(failure.count, "case"), failure.summary)),
+        indent(&body, "  ")
+    )
+}

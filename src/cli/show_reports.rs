@@ -1,0 +1,155 @@
+//! The other commands' answers, for people.
+
+use std::{collections::BTreeMap, path::Path};
+
+use clonejudge::{
+    build, demo, doctor, generate,
+    lint::{self, Category, Finding},
+};
+use clonejudge_testgen::{Origin, text};
+
+use super::{
+    paint::{Paint, Tone, count, indent, word},
+    show_judgement,
+};
+
+/// How many cases are named under one rule.
+const NAMED: usize = 10;
+
+pub fn build(paint: Paint, report: &build::Report) -> String {
+    let record = &report.record;
+    let state = paint.on(Tone::Good, if report.rebuilt { "built:" } else { "up to date:" });
+    let mut shown =
+        format!("{state} {}, {} bytes, from {}\n", text::line(&record.task), record.size, text::line(&record.source));
+    shown += &format!("  {:<9} {}\n", "sha256", text::line(&record.sha256));
+    let compilers = record.toolchain.iter().filter(|(tool, _)| matches!(tool.as_str(), "cc" | "c++" | "rustc" | "go"));
+    shown.extend(compilers.map(|(tool, version)| format!("  {tool:<9} {}\n", text::line(version))));
+    shown
+}
+
+fn counts(counts: &generate::Counts) -> String {
+    let (weak, aside) = (counts.required - counts.scored, counts.cases - counts.required);
+    format!("{}: {} scored, {weak} weak, {aside} set aside", count(counts.cases, "case"), counts.scored)
+}
+
+pub fn generate(paint: Paint, report: &generate::Report) -> String {
+    let mut shown = format!("{} {}\n", paint.on(Tone::Good, "suite:"), counts(&report.counts));
+    if let Some(coverage) = &report.coverage {
+        shown += &format!(
+            "  coverage  {:.1}% of lines ({} of {})\n",
+            coverage.percent(),
+            coverage.lines_hit,
+            coverage.lines_total
+        );
+    }
+    let earlier = report.counts.cases - report.authored - report.added;
+    shown +=
+        &format!("  inputs    {} authored, {} found now, {earlier} found earlier\n", report.authored, report.added);
+    let time = report.seconds;
+    if report.execs > 0 {
+        shown += &format!("  search    {} runs, {}\n", report.execs, count(report.edges, "edge"));
+    }
+    let parts = [
+        ("build", time.build),
+        ("search", time.search),
+        ("shrink", time.shrink),
+        ("lint", time.lint),
+        ("coverage", time.coverage),
+    ];
+    shown += &format!("  time      {}\n", parts.map(|(part, seconds)| format!("{part} {seconds:.1}s")).join(", "));
+    shown + &findings(paint, &report.findings) + &paint.warnings(&report.warnings)
+}
+
+pub fn lint(paint: Paint, report: &lint::Report, task: &Path) -> String {
+    let state = if report.clean { paint.on(Tone::Good, "clean:") } else { paint.on(Tone::Bad, "findings:") };
+    let shown = format!("{state} {}\n{}", counts(&report.counts), findings(paint, &report.findings));
+    if report.findings.iter().any(|finding| finding.new) {
+        return shown
+            + &format!(
+                "The suite does not have the new findings yet. Run: clonejudge gen {} --no-search\n",
+                word(task)
+            );
+    }
+    shown
+        + if report.clean {
+            ""
+        } else {
+            "Mend or remove the authored cases that are set aside, and add cases whose output matters.\n"
+        }
+}
+
+/// A line for each rule. Under it go the cases that somebody would want to look at.
+fn findings(paint: Paint, findings: &[Finding]) -> String {
+    let mut by_rule = BTreeMap::<_, Vec<_>>::new();
+    findings.iter().for_each(|finding| by_rule.entry((finding.category, &finding.rule)).or_default().push(finding));
+    let mut shown = String::new();
+    for ((category, rule), all) in by_rule {
+        let effect = if category == Category::Weak { "not scored" } else { "set aside" };
+        shown += &format!(
+            "  {} {} {effect}: {}\n",
+            paint.on(Tone::Caution, rule),
+            count(all.len(), "case"),
+            all[0].explanation
+        );
+        let matters =
+            |finding: &&&Finding| finding.new || finding.origin == Origin::Authored || category == Category::Unsound;
+        for finding in all.iter().filter(matters).take(NAMED) {
+            let notes = [(finding.origin == Origin::Authored, " (authored)"), (finding.new, " (new)")];
+            let notes: String = notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect();
+            shown += &format!("    {} {}{notes}\n", text::line(&finding.id), text::line(&finding.name));
+        }
+    }
+    shown
+}
+
+pub fn doctor(paint: Paint, report: &doctor::Report) -> String {
+    let mut shown = match report.ready {
+        true => format!("{} this machine can build, generate and judge\n", paint.on(Tone::Good, "ready:")),
+        false => format!("{} mend what failed, and run this again\n", paint.on(Tone::Bad, "not ready:")),
+    };
+    for check in &report.checks {
+        let state = match check.state {
+            doctor::State::Ok => paint.on(Tone::Good, "ok     "),
+            doctor::State::Missing => paint.on(Tone::Caution, "missing"),
+            _ => paint.on(Tone::Bad, "failed "),
+        };
+        shown += &format!("  {state} {:<14} {}\n", check.name, text::block(&check.detail));
+        shown.extend(check.remedy.iter().map(|remedy| format!("{:25}{}\n", "", text::block(remedy))));
+    }
+    shown
+}
+
+pub fn demo_step(paint: Paint, step: &demo::Step, is_kept: bool) -> String {
+    let judged = |judgement, groups| show_judgement::judgement(paint, judgement, groups, is_kept);
+    let (title, body) = match step {
+        demo::Step::Build(report) => ("1. Build the original, a CSV summariser in C", build(paint, report)),
+        demo::Step::Cleanroom(attempts) => {
+            let show = |attempt: &demo::Attempt| format!("$ {}\n{}", attempt.command, text::block(&attempt.output));
+            ("2. In the cleanroom, a solver can run it but not read it", attempts.iter().map(show).collect())
+        }
+        demo::Step::Gen(report) => ("3. Generate a suite, guided by coverage, and lint it", generate(paint, report)),
+        demo::Step::Faithful(judgement) => ("4. Judge a faithful rewrite in Rust", judged(judgement, 1)),
+        demo::Step::Wrong(judgement) => ("5. Judge the same rewrite with one line wrong", judged(judgement, 1)),
+        demo::Step::Wrapper(judgement) => ("6. Judge a script that runs a copy of the original", judged(judgement, 0)),
+        _ => return String::new(),
+    };
+    let surprise = if step.is_as_expected() {
+        String::new()
+    } else {
+        paint.on(Tone::Bad, "This is not what should happen.") + "\n"
+    };
+    format!("{}\n{}\n", paint.on(Tone::Strong, title), indent(&(body + &surprise), "   "))
+}
+
+pub fn demo_end(paint: Paint, report: &demo::Report, dir: Option<&Path>) -> String {
+    match (report.ok, dir) {
+        (false, _) => format!(
+            "{} `clonejudge doctor` may say why.\n",
+            paint.on(Tone::Bad, "Not every stage came out as it should.")
+        ),
+        (true, Some(dir)) => {
+            format!("Next, try it as the solver: clonejudge cleanroom {} --dir my-rewrite\n", word(dir))
+        }
+        (true, None) => "Next, keep this task to try things on: clonejudge demo --dir tally\n".into(),
+    }
+}

@@ -1,0 +1,78 @@
+//! What stages report while they work. They never print.
+
+use std::fmt;
+
+/// A piece of work that takes time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Stage {
+    /// Waiting for another command on the same task.
+    Waiting,
+    /// Fetching the source and its dependencies.
+    Fetching,
+    /// Building the original.
+    Building,
+    /// Building an instrumented variant of the original.
+    Instrumenting,
+    /// Searching for inputs.
+    Searching,
+    /// Making the inputs found smaller.
+    Shrinking,
+    /// Recording what the original does.
+    Recording,
+    /// Running cases again, to lint them.
+    Linting,
+    /// Measuring line coverage.
+    Measuring,
+    /// Checking that the original passes its suite in this environment.
+    Replaying,
+    /// Running the submission's `compile.sh`.
+    Compiling,
+    /// Running the suite on the rewrite.
+    Judging,
+}
+
+/// News from a stage.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Event {
+    /// A piece of work began, and the one before it has ended.
+    Started(Stage),
+    /// The current piece of work has come this far.
+    #[non_exhaustive]
+    Progress {
+        /// Cases done.
+        done: usize,
+        /// Cases in all.
+        total: usize,
+    },
+    /// The search has come this far.
+    #[non_exhaustive]
+    Searched {
+        /// Runs made.
+        execs: u64,
+        /// Inputs kept.
+        kept: usize,
+        /// Distinct edges taken.
+        edges: usize,
+    },
+}
+
+impl fmt::Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Waiting => "waiting for another command on this task",
+            Self::Fetching => "fetching the source",
+            Self::Building => "building the original",
+            Self::Instrumenting => "building with coverage",
+            Self::Searching => "searching for inputs",
+            Self::Shrinking => "shrinking the inputs",
+            Self::Recording => "recording the original",
+            Self::Linting => "linting the cases",
+            Self::Measuring => "measuring line coverage",
+            Self::Replaying => "replaying the suite on the original, as this environment is new to it",
+            Self::Compiling => "running compile.sh",
+            Self::Judging => "running the cases",
+        })
+    }
+}

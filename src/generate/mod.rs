@@ -1,0 +1,337 @@
+//! Writes a task's suite: gathers inputs, records what the original does with them, and lints the result.
+
+mod coverage;
+mod material;
+
+use std::{
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+pub use clonejudge_testgen::search::Budget;
+use clonejudge_testgen::{
+    Behaviour, Case, Executor, Input, Origin, Status, Step,
+    harvest::Interface,
+    in_parallel,
+    lint::{self as rules, Category},
+    search::Search,
+};
+pub use coverage::{Coverage, FileCoverage};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+pub use crate::suite::Counts;
+use crate::{
+    Context, Error, Event, Result, Stage, Task,
+    build::{self, Record, Variant, Workshop},
+    layout::{self, Staging},
+    lint::{self, Finding},
+    runner::Runner,
+    sandbox::Limits,
+    store::{FORMAT, Lock},
+    suite::{Environment, Manifest, Suite},
+    task::authored,
+};
+
+const BATCH: usize = 256;
+/// The search gives a run this share of the task's time limit, so that no case that it keeps comes near it.
+const SEARCH_TIME_SHARE: u32 = 10;
+
+/// How to generate.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// How long to search, or `None` for no search.
+    pub budget: Option<Budget>,
+    /// Seeds the search's choices.
+    pub seed: u64,
+    /// Drop the cases that earlier searches found.
+    pub reset: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { budget: Some(Budget::Time(Duration::from_secs(60))), seed: 0, reset: false }
+    }
+}
+
+/// The answer of [`run`].
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "GenReport")]
+#[non_exhaustive]
+pub struct Report {
+    /// The task's name.
+    pub task: String,
+    /// The suite's hash.
+    pub sha256: String,
+    /// How many cases the suite has.
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// How many of them are authored.
+    pub authored: usize,
+    /// How many of them this search found.
+    pub added: usize,
+    /// Runs that the search made.
+    pub execs: u64,
+    /// Distinct edges that it saw taken; 0 when it went by behaviour alone.
+    pub edges: usize,
+    /// The lines of the original's own source that the required cases run.
+    pub coverage: Option<Coverage>,
+    /// What lint found.
+    pub findings: Vec<Finding>,
+    /// What was not as it might be, such as why there is no coverage.
+    pub warnings: Vec<String>,
+    /// Where the time went.
+    pub seconds: Seconds,
+}
+
+/// The wall-clock time of each part of [`run`].
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Seconds {
+    /// Fetching and building, with the instrumented variants.
+    pub build: f64,
+    /// Harvesting and searching.
+    pub search: f64,
+    /// Shrinking what was found.
+    pub shrink: f64,
+    /// Recording and linting.
+    pub lint: f64,
+    /// Measuring line coverage.
+    pub coverage: f64,
+}
+
+/// Writes the task's suite, or extends it. Every case is recorded afresh, from the plain build.
+pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> {
+    let _lock = Lock::to_write(context, &task.root)?;
+    let mut work = Work::new(context, task);
+    work.add_authored()?;
+    let earlier = (Suite::exists(task) && !options.reset).then(|| Suite::open(task)).transpose()?;
+    let draft = Suite::draft(task)?;
+
+    let mut workshop = Workshop::open(context, task, false)?;
+    let (build, _) = workshop.original()?;
+    earlier.iter().try_for_each(|suite| work.add_earlier(suite, &build))?;
+    let edges = options.budget.map(|_| workshop.variant(Variant::Edges)).transpose()?;
+    let lines = workshop.variant(Variant::Lines)?;
+    let (source, toolchain) = workshop.close();
+    work.report.seconds.build = work.lap();
+
+    let staging = Staging::new(task)?;
+    let program = staging.program("original", &task.executable(), build::is_script(&task.executable())?)?;
+    let original = Runner::new(context, &staging, &program, layout::case_limits(task))?;
+    check_starts(&original)?;
+    if let (Some(budget), Some(edges)) = (options.budget, edges) {
+        let guide = work.guide(&staging, edges, &program)?;
+        let interface = Interface::learn(&guide, material::gather(task, &source)?)?;
+        work.search(&guide, &interface, budget, options.seed)?;
+    }
+    work.record(&original)?;
+    drop(original);
+    work.lint(&staging)?;
+
+    context.start(Stage::Measuring);
+    let measured = lines.map_or_else(
+        |reason| Ok(Err(reason)),
+        |lines| coverage::measure(context, task, &staging, &lines, &toolchain, &work.cases),
+    )?;
+    work.report.coverage =
+        measured.map_err(|reason| work.report.warnings.push(format!("no line coverage: {reason}"))).ok();
+    work.report.seconds.coverage = work.lap();
+
+    let Work { cases, mut report, .. } = work;
+    let environment = Environment::current(context, task)?;
+    let manifest = Suite::write(draft, &cases, |sha256| Manifest {
+        format: FORMAT,
+        task: task.name().into(),
+        sha256,
+        original_sha256: build.sha256,
+        assets_sha256: build.assets_sha256,
+        environment,
+        counts: report.counts,
+        coverage: report.coverage.clone(),
+        generator: format!("clonejudge {}", env!("CARGO_PKG_VERSION")),
+    })?;
+    report.sha256 = manifest.sha256;
+    Ok(report)
+}
+
+/// An original that cannot start would give a suite of the loader's error messages.
+fn check_starts(original: &Runner) -> Result<()> {
+    let run = original.run(&Step::new(["--help"]).into())?;
+    let Some(reply) = run.behaviour.replies.first() else { return Ok(()) };
+    let complaint = String::from_utf8_lossy(&reply.stderr);
+    let loader_failed =
+        complaint.contains("error while loading shared libraries") || complaint.contains("not found (required by");
+    let reason = match reply.status {
+        Status::NotStarted(_) => reply.status.to_string(),
+        Status::Exit(1 | 127) if loader_failed || complaint.starts_with("/usr/bin/env: ") => {
+            complaint.trim_end().into()
+        }
+        _ => return Ok(()),
+    };
+    Err(Error::infrastructure(format!("the original does not run in the sandbox: {reason}"))
+        .remedy("its interpreter and libraries must be installed under /usr; or link it statically"))
+}
+
+/// A suite in the making.
+struct Work<'a> {
+    context: &'a Context,
+    task: &'a Task,
+    cases: Vec<Case>,
+    /// The name of the case with each id.
+    names: HashMap<String, String>,
+    report: Report,
+    lap_started: Instant,
+}
+
+impl<'a> Work<'a> {
+    fn new(context: &'a Context, task: &'a Task) -> Self {
+        let report = Report {
+            task: task.name().into(),
+            sha256: String::new(),
+            counts: Counts::default(),
+            authored: 0,
+            added: 0,
+            execs: 0,
+            edges: 0,
+            coverage: None,
+            findings: Vec::new(),
+            warnings: Vec::new(),
+            seconds: Seconds::default(),
+        };
+        Self { context, task, cases: Vec::new(), names: HashMap::new(), report, lap_started: Instant::now() }
+    }
+
+    fn lap(&mut self) -> f64 {
+        std::mem::replace(&mut self.lap_started, Instant::now()).elapsed().as_millis() as f64 / 1000.0
+    }
+
+    /// Adds a case with no expectation yet, unless one with the same inputs is there: then gives its name.
+    fn add(&mut self, name: String, origin: Origin, input: Input) -> Result<&mut Case, &str> {
+        let case = Case::new(name, origin, input, Behaviour::default());
+        if self.names.contains_key(&case.id) {
+            return Err(&self.names[&case.id]);
+        }
+        self.names.insert(case.id.clone(), case.name.clone());
+        let index = self.cases.len();
+        self.cases.push(case);
+        Ok(&mut self.cases[index])
+    }
+
+    fn add_authored(&mut self) -> Result<()> {
+        for (name, input) in authored::read(self.task)? {
+            if let Err(twin) = self.add(name.clone(), Origin::Authored, input) {
+                let warning = format!("the case `{name}` has the same inputs as `{twin}`, and counts once");
+                self.report.warnings.push(warning);
+            }
+        }
+        self.report.authored = self.cases.len();
+        Ok(())
+    }
+
+    fn add_earlier(&mut self, suite: &Suite, build: &Record) -> Result<()> {
+        let mut unstable = HashSet::new();
+        for batch in suite.batches()? {
+            for entry in batch? {
+                let case = suite.load(&entry)?;
+                let tripped = case.flags.iter().filter_map(|flag| rules::rule(flag));
+                unstable.extend(
+                    tripped.filter(|rule| rule.category == Category::Unstable).map(|rule| (case.id.clone(), rule.name)),
+                );
+                if case.origin == Origin::Generated {
+                    let _ = self.add(case.name, case.origin, case.input);
+                }
+            }
+        }
+        // A case that this original was once seen not to repeat stays set aside, however it does today.
+        for case in self.cases.iter_mut().filter(|_| suite.is_of(build)) {
+            let id = case.id.clone();
+            rules::RULES
+                .iter()
+                .filter(|rule| unstable.contains(&(id.clone(), rule.name)))
+                .for_each(|rule| rules::apply(case, rule));
+        }
+        Ok(())
+    }
+
+    /// The program that the search runs: the instrumented build, or else the original.
+    fn guide(
+        &mut self,
+        staging: &Staging,
+        edges: Result<PathBuf, String>,
+        original: &std::path::Path,
+    ) -> Result<Runner<'a>> {
+        let usual = layout::case_limits(self.task);
+        let time = usual.time.map(|time| (time / SEARCH_TIME_SHARE).max(time.min(Duration::from_secs(1)) / 2));
+        let limits = Limits { time, output: 1 << 20, memory: usual.memory / 2, ..usual };
+        let program = match &edges {
+            Ok(folder) => staging.program("edges", &folder.join("executable"), false)?,
+            Err(reason) => {
+                self.report.warnings.push(format!("the search goes by behaviour alone: {reason}"));
+                original.into()
+            }
+        };
+        let mut runner = Runner::new(self.context, staging, &program, limits)?;
+        runner.count_edges = edges.is_ok();
+        Ok(runner)
+    }
+
+    fn search(&mut self, guide: &Runner, interface: &Interface, budget: Budget, seed: u64) -> Result<()> {
+        let context = self.context;
+        context.start(Stage::Searching);
+        let known: Vec<_> = self.cases.iter().map(|case| case.input.clone()).collect();
+        // With the seed alone, extending a suite would try the same mutations again.
+        let mut search = Search::new(guide, interface, &known, seed.wrapping_add((known.len() as u64) << 32))?;
+        let end = search.explore(budget, |now| {
+            context.emit(Event::Searched { execs: now.execs, kept: now.kept, edges: now.edges })
+        })?;
+        (self.report.execs, self.report.edges, self.report.seconds.search) = (end.execs, end.edges, self.lap());
+        if guide.count_edges && end.edges == 0 && end.execs > 0 {
+            self.report.warnings.push(
+                "the search saw no coverage: the build script may reuse old objects, or call its compiler by path"
+                    .into(),
+            );
+        }
+        context.start(Stage::Shrinking);
+        for found in search.finish()? {
+            self.report.added += usize::from(self.add(found.name, Origin::Generated, found.input).is_ok());
+        }
+        self.report.seconds.shrink = self.lap();
+        Ok(())
+    }
+
+    fn record(&mut self, original: &Runner) -> Result<()> {
+        if self.cases.is_empty() {
+            let error = Error::input(format!("{} has no cases to record", self.task.given.display()));
+            return Err(error.remedy("write some in cases/*.toml, or let `gen` search"));
+        }
+        self.context.start(Stage::Recording);
+        let total = self.cases.len();
+        for (number, batch) in self.cases.chunks_mut(BATCH).enumerate() {
+            self.context.emit(Event::Progress { done: number * BATCH, total });
+            let runs = in_parallel(original.jobs(), batch, |case| original.run(&case.input))?;
+            batch.iter_mut().zip(runs).for_each(|(case, run)| case.expect = run.behaviour);
+        }
+        Ok(())
+    }
+
+    fn lint(&mut self, staging: &Staging) -> Result<()> {
+        self.context.start(Stage::Linting);
+        let examiner = lint::examiner(self.context, self.task, staging)?;
+        let total = self.cases.len();
+        for (number, batch) in self.cases.chunks_mut(BATCH).enumerate() {
+            self.context.emit(Event::Progress { done: number * BATCH, total });
+            self.report.findings.extend(lint::examine(&examiner, batch)?);
+        }
+        // They are all in the suite that is about to be written.
+        self.report.findings.iter_mut().for_each(|finding| finding.new = false);
+        self.report.counts = self.cases.iter().fold(Counts::default(), Counts::add);
+        if self.report.counts.scored == 0 {
+            self.report.warnings.push("no case is scored, so this suite cannot judge a rewrite".into());
+        }
+        self.report.seconds.lint = self.lap();
+        Ok(())
+    }
+}

@@ -1,0 +1,123 @@
+//! Builds a submission in a sandbox of its own, with a scrub before and after.
+
+use std::{
+    fs::{self, Permissions},
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+use super::{Compilation, Judgement, scrub::scrub};
+use crate::{
+    Context, Result, Stage,
+    build::Record,
+    error::At,
+    layout::{self, PROGRAM, Staging, TREE_QUOTA, WORKSPACE},
+    runner,
+    sandbox::{Ending, Invocation, Status},
+    store::Scratch,
+    tree::Walk,
+};
+
+const SCRIPT: &str = "compile.sh";
+/// A larger script is run as it is.
+const MAX_MENDED: u64 = 16 << 20;
+/// With no `#!` line, a script gets the shell that its author most likely tried it in.
+const RUN: &str = r#"
+    if [ "$(head -c 2 compile.sh)" = '#!' ]; then chmod +x compile.sh 2>/dev/null; exec ./compile.sh; fi
+    if command -v bash >/dev/null; then exec bash ./compile.sh; fi
+    exec sh ./compile.sh"#;
+const CHECK: &str = "test -f executable && { test -x executable || chmod +x executable; }";
+
+/// Returns the built tree, or `None` with the reason in `judgement`.
+pub fn compile(
+    context: &Context,
+    staging: &Staging,
+    original: &Record,
+    tree: &Path,
+    scratch: &Scratch,
+    judgement: &mut Judgement,
+) -> Result<Option<PathBuf>> {
+    judgement.removed = scrub(tree, original)?;
+    if remove(&tree.join("executable"))? {
+        judgement.warnings.push("a ready-made ./executable was ignored; compile.sh must make it".into());
+    }
+    let (built, mut log) = (scratch.folder("built")?, String::new());
+    let mut failure = match fs::symlink_metadata(tree.join(SCRIPT)) {
+        Ok(script) if !script.is_dir() => {
+            judgement.warnings.extend(mend(&tree.join(SCRIPT), &script)?);
+            run_script(context, staging, tree, &built, &mut log)?.err()
+        }
+        _ => Some("the submission has no compile.sh at its top level; that script must make ./executable".into()),
+    };
+    if failure.is_none() {
+        judgement.removed.extend(scrub(&built, original)?);
+        if fs::symlink_metadata(built.join("executable")).is_err() {
+            failure = Some("the ./executable that compile.sh made is a copy of the original, and was deleted".into());
+        }
+    }
+    let built = failure.is_none().then_some(built);
+    judgement.build = Some(Compilation { failure, log });
+    Ok(built)
+}
+
+/// Says whether there was anything to remove.
+fn remove(path: &Path) -> Result<bool> {
+    let Ok(found) = fs::symlink_metadata(path) else { return Ok(false) };
+    if found.is_dir() { fs::remove_dir_all(path) } else { fs::remove_file(path) }.ours(path).map(|()| true)
+}
+
+/// Undoes what a Windows editor does to a script, and returns a warning for each change.
+fn mend(path: &Path, metadata: &fs::Metadata) -> Result<Vec<String>> {
+    // A link is never followed out here.
+    if !metadata.is_file() || metadata.len() > MAX_MENDED {
+        return Ok(Vec::new());
+    }
+    let (mut script, mut warnings) = (fs::read(path).ours(path)?, Vec::new());
+    if script.starts_with(b"\xef\xbb\xbf") {
+        script.drain(..3);
+        warnings.push("compile.sh starts with a byte-order mark, which was ignored".into());
+    }
+    // The first line tells, since a here-document further down may hold carriage returns on purpose.
+    if script.split(|&byte| byte == b'\n').next().is_some_and(|line| line.ends_with(b"\r")) {
+        let lines = script.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+        script = lines.collect::<Vec<_>>().join(&b'\n');
+        warnings.push("compile.sh has CRLF line endings, which were read as LF".into());
+    }
+    if !warnings.is_empty() {
+        fs::write(path, script).and_then(|()| fs::set_permissions(path, Permissions::from_mode(0o755))).ours(path)?;
+    }
+    Ok(warnings)
+}
+
+/// The tree is built at the path that it will run from, so that paths baked into it stay true.
+fn run_script(
+    context: &Context,
+    staging: &Staging,
+    tree: &Path,
+    built: &Path,
+    log: &mut String,
+) -> Result<Result<(), String>> {
+    context.start(Stage::Compiling);
+    let mut spec = staging.spec(layout::BUILD_LIMITS);
+    spec.scratch.push(PROGRAM);
+    spec.links.push((WORKSPACE, PROGRAM));
+    let mut sandbox = context.engine()?.start(&spec)?;
+    if let Err(reason) = sandbox.put(&Walk::new(tree), PROGRAM)? {
+        return Ok(Err(format!("the submission does not fit in the builder: {reason}")));
+    }
+    // Started from the root, since the script may have closed its own folder to us.
+    let shell = |script: &str| {
+        Invocation::new(["sh", "-c", &format!("cd {WORKSPACE} || exit\n{script}")], layout::variables(WORKSPACE), "/")
+    };
+    let ending;
+    (ending, *log) = sandbox.run_logged(shell(RUN))?;
+    if ending != Ending::Finished(Status::Exit(0)) {
+        return Ok(Err(format!("compile.sh failed ({})", runner::describe(ending))));
+    }
+    if !sandbox.capture(shell(CHECK))?.succeeded() {
+        return Ok(Err("compile.sh ran, but made no ./executable".into()));
+    }
+    Ok(sandbox
+        .get(PROGRAM, false, built, TREE_QUOTA)?
+        .map_err(|reason| format!("what compile.sh left cannot be used: {reason}")))
+}

@@ -1,0 +1,204 @@
+//! The judge's answer. The terminal, JSON and JUnit forms are all views of it.
+
+use std::time::Duration;
+
+use clonejudge_testgen::Limit;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Difference, Failure, LimitMethod, Reveal};
+use crate::{Error, store::FORMAT};
+
+/// The answer in one word.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// Every required case passed.
+    Resolved,
+    /// A required case did not.
+    Failed,
+    /// The submission made no executable.
+    BuildFailed,
+    /// The submission broke the rules.
+    Disqualified,
+    /// The judge failed, and there is no score.
+    Error,
+}
+
+/// What became of one case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The rewrite did exactly what the original did.
+    Pass,
+    /// It did something else.
+    Mismatch,
+    /// It passed the time limit, also when run alone.
+    Timeout,
+    /// It passed the memory limit.
+    Memory,
+    /// It printed too much.
+    OutputLimit,
+    /// It wrote too much.
+    DiskLimit,
+    /// It had too many processes and threads at once.
+    ProcessLimit,
+    /// The build failed, or the deadline came first.
+    NotRun,
+}
+
+/// One required case.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct CaseResult {
+    /// The case's id.
+    pub id: String,
+    /// The case's name.
+    pub name: String,
+    /// What became of it.
+    pub outcome: Outcome,
+    /// Whether it counts in `passed` and `total`.
+    pub scored: bool,
+    /// How it differed. Given for the first 1,000 mismatches, when diffs are revealed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub differences: Vec<Difference>,
+}
+
+/// How the submission's build went.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Compilation {
+    /// Why there is no executable, if there is none.
+    pub failure: Option<String>,
+    /// The last 64 KiB that `compile.sh` printed, unescaped.
+    pub log: String,
+}
+
+/// The answer of [`run`](super::run).
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Judgement {
+    /// The version of the format: 1.
+    pub format: u32,
+    /// The task's name.
+    pub task: String,
+    /// The answer in one word.
+    pub verdict: Verdict,
+    /// False for a ready executable, and for a choice of cases.
+    pub official: bool,
+    /// Scored cases passed. Null on `error`.
+    pub passed: Option<usize>,
+    /// Scored cases. Null on `error`.
+    pub total: Option<usize>,
+    /// Required cases passed, which takes in the weak ones. Null on `error`.
+    pub required_passed: Option<usize>,
+    /// Required cases. Null on `error`.
+    pub required_total: Option<usize>,
+    /// The paths of copies of the original, deleted from the judge's own copy of the submission.
+    pub removed: Vec<String>,
+    /// What was forgiven or cut short.
+    pub warnings: Vec<String>,
+    /// How the submission's build went. Null for a ready executable.
+    pub build: Option<Compilation>,
+    /// The failed cases by likely cause, wrong answers first. Empty unless diffs are revealed.
+    pub failures: Vec<Failure>,
+    /// Each required case, in the suite's order. Empty when nothing is revealed.
+    pub cases: Vec<CaseResult>,
+    /// The suite's hash.
+    pub suite_sha256: Option<String>,
+    /// The engine that ran the cases.
+    pub engine: Option<String>,
+    /// How their limits were held.
+    pub limits: Option<LimitMethod>,
+    /// The wall-clock time of the whole judging.
+    pub seconds: f64,
+    /// Why there is no score, on `error`.
+    pub error: Option<Error>,
+}
+
+impl Outcome {
+    pub(super) fn of_limit(limit: Limit) -> Self {
+        match limit {
+            Limit::Time => Self::Timeout,
+            Limit::Memory => Self::Memory,
+            Limit::Output => Self::OutputLimit,
+            Limit::Disk => Self::DiskLimit,
+            Limit::Processes => Self::ProcessLimit,
+            _ => Self::Mismatch,
+        }
+    }
+
+    /// Its name in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pass => "pass",
+            Self::Mismatch => "mismatch",
+            Self::Timeout => "timeout",
+            Self::Memory => "memory",
+            Self::OutputLimit => "output_limit",
+            Self::DiskLimit => "disk_limit",
+            Self::ProcessLimit => "process_limit",
+            Self::NotRun => "not_run",
+        }
+    }
+}
+
+impl Judgement {
+    /// The document that stands for a judging of `task` which ended in `error`.
+    pub fn of_error(task: &str, error: Error) -> Self {
+        Self { error: Some(error), ..Self::blank(task, false) }
+    }
+
+    pub(super) fn blank(task: &str, official: bool) -> Self {
+        Self {
+            format: FORMAT,
+            task: task.into(),
+            verdict: Verdict::Error,
+            official,
+            passed: None,
+            total: None,
+            required_passed: None,
+            required_total: None,
+            removed: Vec::new(),
+            warnings: Vec::new(),
+            build: None,
+            failures: Vec::new(),
+            cases: Vec::new(),
+            suite_sha256: None,
+            engine: None,
+            limits: None,
+            seconds: 0.0,
+            error: None,
+        }
+    }
+
+    pub(super) fn conclude(
+        &mut self,
+        cases: Vec<CaseResult>,
+        failures: Vec<Failure>,
+        built: bool,
+        reveal: Reveal,
+        took: Duration,
+    ) {
+        let count = |counts: fn(&CaseResult) -> bool| Some(cases.iter().filter(|case| counts(case)).count());
+        self.passed = count(|case| case.scored && case.outcome == Outcome::Pass);
+        self.total = count(|case| case.scored);
+        self.required_passed = count(|case| case.outcome == Outcome::Pass);
+        self.required_total = Some(cases.len());
+        self.verdict = match built {
+            false => Verdict::BuildFailed,
+            true if self.required_passed == self.required_total => Verdict::Resolved,
+            true => Verdict::Failed,
+        };
+        self.seconds = took.as_millis() as f64 / 1000.0;
+        match reveal {
+            Reveal::None => {}
+            Reveal::Names => {
+                self.cases = cases.into_iter().map(|case| CaseResult { differences: Vec::new(), ..case }).collect()
+            }
+            Reveal::Diffs => (self.cases, self.failures) = (cases, failures),
+        }
+    }
+}

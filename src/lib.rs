@@ -1,0 +1,39 @@
+//! Tells whether a rewrite behaves exactly like the original program.
+//!
+//! A [`Task`] names an original. [`build`] compiles it in a sandbox, [`generate`] records a suite of
+//! what it does, [`lint`] weighs that suite, a [`cleanroom`] lets a solver run it but not read it, and
+//! [`judge`] scores the solver's rewrite. Each stage takes a [`Context`].
+//!
+//! ```no_run
+//! use clonejudge::{Context, Task, judge};
+//!
+//! let (context, task) = (Context::new(), Task::load("programs/tally")?);
+//! let rewrite = judge::Rewrite::Submission("rewrite.tar.gz".into());
+//! let judgement = judge::run(&context, &task, &rewrite, &judge::Options::default())?;
+//! println!("{:?}: {:?} of {:?}", judgement.verdict, judgement.passed, judgement.total);
+//! # Ok::<(), clonejudge::Error>(())
+//! ```
+
+pub mod build;
+pub mod cleanroom;
+mod context;
+pub mod demo;
+pub mod doctor;
+mod error;
+mod event;
+pub mod generate;
+pub mod judge;
+mod layout;
+pub mod lint;
+mod runner;
+mod sandbox;
+pub mod schema;
+mod store;
+mod suite;
+mod task;
+mod tree;
+
+pub use context::{Context, EngineChoice};
+pub use error::{Error, ErrorKind, Result};
+pub use event::{Event, Stage};
+pub use task::Task;

@@ -1,0 +1,104 @@
+//! Reports the cases of a suite that are weak, unstable or unsound.
+
+pub use clonejudge_testgen::lint::Category;
+use clonejudge_testgen::{Case, Origin, lint as rules};
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{
+    Context, Event, Result, Stage, Task, build,
+    generate::Counts,
+    layout::{self, Staging},
+    runner::Runner,
+    store::Lock,
+    suite::Suite,
+};
+
+/// One rule that one case trips.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Finding {
+    /// The case's id.
+    pub id: String,
+    /// The case's name.
+    pub name: String,
+    /// Where the case came from.
+    pub origin: Origin,
+    /// The rule's name.
+    pub rule: String,
+    /// The kind of fault.
+    pub category: Category,
+    /// What the rule means.
+    pub explanation: String,
+    /// Whether the stored suite counts the case for more than this finding allows.
+    pub new: bool,
+}
+
+/// The answer of [`run`].
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "LintReport")]
+#[non_exhaustive]
+pub struct Report {
+    /// The task's name.
+    pub task: String,
+    /// How many cases the suite has, with these findings applied.
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// All findings, with those that `gen` has already applied.
+    pub findings: Vec<Finding>,
+    /// False when there is something to do: a finding is new, an authored case is set aside, or nothing is scored.
+    pub clean: bool,
+}
+
+/// Runs the suite again on the original, and reports each rule that a case trips. Nothing is written to the suite.
+pub fn run(context: &Context, task: &Task) -> Result<Report> {
+    Suite::open(task)?;
+    build::ensure(context, task)?;
+    let _lock = Lock::to_read(context, &task.root)?;
+    let suite = Suite::open(task)?;
+    suite.check_is_of(task, &build::stored(task)?)?;
+
+    context.start(Stage::Linting);
+    let staging = Staging::new(task)?;
+    let mut original = examiner(context, task, &staging)?;
+    original.variables = suite.manifest.environment.variables.clone();
+    let (mut counts, mut findings) = (Counts::default(), Vec::new());
+    for batch in suite.batches()? {
+        context.emit(Event::Progress { done: counts.cases, total: suite.manifest.counts.cases });
+        let mut cases = batch?.iter().map(|entry| suite.load(entry)).collect::<Result<Vec<_>>>()?;
+        findings.extend(examine(&original, &mut cases)?);
+        counts = cases.iter().fold(counts, Counts::add);
+    }
+    let needs_work =
+        |finding: &Finding| finding.new || (finding.origin == Origin::Authored && finding.category != Category::Weak);
+    let clean = counts.scored > 0 && !findings.iter().any(needs_work);
+    Ok(Report { task: task.name().into(), counts, findings, clean })
+}
+
+/// Runs the original as a rewrite is run, readable and in sandboxes of its own, so that a case which
+/// depends on either shows as unstable.
+pub(crate) fn examiner<'a>(context: &'a Context, task: &Task, staging: &Staging) -> Result<Runner<'a>> {
+    Runner::new(context, staging, &staging.program("examined", &task.executable(), true)?, layout::case_limits(task))
+}
+
+/// Applies the rules to the cases that are still required, and lists every flag of every case.
+pub(crate) fn examine(original: &Runner, cases: &mut [Case]) -> Result<Vec<Finding>> {
+    let tripped = rules::examine(original, cases)?;
+    let mut findings = Vec::new();
+    for (case, tripped) in cases.iter_mut().zip(tripped) {
+        let (known, counted) = (case.flags.len(), (case.required, case.scored));
+        tripped.into_iter().for_each(|rule| rules::apply(case, rule));
+        for (at, rule) in case.flags.iter().enumerate().filter_map(|(at, flag)| Some((at, rules::rule(flag)?))) {
+            findings.push(Finding {
+                id: case.id.clone(),
+                name: case.name.clone(),
+                origin: case.origin,
+                rule: rule.name.into(),
+                category: rule.category,
+                explanation: rule.explanation.into(),
+                new: at >= known && counted != (case.required, case.scored),
+            });
+        }
+    }
+    Ok(findings)
+}

@@ -1,0 +1,161 @@
+//! The one way to run a case: generation, lint and judging all come through here.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
+    time::UNIX_EPOCH,
+};
+
+use clonejudge_testgen::{Executor, FilePath, Input, Limit, Node, Observation, Reply, Status};
+
+use crate::{
+    Context, Error, Result,
+    layout::{self, Staging},
+    sandbox::{Engine, HOME, Limits, Sandbox, Spec, protocol},
+    tree::{Entry, Kind},
+};
+
+/// The observed folders, and whether each is the home folder.
+const FOLDERS: [(&str, bool); 2] = [(layout::CASE, false), (HOME, true)];
+
+/// Runs cases on one program, in a sandbox for each job.
+pub struct Runner<'a> {
+    engine: &'a Engine,
+    jobs: usize,
+    spec: Spec,
+    /// The environment that a case's own variables are added to.
+    pub variables: BTreeMap<String, String>,
+    /// Whether the program reports the edges that it takes.
+    pub count_edges: bool,
+    idle: Mutex<Vec<Sandbox>>,
+}
+
+impl<'a> Runner<'a> {
+    /// `program` is a staged folder that holds `executable`.
+    pub fn new(context: &'a Context, staging: &Staging, program: &Path, limits: Limits) -> Result<Self> {
+        let mut spec = staging.spec(limits);
+        spec.read_only.push((layout::PROGRAM, program.into()));
+        spec.links.push((layout::WORKSPACE, layout::PROGRAM));
+        spec.scratch.push(layout::CASE);
+        spec.cleared = spec.scratch.clone();
+        let (engine, variables) = (context.engine()?, layout::variables(layout::CASE));
+        Ok(Self { engine, jobs: context.jobs(), spec, variables, count_edges: false, idle: Mutex::default() })
+    }
+
+    /// Adds a folder whose content builds up from case to case, for [`Runner::collect`].
+    pub fn keep(&mut self, folder: &'static str) {
+        self.spec.scratch.push(folder);
+    }
+
+    /// Copies a kept folder out of each sandbox, into numbered folders below `target`.
+    pub fn collect(self, folder: &str, target: &Path) -> Result<Vec<PathBuf>> {
+        let sandboxes = self.idle.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let collect = |(number, mut sandbox): (usize, Sandbox)| {
+            let target = target.join(number.to_string());
+            sandbox.get(folder, false, &target, layout::TREE_QUOTA)?.map_err(Error::infrastructure)?;
+            Ok(target)
+        };
+        sandboxes.into_iter().enumerate().map(collect).collect()
+    }
+
+    fn request(&self, input: &Input) -> protocol::Case {
+        let steps = input.steps.iter().map(|step| {
+            let variables: BTreeMap<_, _> = self.variables.iter().chain(&input.env).chain(&step.env).collect();
+            let argv = [layout::EXECUTABLE.as_bytes()].into_iter().chain(step.args.iter().map(|arg| &arg[..]));
+            (protocol::Invocation::new(argv, variables, layout::CASE), step.stdin.to_vec().into())
+        });
+        let folders = FOLDERS.iter().map(|&(root, in_home)| {
+            let files = input.files.iter().filter(|(path, _)| path.in_home() == in_home);
+            (root.into(), files.map(|(path, node)| to_entry(path, node)).collect())
+        });
+        protocol::Case { folders: folders.collect(), steps: steps.collect(), count_edges: self.count_edges }
+    }
+}
+
+impl Executor for Runner<'_> {
+    type Error = Error;
+
+    fn run(&self, input: &Input) -> Result<Observation> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let waiting = idle().pop();
+        let mut sandbox = waiting.map_or_else(|| self.engine.start(&self.spec), Ok)?;
+        let result = sandbox.run_case(self.request(input))?;
+        // The kernel picks its own victim when memory runs out, and that may have been the supervisor.
+        if result.limit != Some(protocol::Limit::Memory) {
+            idle().push(sandbox);
+        }
+        observe(input, result)
+    }
+
+    fn jobs(&self) -> usize {
+        self.jobs
+    }
+}
+
+fn to_entry(path: &FilePath, node: &Node) -> (Entry, serde_bytes::ByteBuf) {
+    let (kind, content) = match node {
+        Node::File { content, executable } => {
+            (Kind::File { size: content.len() as u64, executable: *executable }, content.to_vec())
+        }
+        Node::Link(target) => (Kind::Link(target.to_vec()), Vec::new()),
+        _ => (Kind::Dir, Vec::new()),
+    };
+    (Entry { path: path.relative().to_vec(), kind, modified: UNIX_EPOCH }, content.into())
+}
+
+fn observe(input: &Input, result: protocol::CaseResult) -> Result<Observation> {
+    let mut observation = Observation::default();
+    (observation.elapsed, observation.edges) = (result.elapsed, result.edges);
+    observation.limit = result.limit.map(limit);
+    for (status, stdout, stderr) in result.steps {
+        observation.behaviour.replies.push(Reply::new(self::status(status), stdout.into_vec(), stderr.into_vec()));
+    }
+    if observation.limit.is_some() {
+        return Ok(observation);
+    }
+    let mut before = input.tree();
+    for (files, (_, in_home)) in result.folders.into_iter().zip(FOLDERS) {
+        for (entry, content) in files {
+            let path = FilePath::new(in_home, entry.path).map_err(|error| Error::infrastructure(error.to_string()))?;
+            let node = match entry.kind {
+                Kind::File { executable, .. } => Node::File { content: content.into_vec().into(), executable },
+                Kind::Dir => Node::Dir,
+                Kind::Link(target) => Node::Link(target.into()),
+                Kind::Fifo => Node::Fifo,
+                Kind::Socket => Node::Socket,
+            };
+            if before.remove(&path).as_ref() != Some(&node) {
+                observation.behaviour.files.insert(path, node);
+            }
+        }
+    }
+    observation.behaviour.files.extend(before.into_keys().map(|path| (path, Node::Removed)));
+    Ok(observation)
+}
+
+pub fn status(status: protocol::Status) -> Status {
+    match status {
+        protocol::Status::Exit(code) => Status::Exit(code),
+        protocol::Status::Signal(signal) => Status::Signal(signal),
+        protocol::Status::NotStarted(errno) => Status::NotStarted(errno),
+    }
+}
+
+pub fn limit(limit: protocol::Limit) -> Limit {
+    match limit {
+        protocol::Limit::Time => Limit::Time,
+        protocol::Limit::Memory => Limit::Memory,
+        protocol::Limit::Output => Limit::Output,
+        protocol::Limit::Disk => Limit::Disk,
+        protocol::Limit::Processes => Limit::Processes,
+    }
+}
+
+/// How a command ended, for a message: `exit 2`, or `stopped at the time limit`.
+pub fn describe(ending: protocol::Ending) -> String {
+    match ending {
+        protocol::Ending::Finished(finished) => status(finished).to_string(),
+        protocol::Ending::Stopped(passed) => format!("stopped at the {}", limit(passed)),
+    }
+}

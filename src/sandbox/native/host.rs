@@ -1,0 +1,164 @@
+//! The part of the host that a sandbox sees: its system programs and toolchains, read-only.
+
+use std::{
+    env, fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+};
+
+use super::remedy::kernel_release;
+use crate::{
+    sandbox::{
+        HOME, HOSTNAME, USER,
+        protocol::{Mount, USER_ID},
+    },
+    store::{self, Scratch},
+};
+
+const SYSTEM: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
+
+/// All of /etc that is shown: what loaders, compilers and interpreters need. A `*` stands for any ending.
+const ETC: [&str; 11] = [
+    "alternatives",
+    "ld.so.cache",
+    "ld.so.conf",
+    "ld.so.conf.d",
+    "ld-musl-*",
+    "os-release",
+    "dpkg",
+    "java*",
+    "terminfo",
+    "protocols",
+    "services",
+];
+
+/// Places under /usr where sources, package caches, settings and homes are kept.
+const PRIVATE: [&str; 8] = [
+    "/usr/src",
+    "/usr/etc",
+    "/usr/home",
+    "/usr/local/src",
+    "/usr/local/etc",
+    "/usr/local/home",
+    "/usr/local/var",
+    "/usr/local/cargo",
+];
+
+/// Variables that say where a user keeps such things.
+const PRIVATE_VARIABLES: [&str; 7] =
+    ["HOME", "CARGO_HOME", "GOPATH", "GOMODCACHE", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "CLONEJUDGE_CACHE"];
+
+/// Toolchains that are often installed in a home folder: where each goes, and how to ask where it is.
+const TOOLCHAINS: [(&str, &[&str]); 2] =
+    [("/toolchains/rust", &["rustc", "--print", "sysroot"]), ("/toolchains/go", &["go", "env", "GOROOT"])];
+
+const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
+const LINKS: [(&str, &str); 5] = [
+    ("/dev/fd", "/proc/self/fd"),
+    ("/dev/stdin", "/proc/self/fd/0"),
+    ("/dev/stdout", "/proc/self/fd/1"),
+    ("/dev/stderr", "/proc/self/fd/2"),
+    ("/dev/ptmx", "pts/ptmx"),
+];
+
+#[derive(Debug)]
+pub struct Host {
+    pub description: String,
+    pub fingerprint: String,
+    /// Each path inside, with the real path on the host.
+    shown: Vec<(PathBuf, PathBuf)>,
+    links: Vec<(PathBuf, PathBuf)>,
+    private: Vec<PathBuf>,
+}
+
+impl Host {
+    pub fn survey() -> Self {
+        let (mut shown, mut links) = (Vec::new(), Vec::new());
+        for path in SYSTEM.iter().map(PathBuf::from).filter(|path| path.exists()) {
+            match fs::read_link(&path) {
+                Ok(target) => links.push((path, target)),
+                Err(_) => shown.push((path.clone(), path)),
+            }
+        }
+        let toolchains = TOOLCHAINS.iter().filter_map(|(at, question)| Some((PathBuf::from(at), ask(question)?)));
+        let extras = shown_of_etc().into_iter().map(|path| (path.clone(), path)).chain(toolchains);
+        shown.extend(extras.filter_map(|(at, path)| Some((at, path.canonicalize().ok()?))));
+
+        let named = PRIVATE_VARIABLES.iter().filter_map(env::var_os).map(PathBuf::from);
+        let private = PRIVATE.iter().map(PathBuf::from).chain(named).chain(Scratch::parent().ok()).collect();
+        let description = format!("{}, Linux {} on {}", distribution(), kernel_release(), env::consts::ARCH);
+        // Installing or upgrading any library rewrites the loader's cache.
+        let libraries = fs::metadata("/etc/ld.so.cache").ok().map(|cache| (cache.len(), cache.mtime()));
+        Self { fingerprint: store::digest(&("native", &description, libraries)), description, shown, links, private }
+    }
+
+    pub fn mounts(&self, hidden: &[PathBuf]) -> Vec<(PathBuf, Mount)> {
+        let mut mounts: Vec<_> =
+            self.shown.iter().map(|(at, path)| (at.clone(), Mount::ReadOnly(path.clone()))).collect();
+        mounts.extend(self.covers(hidden).into_iter().map(|at| (at, Mount::Empty)));
+        mounts.extend(self.links.iter().map(|(at, target)| (at.clone(), Mount::Link(target.clone()))));
+        mounts.extend(
+            DEVICES
+                .iter()
+                .filter(|path| Path::new(path).exists())
+                .map(|path| (path.into(), Mount::Device(path.into()))),
+        );
+        mounts.extend(LINKS.map(|(at, target)| (at.into(), Mount::Link(target.into()))));
+        let files = [
+            (
+                "/etc/passwd",
+                format!("{USER}:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"),
+            ),
+            ("/etc/group", format!("{USER}:x:{USER_ID}:\nnogroup:x:65534:\n")),
+            ("/etc/hosts", format!("127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n")),
+            ("/etc/hostname", format!("{HOSTNAME}\n")),
+            ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
+        ];
+        mounts.extend(files.map(|(at, content)| (at.into(), Mount::File(content))));
+        mounts
+    }
+
+    /// The paths inside at which a private folder would show.
+    fn covers(&self, hidden: &[PathBuf]) -> Vec<PathBuf> {
+        let private = self.private.iter().chain(hidden).filter_map(|path| path.canonicalize().ok());
+        // A service account's home is often a system folder, which holds nothing of theirs.
+        let is_system =
+            |path: &PathBuf| path.ends_with("bin") || path.ends_with("sbin") || path == Path::new("/usr/local");
+        let mut covers = Vec::new();
+        for path in private.filter(|path| path.is_dir() && (hidden.contains(path) || !is_system(path))) {
+            let inside = self.shown.iter().filter(|(_, real)| *real != path);
+            covers.extend(inside.filter_map(|(at, real)| Some(at.join(path.strip_prefix(real).ok()?))));
+        }
+        covers.sort();
+        covers.dedup_by(|inner, outer| inner.starts_with(outer));
+        covers
+    }
+}
+
+/// Asks a toolchain where it is. One that is part of the system is shown with the system.
+fn ask(question: &[&str]) -> Option<PathBuf> {
+    let mut command = Command::new(question[0]);
+    let answer =
+        command.args(&question[1..]).current_dir("/").stdin(Stdio::null()).stderr(Stdio::null()).output().ok()?;
+    let root = PathBuf::from(String::from_utf8(answer.stdout).ok()?.trim_end());
+    let is_own_folder = !matches!(root.to_str(), Some("/" | "/usr" | "/usr/local"))
+        && Some(root.as_os_str()) != env::var_os("HOME").as_deref();
+    (root.join("bin").join(question[0]).exists() && root.is_absolute() && is_own_folder).then_some(root)
+}
+
+fn shown_of_etc() -> Vec<PathBuf> {
+    let listed = |name: &str| {
+        ETC.iter().any(|pattern| pattern.strip_suffix('*').map_or(name == *pattern, |start| name.starts_with(start)))
+    };
+    let entries = fs::read_dir("/etc").into_iter().flatten().flatten();
+    let mut paths: Vec<_> =
+        entries.filter(|entry| entry.file_name().to_str().is_some_and(listed)).map(|entry| entry.path()).collect();
+    paths.sort();
+    paths
+}
+
+fn distribution() -> String {
+    let release = fs::read_to_string("/etc/os-release").unwrap_or_default();
+    release.lines().find_map(|line| line.strip_prefix("PRETTY_NAME=")).unwrap_or("unknown").trim_matches('"').into()
+}

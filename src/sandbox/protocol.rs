@@ -1,0 +1,201 @@
+//! What the host and a supervisor say to each other. Both compile this file.
+//!
+//! A message is a little-endian `u32` length and that many bytes of postcard. An [`Entry`] of a
+//! streamed tree is followed by its content, unframed. No message can carry an expected output.
+
+use std::{
+    io::{self, Read, Write},
+    path::PathBuf,
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_bytes::ByteBuf;
+
+use crate::tree::{Entry, Quota};
+
+const MAX_MESSAGE: usize = 1 << 30;
+
+/// The user and group that programs run as, inside.
+pub const USER_ID: u32 = 1000;
+/// The time of every file that a case starts with, from 1970: 2020-01-01, 00:00 UTC.
+pub const FILE_TIME: Duration = Duration::from_secs(1_577_836_800);
+/// Where an instrumented program finds the shared counters of its edges.
+pub const EDGE_FD: i32 = 197;
+pub const EDGE_COUNT: usize = 1 << 17;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// Enter new namespaces, answer [`Response::Unshared`], and await [`Request::Mapped`].
+    Isolate(Isolation),
+    /// The host has written the user and group maps.
+    Mapped,
+    /// Give up every privilege that running programs does not need, and answer [`Response::Ready`].
+    Serve(Policy),
+    /// Run a case from a clean state, and answer [`Response::Case`].
+    Case(Case),
+    /// Run a command on the files as they stand. Streams until [`Response::Ended`].
+    Command(Command),
+    /// Input for the running command, sent only when asked for. Empty at the end.
+    Stdin(ByteBuf),
+    Resize(Size),
+    /// Write the entries that follow below this path, and answer [`Response::Ready`] or [`Response::Refused`].
+    Put(PathBuf),
+    /// `None` ends a tree.
+    Entry(Option<Entry>),
+    /// Send the entries below this path. [`Response::Refused`] may end them early.
+    Get {
+        path: PathBuf,
+        follow: bool,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Response {
+    Unshared,
+    Ready,
+    Case(CaseResult),
+    Stdout(ByteBuf),
+    Stderr(ByteBuf),
+    WantStdin,
+    Ended(Ending),
+    Entry(Option<Entry>),
+    /// A tree could not be moved, through no fault of the sandbox.
+    Refused(String),
+    /// The sandbox itself failed, and is ending. Nothing that a program does is reported this way.
+    Fault(String),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Isolation {
+    pub hostname: String,
+    /// Whether the host allows supplementary groups to be dropped.
+    pub drop_groups: bool,
+    /// The whole file system, in order, apart from /proc and the pseudo-terminal and queue folders.
+    pub mounts: Vec<(PathBuf, Mount)>,
+    /// The size of the one tmpfs behind every [`Mount::Scratch`].
+    pub scratch: Quota,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Mount {
+    ReadOnly(PathBuf),
+    Writable(PathBuf),
+    Device(PathBuf),
+    Scratch,
+    /// An empty, read-only folder, which covers whatever is there.
+    Empty,
+    Link(PathBuf),
+    File(String),
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Limits {
+    /// Wall-clock time for a case or a command.
+    pub time: Option<Duration>,
+    /// Resident bytes over all processes.
+    pub memory: u64,
+    /// Processes and threads at once.
+    pub processes: u64,
+    /// Bytes printed by a case or a command.
+    pub output: u64,
+    /// What the scratch folders may hold.
+    pub disk: Quota,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Policy {
+    pub limits: Limits,
+    /// The folders whose content counts as disk.
+    pub scratch: Vec<PathBuf>,
+    /// The folders that are emptied after each case.
+    pub cleared: Vec<PathBuf>,
+}
+
+/// A program to start.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Invocation {
+    /// Never empty. The first is looked up in the `PATH` of `env`, unless it holds a slash.
+    pub argv: Vec<ByteBuf>,
+    /// `NAME=value` pairs: the whole environment.
+    pub env: Vec<ByteBuf>,
+    pub dir: PathBuf,
+}
+
+pub type Files = Vec<(Entry, ByteBuf)>;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Case {
+    /// Each folder to fill beforehand and to read back afterwards.
+    pub folders: Vec<(PathBuf, Files)>,
+    /// Each invocation, with its standard input.
+    pub steps: Vec<(Invocation, ByteBuf)>,
+    /// Whether to offer [`EDGE_FD`].
+    pub count_edges: bool,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct CaseResult {
+    /// The status, standard output and standard error of each step that ran to its end.
+    pub steps: Vec<(Status, ByteBuf, ByteBuf)>,
+    pub limit: Option<Limit>,
+    /// The content of each folder of the case, unless a limit stopped it.
+    pub folders: Vec<Files>,
+    pub edges: Vec<(u32, u8)>,
+    pub elapsed: Duration,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Command {
+    pub invocation: Invocation,
+    /// Run on a pseudo-terminal of this size, and not on pipes.
+    pub terminal: Option<Size>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Size {
+    pub cols: u16,
+    pub rows: u16,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Status {
+    Exit(i32),
+    Signal(i32),
+    /// `execve` failed with this error number.
+    NotStarted(i32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Limit {
+    Time,
+    Memory,
+    Output,
+    Disk,
+    Processes,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Ending {
+    Finished(Status),
+    Stopped(Limit),
+}
+
+pub fn send(to: &mut impl Write, message: &impl Serialize) -> io::Result<()> {
+    let mut frame = postcard::to_extend(message, vec![0; 4]).map_err(io::Error::other)?;
+    let length = checked(frame.len() - 4)? as u32;
+    frame[..4].copy_from_slice(&length.to_le_bytes());
+    to.write_all(&frame)
+}
+
+pub fn receive<T: DeserializeOwned>(from: &mut impl Read) -> io::Result<T> {
+    let mut length = [0; 4];
+    from.read_exact(&mut length)?;
+    let mut frame = vec![0; checked(u32::from_le_bytes(length) as usize)?];
+    from.read_exact(&mut frame)?;
+    postcard::from_bytes(&frame).map_err(io::Error::other)
+}
+
+fn checked(length: usize) -> io::Result<usize> {
+    if length <= MAX_MESSAGE { Ok(length) } else { Err(io::Error::other("a message is past the limit of 1 GiB")) }
+}

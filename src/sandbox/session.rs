@@ -1,0 +1,173 @@
+//! A running sandbox, on any engine.
+
+use std::{fmt::Debug, io::Read, path::Path};
+
+use serde_bytes::ByteBuf;
+
+use super::{
+    Ending, Invocation, Spec, Status,
+    connection::{Connection, out_of_turn},
+    protocol::{Case, CaseResult, Command, Limit, Policy, Request, Response},
+    relay,
+};
+use crate::{
+    Error, ErrorKind, Result,
+    tree::{self, Fault, Quota, Walk, Writer},
+};
+
+/// How much of the end of a command's output its log keeps.
+const LOG: usize = 64 << 10;
+/// How much of the start of each stream is captured.
+const CAPTURE: usize = 256 << 20;
+
+/// What an engine holds for a sandbox. Dropping it waits until the sandbox is gone.
+pub trait Lease: Debug + Send {
+    /// Whether the kernel has killed a process for memory since this was last asked.
+    fn ran_out_of_memory(&mut self) -> bool;
+}
+
+#[derive(Debug)]
+pub struct Sandbox {
+    pub(super) connection: Connection,
+    lease: Box<dyn Lease>,
+}
+
+/// What a command printed, and how it ended.
+#[derive(Debug)]
+pub struct Captured {
+    pub ending: Ending,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Captured {
+    pub fn succeeded(&self) -> bool {
+        self.ending == Ending::Finished(Status::Exit(0))
+    }
+}
+
+/// A tree arrived, or the reason that it could not, for which the sandbox is not at fault.
+pub type Moved = Result<(), String>;
+
+impl Sandbox {
+    pub(super) fn new(connection: Connection, lease: Box<dyn Lease>) -> Self {
+        Self { connection, lease }
+    }
+
+    pub(super) fn serve(&mut self, spec: &Spec) -> Result<()> {
+        let paths = |list: &[&str]| list.iter().map(Into::into).collect();
+        let policy = Policy { limits: spec.limits, scratch: paths(&spec.scratch), cleared: paths(&spec.cleared) };
+        // A supervisor that failed to start has left the reason, which says more than a broken pipe.
+        let sent = self.connection.send(&Request::Serve(policy));
+        let Response::Ready = self.connection.receive()? else { return Err(out_of_turn()) };
+        sent
+    }
+
+    pub fn run_case(&mut self, case: Case) -> Result<CaseResult> {
+        let result = self.connection.send(&Request::Case(case)).and_then(|()| match self.connection.receive()? {
+            Response::Case(result) => Ok(result),
+            _ => Err(out_of_turn()),
+        });
+        self.unless_out_of_memory(result, || CaseResult { limit: Some(Limit::Memory), ..CaseResult::default() })
+    }
+
+    /// Runs a command with no input, and keeps what it prints.
+    pub fn capture(&mut self, invocation: Invocation) -> Result<Captured> {
+        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let ending = self.stream(invocation, |is_error, bytes| {
+            let kept = if is_error { &mut stderr } else { &mut stdout };
+            kept.extend(&bytes[..bytes.len().min(CAPTURE - kept.len())]);
+        })?;
+        Ok(Captured { ending, stdout, stderr })
+    }
+
+    /// Runs a command with no input, and keeps the end of what it prints on either stream.
+    pub fn run_logged(&mut self, invocation: Invocation) -> Result<(Ending, String)> {
+        let mut log = Vec::new();
+        let ending = self.stream(invocation, |_, bytes| {
+            log.extend(bytes);
+            log.drain(..log.len().saturating_sub(LOG));
+        })?;
+        Ok((ending, String::from_utf8_lossy(&log).into_owned()))
+    }
+
+    /// Runs a command on this process's own streams, and on a terminal if they are one.
+    pub fn attach(&mut self, invocation: Invocation) -> Result<Ending> {
+        let ending = relay::run(&mut self.connection, invocation);
+        self.unless_out_of_memory(ending, || Ending::Stopped(Limit::Memory))
+    }
+
+    /// Copies a tree of the host's into the sandbox.
+    pub fn put(&mut self, walk: &Walk, target: &str) -> Result<Moved> {
+        let connection = &mut self.connection;
+        connection.send(&Request::Put(target.into()))?;
+        let sent = walk.each(|entry, content| {
+            let announced = super::protocol::send(connection, &Request::Entry(Some(entry.clone())));
+            announced.map_err(|error| Fault::Write(target.into(), error))?;
+            tree::pour(entry, content, connection)
+        });
+        sent.map_err(|fault| {
+            if let Fault::Write(..) = fault { connection.lost(&fault) } else { Error::of_tree(walk.root, fault) }
+        })?;
+        connection.send(&Request::Entry(None))?;
+        match connection.receive()? {
+            Response::Ready => Ok(Ok(())),
+            Response::Refused(reason) => Ok(Err(reason)),
+            _ => Err(out_of_turn()),
+        }
+    }
+
+    /// Copies a file or tree out of the sandbox. Links are followed in there, or not at all.
+    pub fn get(&mut self, source: &str, follow: bool, target: &Path, quota: Quota) -> Result<Moved> {
+        self.connection.send(&Request::Get { path: source.into(), follow })?;
+        let mut writer = Writer::new(target, quota);
+        let mut written = Ok(());
+        loop {
+            let entry = match self.connection.receive()? {
+                Response::Entry(Some(entry)) => entry,
+                Response::Entry(None) => break,
+                Response::Refused(reason) => return Ok(Err(reason)),
+                _ => return Err(out_of_turn()),
+            };
+            let mut content = (&mut self.connection).take(entry.size());
+            written = written.and_then(|()| writer.add(&entry, &mut content));
+            std::io::copy(&mut content, &mut std::io::sink()).map_err(|error| self.connection.lost(&error))?;
+        }
+        match written.and_then(|()| writer.finish()) {
+            Ok(()) => Ok(Ok(())),
+            Err(Fault::Refused(reason)) => Ok(Err(reason)),
+            Err(fault) => Err(Error::infrastructure(fault.to_string())),
+        }
+    }
+
+    fn stream(&mut self, invocation: Invocation, mut printed: impl FnMut(bool, &[u8])) -> Result<Ending> {
+        let connection = &mut self.connection;
+        let ending = connection.send(&Request::Command(Command { invocation, terminal: None })).and_then(|()| {
+            loop {
+                match connection.receive()? {
+                    Response::Stdout(bytes) => printed(false, &bytes),
+                    Response::Stderr(bytes) => printed(true, &bytes),
+                    Response::WantStdin => connection.send(&Request::Stdin(ByteBuf::new()))?,
+                    Response::Ended(ending) => break Ok(ending),
+                    _ => break Err(out_of_turn()),
+                }
+            }
+        });
+        self.unless_out_of_memory(ending, || Ending::Stopped(Limit::Memory))
+    }
+
+    /// A program that fills the cgroup is at fault even if the kernel's victim was the supervisor.
+    fn unless_out_of_memory<T>(&mut self, result: Result<T>, instead: impl FnOnce() -> T) -> Result<T> {
+        match result {
+            Err(error) if error.kind == ErrorKind::Interrupted => Err(error),
+            _ if self.lease.ran_out_of_memory() => Ok(instead()),
+            result => result,
+        }
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        self.connection.hang_up();
+    }
+}

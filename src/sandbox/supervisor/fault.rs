@@ -1,0 +1,25 @@
+//! A failure of the sandbox itself.
+
+use std::fmt::Display;
+
+#[derive(Debug)]
+pub struct Fault(pub String);
+
+pub type Result<T> = std::result::Result<T, Fault>;
+
+impl Fault {
+    pub fn out_of_turn() -> Self {
+        Self("a request came out of turn".into())
+    }
+}
+
+pub trait Doing<T> {
+    /// Turns an error into a fault that says what was being done.
+    fn doing(self, what: impl Display) -> Result<T>;
+}
+
+impl<T, E: Display> Doing<T> for std::result::Result<T, E> {
+    fn doing(self, what: impl Display) -> Result<T> {
+        self.map_err(|error| Fault(format!("{what}: {error}")))
+    }
+}

@@ -1,0 +1,168 @@
+//! The life of one program and all that it starts: running, settling, then gone.
+
+use std::{
+    os::fd::AsFd,
+    time::{Duration, Instant},
+};
+
+use nix::{
+    errno::Errno,
+    poll::{PollFd, PollFlags, PollTimeout, poll},
+    sys::{
+        signal::{SigSet, Signal, kill},
+        signalfd::{SfdFlags, SignalFd},
+    },
+    unistd::Pid,
+};
+
+use crate::{
+    edges::Edges,
+    fault::{Doing, Fault, Result},
+    host,
+    protocol::{Ending, Invocation, Limit, Limits, Policy, Status},
+    scratch::Scratch,
+    spawn::{Streams, spawn},
+    watch,
+};
+
+/// Time between looks at the limits. It grows with the job's age, from the first to the second.
+const TICK: (Duration, Duration) = (Duration::from_millis(10), Duration::from_millis(100));
+/// After the program exits, what it left running may still be passing its output on, as `tee` would.
+/// That is waited for while any of it is busy, up to this long.
+const SETTLE: Duration = Duration::from_millis(500);
+const SETTLE_TICK: Duration = Duration::from_millis(2);
+const QUIET_TICKS: u32 = 3;
+
+/// What all jobs of a sandbox share.
+pub struct Jobs {
+    pub limits: Limits,
+    pub scratch: Scratch,
+    pub edges: Edges,
+    exits: SignalFd,
+}
+
+pub struct Job<'a> {
+    jobs: &'a Jobs,
+    pid: Pid,
+    /// When the time limit began to count.
+    started: Instant,
+    next_look: Instant,
+    /// How and when the program itself ended.
+    exited: Option<(Status, Instant)>,
+    quiet_ticks: u32,
+    peak_memory: u64,
+}
+
+impl Jobs {
+    pub fn new(policy: &Policy) -> Result<Self> {
+        let exits = SigSet::from(Signal::SIGCHLD);
+        (exits | Signal::SIGPIPE).thread_set_mask().doing("blocking signals")?;
+        let exits =
+            SignalFd::with_flags(&exits, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK).doing("awaiting exits")?;
+        Ok(Self { limits: policy.limits, scratch: Scratch::open(policy)?, edges: Edges::new()?, exits })
+    }
+
+    pub fn start(&self, invocation: &Invocation, streams: &Streams, started: Instant) -> Result<Job<'_>> {
+        let (pid, refusal) = spawn(invocation, streams)?;
+        let now = Instant::now();
+        let exited = refusal.map(|errno| (Status::NotStarted(errno as i32), now));
+        Ok(Job { jobs: self, pid, started, next_look: now + TICK.0, exited, quiet_ticks: 0, peak_memory: 0 })
+    }
+}
+
+impl<'a> Job<'a> {
+    /// Sleeps until one of `interest` is ready or there is something to check. Returns the ending once
+    /// no process is left.
+    pub fn wait<'fd>(&mut self, mut interest: Vec<PollFd<'fd>>) -> Result<Option<Ending>>
+    where
+        'a: 'fd,
+    {
+        interest.push(PollFd::new(self.jobs.exits.as_fd(), PollFlags::POLLIN));
+        interest.push(PollFd::new(host::incoming(), PollFlags::empty()));
+        let pause = self.next_look.saturating_duration_since(Instant::now()) + Duration::from_micros(999);
+        match poll(&mut interest, PollTimeout::try_from(pause).unwrap_or(PollTimeout::MAX)) {
+            Err(Errno::EINTR) => return Ok(None),
+            result => result.doing("waiting for the program")?,
+        };
+        let mut woken = interest.iter().rev().map(|fd| fd.any().unwrap_or(true));
+        if woken.next() == Some(true) {
+            return Err(Fault("the host hung up".into()));
+        }
+        if woken.next() == Some(true) {
+            self.jobs.exits.read_signal().doing("awaiting exits")?;
+            // Bounded, so that a stream of dying orphans cannot keep the limits from being checked.
+            for _ in 0..=2 * self.jobs.limits.processes {
+                match self.reap(libc::WNOHANG)? {
+                    None => return self.stop(None).map(Some),
+                    Some(false) => break,
+                    Some(true) => {}
+                }
+            }
+        }
+        if Instant::now() < self.next_look { Ok(None) } else { self.look() }
+    }
+
+    /// Kills every process, and gives the ending. A limit that was passed outranks how the program ended.
+    pub fn stop(&mut self, limit: Option<Limit>) -> Result<Ending> {
+        let (limits, mut killed) = (&self.jobs.limits, 0);
+        // From PID 1 this reaches every process, and no fork slips past it.
+        match kill(Pid::from_raw(-1), Signal::SIGKILL) {
+            Err(Errno::ESRCH) => {}
+            result => result.doing("ending the program's processes")?,
+        }
+        while self.reap(0)?.is_some() {
+            killed += 1;
+        }
+        let limit = limit
+            .or((killed > limits.processes).then_some(Limit::Processes))
+            .or((self.peak_memory > limits.memory).then_some(Limit::Memory))
+            .or(self.jobs.scratch.is_over(limits.disk)?.then_some(Limit::Disk));
+        match (limit, self.exited) {
+            (Some(limit), _) => Ok(Ending::Stopped(limit)),
+            (None, Some((status, _))) => Ok(Ending::Finished(status)),
+            (None, None) => Err(Fault("the program vanished without a status".into())),
+        }
+    }
+
+    fn look(&mut self) -> Result<Option<Ending>> {
+        let limits = &self.jobs.limits;
+        let late = self.exited.is_none() && limits.time.is_some_and(|time| self.started.elapsed() >= time);
+        let limit = watch::passed_limit(limits)?
+            .or(self.jobs.scratch.is_over(limits.disk)?.then_some(Limit::Disk))
+            .or(late.then_some(Limit::Time));
+        let mut pause = (self.started.elapsed() / 20).clamp(TICK.0, TICK.1);
+        let mut settled = false;
+        if let Some((_, exited)) = self.exited {
+            self.quiet_ticks = if watch::any_busy()? { 0 } else { self.quiet_ticks + 1 };
+            settled = self.quiet_ticks >= QUIET_TICKS || exited.elapsed() >= SETTLE;
+            pause = SETTLE_TICK;
+        }
+        self.next_look = Instant::now() + pause;
+        if limit.is_some() || settled { self.stop(limit).map(Some) } else { Ok(None) }
+    }
+
+    /// Collects one child, and says whether there was one to collect. `None` when no child is left.
+    fn reap(&mut self, flags: libc::c_int) -> Result<Option<bool>> {
+        let mut status = 0;
+        // SAFETY: `rusage` is plain data for which zero is valid, and both pointers are to live locals.
+        let (result, usage) = unsafe {
+            let mut usage: libc::rusage = std::mem::zeroed();
+            (Errno::result(libc::wait4(-1, &mut status, flags | libc::__WALL, &mut usage)), usage)
+        };
+        let pid = match result {
+            Err(Errno::ECHILD) => return Ok(None),
+            Ok(0) | Err(Errno::EINTR) => return Ok(Some(false)),
+            result => result.doing("collecting a process")?,
+        };
+        self.peak_memory = self.peak_memory.max(usage.ru_maxrss as u64 * 1024);
+        if pid == self.pid.as_raw() && self.exited.is_none() {
+            let status = match libc::WIFEXITED(status) {
+                true => Status::Exit(libc::WEXITSTATUS(status)),
+                false => Status::Signal(libc::WTERMSIG(status)),
+            };
+            self.exited = Some((status, Instant::now()));
+            self.next_look = Instant::now() + SETTLE_TICK;
+        }
+        Ok(Some(true))
+    }
+}

@@ -1,0 +1,67 @@
+//! The one trusted process inside a sandbox.
+//!
+//! It is PID 1 there, takes framed requests on its standard input, and answers on its standard
+//! output. When the host hangs up it exits, and the kernel ends every other process with it.
+
+#![allow(unsafe_code)]
+
+mod case;
+mod command;
+mod confine;
+mod edges;
+mod fault;
+mod host;
+mod isolate;
+mod job;
+mod pipe;
+#[path = "../protocol.rs"]
+mod protocol;
+mod scratch;
+mod seccomp;
+mod spawn;
+mod transfer;
+#[allow(dead_code, reason = "the host uses the rest")]
+#[path = "../../tree/mod.rs"]
+mod tree;
+mod watch;
+
+use std::process::ExitCode;
+
+use fault::{Fault, Result};
+use host::Host;
+use job::Jobs;
+use protocol::{Request, Response};
+
+fn main() -> ExitCode {
+    let mut host = Host::new();
+    let Err(Fault(reason)) = serve(&mut host);
+    let _ = host.send(&Response::Fault(reason));
+    ExitCode::FAILURE
+}
+
+fn serve(host: &mut Host) -> Result<std::convert::Infallible> {
+    confine::forget_the_caller()?;
+    let Request::Isolate(isolation) = host.receive()? else { return Err(Fault::out_of_turn()) };
+    isolate::enter(host, &isolation)?;
+    let Request::Serve(policy) = host.receive()? else { return Err(Fault::out_of_turn()) };
+    confine::apply(&policy.limits)?;
+    let mut jobs = Jobs::new(&policy)?;
+    host.send(&Response::Ready)?;
+    loop {
+        match host.receive()? {
+            Request::Case(request) => {
+                host.send(&Response::Case(case::run(&mut jobs, request)?))?;
+                jobs.scratch.clear()?;
+            }
+            Request::Command(request) => {
+                let ending = command::run(&jobs, host, &request)?;
+                host.send(&Response::Ended(ending))?;
+            }
+            Request::Put(root) => transfer::put(host, &root, policy.limits.disk)?,
+            Request::Get { path, follow } => transfer::get(host, &path, follow, policy.limits.disk)?,
+            // These may cross with the end of their command.
+            Request::Stdin(_) | Request::Resize(_) => {}
+            _ => return Err(Fault::out_of_turn()),
+        }
+    }
+}

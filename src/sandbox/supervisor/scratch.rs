@@ -1,0 +1,140 @@
+//! Everything that a program can leave behind, and how it is cleared.
+
+use std::{
+    ffi::CStr,
+    fs::{self, File, FileTimes, Permissions},
+    io,
+    os::{
+        fd::AsRawFd,
+        unix::fs::{FileExt, MetadataExt, PermissionsExt},
+    },
+    path::{Path, PathBuf},
+    ptr,
+    time::UNIX_EPOCH,
+};
+
+use nix::{errno::Errno, sys::statvfs::fstatvfs};
+
+use crate::{
+    fault::{Doing, Result},
+    protocol::{FILE_TIME, Policy},
+    tree::Quota,
+};
+
+const QUEUES: &str = "/dev/mqueue";
+
+type Remove = fn(libc::c_int) -> libc::c_int;
+
+/// Each kind of System V object, with the call that removes one.
+const IPC: [(&str, Remove); 3] = [
+    // SAFETY: `IPC_RMID` reads nothing through its last argument.
+    ("/proc/sysvipc/shm", |id| unsafe { libc::shmctl(id, libc::IPC_RMID, ptr::null_mut()) }),
+    // SAFETY: as above.
+    ("/proc/sysvipc/msg", |id| unsafe { libc::msgctl(id, libc::IPC_RMID, ptr::null_mut()) }),
+    // SAFETY: as above.
+    ("/proc/sysvipc/sem", |id| unsafe { libc::semctl(id, 0, libc::IPC_RMID) }),
+];
+
+pub struct Scratch {
+    /// One folder on each file system that counts as disk.
+    volumes: Vec<File>,
+    cleared: Vec<(PathBuf, File)>,
+    ipc: Vec<(File, Remove)>,
+}
+
+impl Scratch {
+    pub fn open(policy: &Policy) -> Result<Self> {
+        let open = |path: &PathBuf| File::open(path).doing(format_args!("opening {}", path.display()));
+        let mut volumes = policy.scratch.iter().map(open).collect::<Result<Vec<_>>>()?;
+        volumes.dedup_by_key(|folder| folder.metadata().map(|metadata| metadata.dev()).ok());
+        let cleared = policy.cleared.iter().map(|path| Ok((path.clone(), open(path)?))).collect::<Result<_>>()?;
+        let ipc = IPC.iter().filter_map(|(list, remove)| Some((File::open(list).ok()?, *remove))).collect();
+        let scratch = Self { volumes, cleared, ipc };
+        scratch.clear()?;
+        Ok(scratch)
+    }
+
+    pub fn is_over(&self, quota: Quota) -> Result<bool> {
+        let (mut bytes, mut entries) = (0, 0);
+        for volume in &self.volumes {
+            let usage = fstatvfs(volume).doing("measuring the scratch space")?;
+            bytes += (usage.blocks() - usage.blocks_free()) * usage.fragment_size();
+            entries += usage.files() - usage.files_free();
+        }
+        Ok(bytes > quota.bytes || entries > quota.entries)
+    }
+
+    /// Leaves no trace of the last case. No process may be running.
+    pub fn clear(&self) -> Result<()> {
+        for (path, folder) in &self.cleared {
+            empty(path).and_then(|()| reset(folder)).doing(format_args!("clearing {}", path.display()))?;
+        }
+        empty(Path::new(QUEUES)).doing("removing message queues")?;
+        self.ipc.iter().try_for_each(|(list, remove)| remove_objects(list, *remove)).doing("removing IPC objects")
+    }
+}
+
+/// Removes a folder's content at any depth, by lifting each subfolder to the top in place of descending.
+fn empty(root: &Path) -> io::Result<()> {
+    let mut pending = Vec::new();
+    let mut lifted = 0u64;
+    for entry in fs::read_dir(root)? {
+        let entry = entry?;
+        if entry.file_type()?.is_dir() { pending.push(entry.path()) } else { fs::remove_file(entry.path())? }
+    }
+    while let Some(folder) = pending.pop() {
+        for entry in fs::read_dir(&folder)?.collect::<io::Result<Vec<_>>>()? {
+            if !entry.file_type()?.is_dir() {
+                fs::remove_file(entry.path())?;
+                continue;
+            }
+            let free = loop {
+                lifted += 1;
+                let path = root.join(lifted.to_string());
+                if !path.exists() {
+                    break path;
+                }
+            };
+            fs::rename(entry.path(), &free)?;
+            pending.push(free);
+        }
+        fs::remove_dir(folder)?;
+    }
+    Ok(())
+}
+
+/// Puts back all that its owner can change about a folder: attributes and ACLs, flags, mode and times.
+fn reset(folder: &File) -> io::Result<()> {
+    let fd = folder.as_raw_fd();
+    // SAFETY: each call gets a live buffer with its true length, a C string, or a pointer to an integer.
+    unsafe {
+        let size = libc::flistxattr(fd, ptr::null_mut(), 0);
+        if size > 0 {
+            let mut names = vec![0u8; size as usize];
+            Errno::result(libc::flistxattr(fd, names.as_mut_ptr().cast(), names.len()))?;
+            for name in names.split_inclusive(|&byte| byte == 0).filter_map(|name| CStr::from_bytes_with_nul(name).ok())
+            {
+                // A label from the host's security module cannot be removed, and is not the program's doing.
+                libc::fremovexattr(fd, name.as_ptr());
+            }
+        }
+        // Fails where the file system has no flags to set.
+        libc::ioctl(fd, libc::FS_IOC_SETFLAGS, &(0 as libc::c_long));
+    }
+    folder.set_permissions(Permissions::from_mode(0o755))?;
+    folder.set_times(FileTimes::new().set_accessed(UNIX_EPOCH + FILE_TIME).set_modified(UNIX_EPOCH + FILE_TIME))
+}
+
+fn remove_objects(list: &File, remove: Remove) -> io::Result<()> {
+    let mut buffer = [0; 4096];
+    loop {
+        let length = list.read_at(&mut buffer, 0)?;
+        let text = String::from_utf8_lossy(&buffer[..length]);
+        let rows = text.split_inclusive('\n').skip(1).filter(|row| row.ends_with('\n'));
+        let ids: Vec<_> = rows.filter_map(|row| row.split_whitespace().nth(1)?.parse().ok()).collect();
+        if ids.is_empty() {
+            return Ok(());
+        }
+        ids.into_iter().try_for_each(|id| Errno::result(remove(id)).map(drop))?;
+    }
+}

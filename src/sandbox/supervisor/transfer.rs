@@ -1,0 +1,49 @@
+//! Moves trees in and out, as the sandbox's own view of its files has them.
+
+use std::{
+    io::{self, Read},
+    path::Path,
+};
+
+use crate::{
+    fault::{Doing, Fault, Result},
+    host::Host,
+    protocol::{Request, Response},
+    tree::{self, Quota, Walk, Writer},
+};
+
+pub fn put(host: &mut Host, root: &Path, quota: Quota) -> Result<()> {
+    let mut writer = Writer::new(root, quota);
+    let mut written = Ok(());
+    loop {
+        let entry = match host.receive()? {
+            Request::Entry(Some(entry)) => entry,
+            Request::Entry(None) => break,
+            _ => return Err(Fault::out_of_turn()),
+        };
+        let mut content = (&host.input).take(entry.size());
+        written = written.and_then(|()| writer.add(&entry, &mut content));
+        io::copy(&mut content, &mut io::sink()).doing("reading a file")?;
+    }
+    host.send(
+        &written
+            .and_then(|()| writer.finish())
+            .map_or_else(|fault| Response::Refused(fault.to_string()), |()| Response::Ready),
+    )
+}
+
+pub fn get(host: &mut Host, root: &Path, follow: bool, quota: Quota) -> Result<()> {
+    let mut used = (0, 0);
+    // After a failure in the middle of a file, the host could not tell a message from content.
+    let mut torn = Ok(());
+    let walked = Walk { follow, ..Walk::new(root) }.each(|entry, content| {
+        quota.charge(&mut used, entry)?;
+        torn = host.send(&Response::Entry(Some(entry.clone())));
+        if torn.is_ok() {
+            torn = tree::pour(entry, content, &mut host.output).doing("sending a file");
+        }
+        torn.as_ref().copied().map_err(|Fault(reason)| tree::Fault::Refused(reason.clone()))
+    });
+    torn?;
+    host.send(&walked.map_or_else(|fault| Response::Refused(fault.to_string()), |()| Response::Entry(None)))
+}

@@ -1,0 +1,63 @@
+//! Measures the sandbox's processes through /proc.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use crate::{
+    fault::{Doing, Result},
+    protocol::{Limit, Limits},
+};
+
+/// The /proc folder of every process but the supervisor.
+fn processes() -> Result<impl Iterator<Item = PathBuf>> {
+    let entries = fs::read_dir("/proc").doing("listing processes")?.flatten();
+    let is_program =
+        |entry: &fs::DirEntry| entry.file_name().to_str().and_then(|name| name.parse::<u32>().ok()) > Some(1);
+    Ok(entries.filter(is_program).map(|entry| entry.path()))
+}
+
+/// A file of /proc, or nothing when its process has gone. A process's name need not be UTF-8.
+fn read(path: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
+}
+
+fn field(text: &str, name: &str) -> Option<u64> {
+    text.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
+}
+
+fn total_kib(text: &str, names: [&str; 2]) -> Option<u64> {
+    Some((field(text, names[0])? + field(text, names[1])?) * 1024)
+}
+
+pub fn passed_limit(limits: &Limits) -> Result<Option<Limit>> {
+    let processes: Vec<_> = processes()?.take(limits.processes as usize + 1).collect();
+    if processes.len() as u64 > limits.processes {
+        return Ok(Some(Limit::Processes));
+    }
+    let statuses: Vec<_> = processes.iter().map(|process| read(&process.join("status"))).collect();
+    if statuses.iter().filter_map(|status| field(status, "Threads:")).sum::<u64>() > limits.processes {
+        return Ok(Some(Limit::Processes));
+    }
+    let resident: Vec<_> =
+        statuses.iter().map(|status| total_kib(status, ["RssAnon:", "RssShmem:"]).unwrap_or(0)).collect();
+    if resident.iter().sum::<u64>() <= limits.memory {
+        return Ok(None);
+    }
+    // That sum counts a page once for each process that shares it. This slower one counts it once.
+    let share = |(process, resident): (&PathBuf, u64)| match fs::read_to_string(process.join("smaps_rollup")) {
+        Ok(rollup) => total_kib(&rollup, ["Pss_Anon:", "Pss_Shmem:"]).unwrap_or(0),
+        Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => resident,
+        Err(_) => 0,
+    };
+    Ok((processes.iter().zip(resident).map(share).sum::<u64>() > limits.memory).then_some(Limit::Memory))
+}
+
+/// Whether any thread is running, ready to run, or waiting for the disk.
+pub fn any_busy() -> Result<bool> {
+    let mut threads = processes()?.filter_map(|process| fs::read_dir(process.join("task")).ok()).flatten().flatten();
+    Ok(threads.any(|thread| {
+        read(&thread.path().join("stat")).rsplit_once(") ").is_some_and(|(_, state)| state.starts_with(['R', 'D']))
+    }))
+}

@@ -1,0 +1,31 @@
+//! The JSON Schema of every stored format and of every `--json` document.
+
+use schemars::{Schema, schema_for};
+
+use crate::{build, demo, doctor, generate, judge, lint, suite, task};
+
+type Make = fn() -> Schema;
+
+const SCHEMAS: [(&str, Make); 11] = [
+    ("task", || schema_for!(task::manifest::Manifest)),
+    ("case-file", || schema_for!(task::authored::CaseFile)),
+    ("build", || schema_for!(build::Record)),
+    ("suite", || schema_for!(suite::Manifest)),
+    ("case", clonejudge_testgen::suite::schema),
+    ("judgement", || schema_for!(judge::Judgement)),
+    ("build-report", || schema_for!(build::Report)),
+    ("gen-report", || schema_for!(generate::Report)),
+    ("lint-report", || schema_for!(lint::Report)),
+    ("doctor-report", || schema_for!(doctor::Report)),
+    ("demo-report", || schema_for!(demo::Report)),
+];
+
+/// The name of each schema.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    SCHEMAS.iter().map(|(name, _)| *name)
+}
+
+/// The schema with this name, as indented JSON.
+pub fn get(name: &str) -> Option<String> {
+    SCHEMAS.iter().find(|(known, _)| *known == name).map(|(_, make)| format!("{:#}", make().as_value()))
+}

@@ -1,0 +1,63 @@
+//! Our own files on the host: scratch folders, the cache, locks, and writes that are all or nothing.
+
+mod cache;
+mod digest;
+mod lock;
+mod replace;
+mod scratch;
+
+use std::{fs::File, io::Read, path::Path};
+
+pub use cache::{cache_dir, cached};
+pub use digest::{digest, digest_file, digest_tree};
+pub use lock::Lock;
+pub use replace::Replacement;
+pub use scratch::Scratch;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+
+use crate::{Error, Result, error::At};
+
+/// The version of every stored format.
+pub const FORMAT: u32 = 1;
+const MAX_JSON: u64 = 16 << 20;
+
+/// Reads a regular file of at most `limit` bytes that the caller named.
+pub fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>> {
+    let metadata = path.metadata().given(path)?;
+    if !metadata.is_file() {
+        return Err(Error::input(format!("{}: not a regular file", path.display())));
+    }
+    if metadata.len() > limit {
+        return Err(Error::input(format!("{}: past the limit of {}", path.display(), bytesize::ByteSize(limit))));
+    }
+    let mut bytes = Vec::new();
+    File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)).given(path)?;
+    Ok(bytes)
+}
+
+/// Refuses a format that this version does not know, before its other fields can confuse.
+pub fn check_format(path: &Path, format: u32) -> Result<()> {
+    let error = || Error::input(format!("{}: format {format} is not known to this version", path.display()));
+    match format {
+        FORMAT => Ok(()),
+        0 => Err(error().remedy(format!("write `format = {FORMAT}`"))),
+        _ => Err(error().remedy(format!("it reads format {FORMAT}; a newer clonejudge may read this one"))),
+    }
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let bytes = read_limited(path, MAX_JSON)?;
+    let damaged = |error| Error::input(format!("{}: {error}", path.display()));
+    check_format(path, serde_json::from_slice::<Versioned>(&bytes).map_err(damaged)?.format)?;
+    serde_json::from_slice(&bytes).map_err(damaged)
+}
+
+/// Writes into a folder that is not yet in its place.
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    let text = serde_json::to_string_pretty(value).map_err(std::io::Error::other).ours(path)? + "\n";
+    std::fs::write(path, text).and_then(|()| File::open(path)?.sync_all()).ours(path)
+}

@@ -1,0 +1,52 @@
+//! Replaces a folder in one step.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use nix::{
+    errno::Errno,
+    fcntl::{AT_FDCWD, RenameFlags, renameat2},
+};
+
+use super::{Scratch, scratch::sweep};
+use crate::{Error, Result, error::At};
+
+/// A new folder that is written beside its place, and moved there when whole.
+pub struct Replacement {
+    scratch: Scratch,
+    draft: PathBuf,
+    target: PathBuf,
+}
+
+impl Replacement {
+    /// `mark` is a file that `target` holds if we made it. A folder of the user's own is never replaced.
+    pub fn begin(target: &Path, mark: &str) -> Result<Self> {
+        let is_foreign = fs::read_dir(target).map_or(target.exists(), |mut entries| entries.next().is_some());
+        if is_foreign && !target.join(mark).exists() {
+            let error = Error::input(format!("{} is in the way, and has no {mark} of ours", target.display()));
+            return Err(error.remedy("move it elsewhere, or delete it"));
+        }
+        let parent = target.parent().unwrap_or(target);
+        sweep(parent);
+        let scratch = Scratch::within(parent).map_err(|error| error.remedy("the task's folder must be writable"))?;
+        Ok(Self { draft: scratch.folder("new")?, scratch, target: target.into() })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.draft
+    }
+
+    pub fn commit(self) -> Result<()> {
+        match renameat2(AT_FDCWD, &self.draft, AT_FDCWD, &self.target, RenameFlags::RENAME_EXCHANGE) {
+            Ok(()) => Ok(()),
+            Err(_) if !self.target.exists() => fs::rename(&self.draft, &self.target),
+            // This file system cannot exchange.
+            Err(Errno::EINVAL) => fs::rename(&self.target, self.scratch.path().join("old"))
+                .and_then(|()| fs::rename(&self.draft, &self.target)),
+            Err(errno) => Err(errno.into()),
+        }
+        .ours(&self.target)
+    }
+}

@@ -1,0 +1,156 @@
+//! A task's stored suite: its manifest, and what that pins.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use clonejudge_testgen::{
+    Case,
+    suite::{self, Entry, Reader},
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Context, Error, Result, Task,
+    build::Record,
+    generate::Coverage,
+    layout,
+    store::{self, Replacement},
+};
+
+const MANIFEST: &str = "manifest.json";
+
+/// What a suite was recorded from, and where.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Suite")]
+pub struct Manifest {
+    /// The version of the format: 1.
+    pub format: u32,
+    pub task: String,
+    /// The suite's hash: the SHA-256 of cases.jsonl.
+    pub sha256: String,
+    pub original_sha256: String,
+    pub assets_sha256: String,
+    pub environment: Environment,
+    pub counts: Counts,
+    pub coverage: Option<Coverage>,
+    /// The version of clonejudge that wrote it.
+    pub generator: String,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Environment {
+    pub engine: String,
+    pub system: String,
+    /// Covers the engine, the system and the task's limits. Under any other, the original is replayed first.
+    pub fingerprint: String,
+    /// What each case's own variables are added to.
+    pub variables: BTreeMap<String, String>,
+}
+
+/// How many cases a suite has.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Counts {
+    /// All of them, with those that are set aside.
+    pub cases: usize,
+    /// Those that a rewrite must pass.
+    pub required: usize,
+    /// Those that earn credit.
+    pub scored: usize,
+}
+
+impl Counts {
+    pub(crate) fn add(self, case: &Case) -> Self {
+        let (required, scored) = (self.required + usize::from(case.required), self.scored + usize::from(case.scored));
+        Self { cases: self.cases + 1, required, scored }
+    }
+}
+
+impl Environment {
+    pub fn current(context: &Context, task: &Task) -> Result<Self> {
+        let engine = context.engine_for(task)?;
+        Ok(Self {
+            engine: engine.name().into(),
+            system: engine.system().into(),
+            fingerprint: store::digest(&(engine.fingerprint(), layout::case_limits(task))),
+            variables: layout::variables(layout::CASE),
+        })
+    }
+}
+
+pub struct Suite {
+    dir: PathBuf,
+    /// The way out when the suite cannot be read.
+    remedy: String,
+    pub manifest: Manifest,
+}
+
+impl Suite {
+    pub fn exists(task: &Task) -> bool {
+        task.suite_dir().join(MANIFEST).exists()
+    }
+
+    pub fn open(task: &Task) -> Result<Self> {
+        if !Self::exists(task) {
+            return Err(Error::input(format!("{} has no suite", task.given.display()))
+                .remedy(format!("run `{}`", task.command("gen"))));
+        }
+        let remedy = format!("restore it, or start again with `{} --reset`", task.command("gen"));
+        let manifest = store::read_json(&task.suite_dir().join(MANIFEST));
+        let manifest = manifest.map_err(|error| Error { remedy: error.remedy.or(Some(remedy.clone())), ..error })?;
+        Ok(Self { dir: task.suite_dir(), remedy, manifest })
+    }
+
+    /// Begins a new suite. Beginning early shows that the task is writable before any long work.
+    pub fn draft(task: &Task) -> Result<Replacement> {
+        Replacement::begin(&task.suite_dir(), MANIFEST)
+    }
+
+    /// Puts `cases` in the place of the task's suite. `describe` is given their hash.
+    pub fn write(draft: Replacement, cases: &[Case], describe: impl FnOnce(String) -> Manifest) -> Result<Manifest> {
+        let manifest =
+            describe(suite::write(draft.path(), cases).map_err(|error| Error::infrastructure(error.to_string()))?);
+        store::write_json(&draft.path().join(MANIFEST), &manifest)?;
+        draft.commit().map(|()| manifest)
+    }
+
+    pub fn is_of(&self, build: &Record) -> bool {
+        (&self.manifest.original_sha256, &self.manifest.assets_sha256) == (&build.sha256, &build.assets_sha256)
+    }
+
+    pub fn check_is_of(&self, task: &Task, build: &Record) -> Result<()> {
+        let error = || {
+            Error::input(format!(
+                "the suite of {} was recorded from another build of the original",
+                task.given.display()
+            ))
+        };
+        if self.is_of(build) {
+            Ok(())
+        } else {
+            Err(error().remedy(format!("run `{}` to record it again", task.command("gen"))))
+        }
+    }
+
+    /// The cases in batches, so that memory does not grow with the suite.
+    pub fn batches(&self) -> Result<impl Iterator<Item = Result<Vec<Entry>>>> {
+        const BATCH: usize = 256;
+        let mut reader = Reader::open(&self.dir, &self.manifest.sha256).map_err(|error| self.unreadable(error))?;
+        Ok(std::iter::from_fn(move || {
+            let batch =
+                reader.by_ref().take(BATCH).collect::<Result<Vec<_>, _>>().map_err(|error| self.unreadable(error));
+            batch.map(|batch| (!batch.is_empty()).then_some(batch)).transpose()
+        }))
+    }
+
+    pub fn load(&self, entry: &Entry) -> Result<Case> {
+        entry.load().map_err(|error| self.unreadable(error))
+    }
+
+    fn unreadable(&self, error: suite::Error) -> Error {
+        match error {
+            suite::Error::Damaged { .. } => Error::input(error.to_string()).remedy(&self.remedy),
+            _ => Error::infrastructure(error.to_string()),
+        }
+    }
+}

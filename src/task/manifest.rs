@@ -1,0 +1,169 @@
+//! `task.toml`.
+
+use std::{path::PathBuf, time::Duration};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use super::units::Inside;
+use super::units::{Memory, Timeout};
+use crate::{Error, Result, store::FORMAT};
+
+pub const MAX_SIZE: u64 = 1 << 20;
+const MAX_NAME: usize = 128;
+
+/// The manifest of a task.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Task")]
+pub struct Manifest {
+    /// The version of the format: 1.
+    format: u32,
+    /// The program's name.
+    pub name: String,
+    /// What the original is written in, which decides how coverage is measured.
+    #[serde(default)]
+    pub language: Language,
+    source: SourceTable,
+    #[serde(default)]
+    pub build: Build,
+    #[serde(default)]
+    pub sandbox: Sandbox,
+    #[serde(default)]
+    pub submission: Submission,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Language {
+    C,
+    Cpp,
+    Rust,
+    Go,
+    #[default]
+    Other,
+}
+
+/// Where the original comes from: exactly one of `path`, `git` with `rev`, `crate`, `deb` and `binary`.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct SourceTable {
+    /// A folder, from the task's.
+    path: Option<PathBuf>,
+    /// A git URL or local repository.
+    git: Option<String>,
+    /// A commit, tag or branch of `git`.
+    rev: Option<String>,
+    /// A published crate, as `NAME@VERSION`.
+    #[serde(rename = "crate")]
+    krate: Option<String>,
+    /// A Debian source package, as `NAME` or `NAME=VERSION`.
+    deb: Option<String>,
+    /// A ready executable, from the task's folder.
+    binary: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub enum Source {
+    Path(PathBuf),
+    Git { url: String, rev: String },
+    Crate { name: String, version: String },
+    Deb(String),
+    Binary(PathBuf),
+}
+
+/// How to build the original. With a binary source only `docs` and `assets` apply, from the task's folder.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Build {
+    /// Run by `sh -e` in a copy of the source.
+    pub script: Option<String>,
+    /// The file that the script makes.
+    pub executable: Option<Inside>,
+    /// Files and folders that the solver may read.
+    #[serde(default)]
+    pub docs: Vec<Inside>,
+    /// Files and folders that the program needs when it runs. They appear under /assets.
+    #[serde(default)]
+    pub assets: Vec<Inside>,
+}
+
+/// Where programs run, and their limits for each case.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sandbox {
+    /// An image to run in, in place of the host's toolchains.
+    pub image: Option<String>,
+    pub timeout: Timeout,
+    pub memory: Memory,
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self { image: None, timeout: Timeout(Duration::from_secs(10)), memory: Memory(2 << 30) }
+    }
+}
+
+/// What a rewrite is given.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Submission {
+    /// Folders of libraries, from the task's. They appear under /vendor.
+    pub vendor: Vec<Inside>,
+}
+
+/// Fit to pass to another program as one argument, and never taken there for an option.
+fn is_word(text: &str, extra: &str) -> bool {
+    text.starts_with(char::is_alphanumeric) && text.chars().all(|c| c.is_alphanumeric() || extra.contains(c))
+}
+
+impl Manifest {
+    /// Checks what no single key can show, and returns the source.
+    pub fn check(&self) -> Result<Source> {
+        if self.format != FORMAT {
+            let error = Error::input(format!("format {} is not known to this version", self.format));
+            return Err(error.remedy(format!("it reads `format = {FORMAT}`")));
+        }
+        if self.name.len() > MAX_NAME || !is_word(&self.name, "._+- ") {
+            return Err(Error::input(format!("`name` must be up to {MAX_NAME} letters, digits, spaces and `._+-`")));
+        }
+        let source = self.source.check()?;
+        let build = &self.build;
+        match (&source, &build.script, &build.executable) {
+            (Source::Binary(_), ..) => Ok(source),
+            (_, Some(script), Some(_)) if !script.contains('\0') && script.len() < 100_000 => Ok(source),
+            (_, Some(_), Some(_)) => Err(Error::input("`script` holds at most 100,000 bytes, and no NUL")),
+            _ => Err(Error::input("[build] needs `script` and `executable`")
+                .remedy("for example: script = \"make\" and executable = \"tool\"")),
+        }
+    }
+}
+
+impl SourceTable {
+    fn check(&self) -> Result<Source> {
+        let bad = |message: &str| Err(Error::input(message));
+        let is_safe = |text: &str| !text.is_empty() && !text.starts_with('-') && !text.contains(char::is_control);
+        match (&self.path, &self.git, &self.rev, &self.krate, &self.deb, &self.binary) {
+            (Some(path), None, None, None, None, None) => Ok(Source::Path(path.clone())),
+            (None, None, None, None, None, Some(path)) => Ok(Source::Binary(path.clone())),
+            (None, Some(_), None, None, None, None) => bad("`git` needs `rev`: a commit, tag or branch"),
+            (None, Some(url), Some(rev), None, None, None) => {
+                match is_safe(url) && is_safe(rev) && !rev.contains(':') {
+                    true => Ok(Source::Git { url: url.clone(), rev: rev.clone() }),
+                    false => bad("`git` must be a URL or path, and `rev` a commit, tag or branch"),
+                }
+            }
+            (None, None, None, Some(spec), None, None) => match spec.split_once('@') {
+                Some((name, version))
+                    if is_word(name, "_-") && is_word(version, ".+-") && version.split('.').count() >= 3 =>
+                {
+                    Ok(Source::Crate { name: name.into(), version: version.into() })
+                }
+                _ => bad("`crate` must be NAME@VERSION, with a whole version such as 1.2.0"),
+            },
+            (None, None, None, None, Some(spec), None) if is_word(spec, ".+-=:~") => Ok(Source::Deb(spec.clone())),
+            (None, None, None, None, Some(_), None) => bad("`deb` must be NAME or NAME=VERSION"),
+            _ => bad("[source] needs exactly one of `path`, `git` with `rev`, `crate`, `deb` and `binary`"),
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! A task: a folder that names an original, and holds what was built and recorded from it.
+
+pub(crate) mod authored;
+pub(crate) mod manifest;
+mod toml_file;
+mod units;
+
+use std::path::{Path, PathBuf};
+
+use manifest::{Manifest, Source};
+
+use crate::{Error, Result, error::At};
+
+const MANIFEST: &str = "task.toml";
+
+/// A task folder, with its manifest read and checked.
+#[derive(Debug)]
+pub struct Task {
+    /// Canonical.
+    pub(crate) root: PathBuf,
+    /// As the caller spelt it, for messages and for commands to paste.
+    pub(crate) given: PathBuf,
+    pub(crate) manifest: Manifest,
+    pub(crate) source: Source,
+}
+
+impl Task {
+    /// Reads the task in a folder. The path of its `task.toml` serves too.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let given = match path.as_ref() {
+            path if path == Path::new(MANIFEST) => Path::new("."),
+            path if path.ends_with(MANIFEST) && path.is_file() => path.parent().unwrap_or(path),
+            path => path,
+        };
+        let file = given.join(MANIFEST);
+        if !file.exists() {
+            let why = if given.exists() { "there is no task.toml in it" } else { "no such folder" };
+            return Err(
+                Error::input(format!("{}: {why}", given.display())).remedy("name a folder that holds a task.toml")
+            );
+        }
+        let manifest: Manifest = toml_file::read(&file, manifest::MAX_SIZE)?;
+        let source = manifest
+            .check()
+            .map_err(|error| Error { message: format!("{}: {}", file.display(), error.message), ..error })?;
+        Ok(Self { root: given.canonicalize().given(given)?, given: given.into(), manifest, source })
+    }
+
+    /// The name in its manifest.
+    pub fn name(&self) -> &str {
+        &self.manifest.name
+    }
+
+    pub(crate) fn build_dir(&self) -> PathBuf {
+        self.root.join("build")
+    }
+
+    pub(crate) fn suite_dir(&self) -> PathBuf {
+        self.root.join("suite")
+    }
+
+    /// A command to paste, such as `clonejudge gen programs/tally`.
+    pub(crate) fn command(&self, name: &str) -> String {
+        format!("clonejudge {name} {}", clonejudge_testgen::text::shell_word(self.given.as_os_str().as_encoded_bytes()))
+    }
+
+    /// Whether a canonical path is, holds or lies in something that a solver must not see.
+    pub(crate) fn would_expose(&self, path: &Path) -> bool {
+        let source = match &self.source {
+            Source::Path(source) | Source::Binary(source) => self.root.join(source).canonicalize().ok(),
+            _ => None,
+        };
+        // A source that surrounds the task, as `path = "."` does, has room for other folders too.
+        let source = source.filter(|source| !self.root.starts_with(source) || source.starts_with(path));
+        let secrets = [self.build_dir(), self.suite_dir(), self.root.join("cases")].into_iter().chain(source);
+        secrets.chain(crate::store::cache_dir().ok()).any(|secret| secret.starts_with(path) || path.starts_with(secret))
+    }
+
+    /// The folders of libraries for rewrites, from the task's root.
+    pub(crate) fn vendor_folders(&self) -> Result<Vec<&Path>> {
+        let check = |folder: &Path| {
+            let given = self.given.join(folder);
+            let real =
+                given.canonicalize().given(&given).map_err(|error| error.remedy("mend `vendor` in task.toml"))?;
+            if !real.is_dir() || self.would_expose(&real) {
+                let error =
+                    Error::input(format!("{}: not a folder apart from the source, build and suite", given.display()));
+                return Err(error.remedy("`vendor` in task.toml names folders that solvers may read"));
+            }
+            Ok(())
+        };
+        self.manifest
+            .submission
+            .vendor
+            .iter()
+            .map(|folder| check(folder.as_path()).map(|()| folder.as_path()))
+            .collect()
+    }
+}

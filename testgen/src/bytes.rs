@@ -1,0 +1,78 @@
+//! Byte strings that are cheap to clone.
+
+use std::{fmt, ops::Deref, sync::Arc};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use sha2::{Digest, Sha256};
+
+/// Immutable bytes: an argument, a stream or a file's content. Clones share their storage.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Bytes(Arc<[u8]>);
+
+impl Bytes {
+    /// The bytes as text, when they are valid UTF-8.
+    pub fn as_str(&self) -> Option<&str> {
+        std::str::from_utf8(self).ok()
+    }
+
+    /// Decodes standard base64, ignoring white space.
+    pub fn from_base64(text: &str) -> Option<Self> {
+        STANDARD.decode(text.split_whitespace().collect::<String>()).ok().map(Self::from)
+    }
+
+    pub(crate) fn to_base64(&self) -> String {
+        STANDARD.encode(self)
+    }
+
+    pub(crate) fn sha256(&self) -> String {
+        hex::encode(Sha256::digest(&self.0))
+    }
+
+    pub(crate) fn contains_slice(&self, needle: &[u8]) -> bool {
+        needle.is_empty() || self.windows(needle.len()).any(|window| window == needle)
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl AsRef<[u8]> for Bytes {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Bytes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "\"{}\"", self.escape_ascii())
+    }
+}
+
+impl From<Vec<u8>> for Bytes {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(bytes.into())
+    }
+}
+
+impl From<&[u8]> for Bytes {
+    fn from(bytes: &[u8]) -> Self {
+        Self(bytes.into())
+    }
+}
+
+impl From<String> for Bytes {
+    fn from(text: String) -> Self {
+        text.into_bytes().into()
+    }
+}
+
+impl From<&str> for Bytes {
+    fn from(text: &str) -> Self {
+        text.as_bytes().into()
+    }
+}

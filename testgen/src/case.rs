@@ -1,0 +1,47 @@
+//! A test: an input, and what the original did with it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{Behaviour, Input};
+
+/// Where a case's input came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Origin {
+    /// The task's case files.
+    Authored,
+    /// The search.
+    Generated,
+}
+
+/// One case of a suite.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Case {
+    /// The [`Input::id`] of its input.
+    pub id: String,
+    /// A name for people.
+    pub name: String,
+    /// Where the input came from.
+    pub origin: Origin,
+    /// Whether a rewrite must pass it to be resolved.
+    pub required: bool,
+    /// Whether passing it earns credit.
+    pub scored: bool,
+    /// The lint rules that it trips.
+    pub flags: Vec<String>,
+    /// What the program is given.
+    pub input: Input,
+    /// What the original did.
+    pub expect: Behaviour,
+}
+
+impl Case {
+    /// A required and scored case that has not been linted.
+    pub fn new(name: impl Into<String>, origin: Origin, input: Input, expect: Behaviour) -> Self {
+        let (id, name) = (input.id(), name.into());
+        Self { id, name, origin, required: true, scored: true, flags: Vec::new(), input, expect }
+    }
+}

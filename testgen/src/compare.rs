@@ -1,0 +1,225 @@
+//! Describes how two behaviours differ. Whether they differ is plain equality.
+
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use similar::{Algorithm, ChangeTag};
+
+use crate::{Behaviour, Input, Node, text};
+
+const CONTEXT_LINES: usize = 2;
+/// Lines of each side that are aligned, from the first that differs.
+const WINDOW_LINES: usize = 200;
+/// Lines shown of one run of removed or added lines.
+const RUN_LINES: usize = 6;
+const SHOWN_LINES: usize = 24;
+const SHOWN_WIDTH: usize = 240;
+const SHOWN_PLACES: usize = 6;
+
+/// What is compared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Channel {
+    /// The exit code or signal.
+    Status,
+    /// Standard output.
+    Stdout,
+    /// Standard error.
+    Stderr,
+    /// A file created, changed or removed.
+    File,
+}
+
+/// One place where a program did not do what was expected.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Difference {
+    /// What differs.
+    pub channel: Channel,
+    /// The same for people, with the step or the path.
+    pub place: String,
+    /// An escaped excerpt: `-` starts an expected line and `+` an actual one.
+    pub diff: String,
+}
+
+/// The first few places where `actual` differs from `expected`. Empty only when they are equal.
+pub fn differences(expected: &Behaviour, actual: &Behaviour) -> Vec<Difference> {
+    let mut found = Vec::new();
+    let mut note = |channel, place: String, diff: &dyn Fn() -> String| {
+        if found.len() < SHOWN_PLACES {
+            found.push(Difference { channel, place, diff: diff() });
+        }
+    };
+    let (wanted, got) = (expected.replies.len(), actual.replies.len());
+    if wanted != got {
+        note(Channel::Status, "steps".into(), &|| format!("-{wanted} steps\n+{got} steps\n"));
+    }
+    for (index, (old, new)) in expected.replies.iter().zip(&actual.replies).enumerate() {
+        let place = |name: &str| if wanted > 1 { format!("{name} of step {}", index + 1) } else { name.into() };
+        if old.status != new.status {
+            note(Channel::Status, place("exit status"), &|| format!("-{}\n+{}\n", old.status, new.status));
+        }
+        if old.stdout != new.stdout {
+            note(Channel::Stdout, place("stdout"), &|| diff_bytes(&old.stdout, &new.stdout));
+        }
+        if old.stderr != new.stderr {
+            note(Channel::Stderr, place("stderr"), &|| diff_bytes(&old.stderr, &new.stderr));
+        }
+    }
+    for path in expected.files.keys().chain(actual.files.keys()).collect::<BTreeSet<_>>() {
+        let (old, new) = (expected.files.get(path), actual.files.get(path));
+        if old != new {
+            note(Channel::File, format!("file {path}"), &|| diff_nodes(old, new));
+        }
+    }
+    found
+}
+
+/// The input for reading, as escaped lines: its files, then each command with its stdin.
+pub fn describe(input: &Input) -> String {
+    let mut lines: Vec<_> =
+        input.files.iter().take(SHOWN_PLACES).map(|(path, node)| format!("{path}: {}", describe_node(node))).collect();
+    if input.files.len() > SHOWN_PLACES {
+        lines.push(format!("… and {} more files", input.files.len() - SHOWN_PLACES));
+    }
+    for step in input.steps.iter().take(SHOWN_LINES) {
+        let assign = |(name, value): (&String, &String)| format!("{}={}", text::line(name), text::shell_word(value));
+        let mut words: Vec<_> = input.env.iter().chain(&step.env).map(assign).collect();
+        words.push("./executable".into());
+        words.extend(step.args.iter().map(text::shell_word));
+        let command = words.join(" ");
+        let end = command.char_indices().nth(2 * SHOWN_WIDTH).map(|(end, _)| end);
+        lines.push(end.map_or_else(|| format!("$ {command}"), |end| format!("$ {}…", &command[..end])));
+        if !step.stdin.is_empty() {
+            lines.push(format!("  stdin: \"{}\"", excerpt(&step.stdin, 0)));
+        }
+    }
+    lines.join("\n") + "\n"
+}
+
+fn describe_node(node: &Node) -> String {
+    match node {
+        Node::File { content, executable: false } => format!("\"{}\"", excerpt(content, 0)),
+        Node::File { content, executable: true } => format!("executable \"{}\"", excerpt(content, 0)),
+        Node::Link(target) => format!("link to {}", excerpt(target, 0)),
+        Node::Dir => "folder".into(),
+        Node::Fifo => "named pipe".into(),
+        Node::Socket => "socket".into(),
+        Node::Removed => "removed".into(),
+    }
+}
+
+fn diff_nodes(old: Option<&Node>, new: Option<&Node>) -> String {
+    match (old, new) {
+        (Some(Node::File { content: old, executable: was }), Some(Node::File { content: new, executable: is }))
+            if was == is =>
+        {
+            diff_bytes(old, new)
+        }
+        _ => {
+            let show = |node: Option<&Node>| node.map_or("neither created nor changed".into(), describe_node);
+            format!("-{}\n+{}\n", show(old), show(new))
+        }
+    }
+}
+
+fn common_prefix(old: &[u8], new: &[u8]) -> usize {
+    old.iter().zip(new).take_while(|(a, b)| a == b).count()
+}
+
+/// Part of a long line, from the character at or after byte `from`.
+fn excerpt(line: &[u8], from: usize) -> String {
+    let boundary = |at: usize| {
+        let inside = |at: &usize| line.get(*at).is_some_and(|byte| byte & 0xc0 == 0x80);
+        (at..at + 3).find(|at| !inside(at)).unwrap_or(at + 3).min(line.len())
+    };
+    let (start, end) = (if from == 0 { 0 } else { boundary(from) }, boundary(from + SHOWN_WIDTH));
+    let mark = |cut: bool| if cut { "…" } else { "" };
+    format!("{}{}{}", mark(start > 0), text::line(&line[start..end]), mark(end < line.len()))
+}
+
+fn show_line(sign: char, line: &[u8], from: usize) -> String {
+    let body = line.strip_suffix(b"\n").unwrap_or(line);
+    let mut shown = excerpt(body, from);
+    if sign != ' ' && shown.ends_with(' ') {
+        shown.pop();
+        shown.push_str("\\x20");
+    }
+    let ending = if body.len() == line.len() { "\n\\ no line feed at the end" } else { "" };
+    format!("{sign}{shown}{ending}")
+}
+
+fn diff_bytes(old: &[u8], new: &[u8]) -> String {
+    let first = common_prefix(old, new);
+    let mut line_starts =
+        old[..first].iter().enumerate().rev().filter(|(_, byte)| **byte == b'\n').map(|(at, _)| at + 1);
+    let column = first - line_starts.clone().next().unwrap_or(0);
+    let line = line_starts.clone().count() + 1;
+    let start = line_starts.nth(CONTEXT_LINES).unwrap_or(0);
+    let [old, new] = [old, new]
+        .map(|side| side[start..].split_inclusive(|&byte| byte == b'\n').take(WINDOW_LINES).collect::<Vec<_>>());
+    let deadline = Instant::now() + Duration::from_secs(1);
+    let operations = similar::capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline));
+
+    let mut shown = vec![format!("@@ line {line}, byte {} @@", column + 1)];
+    // Only the first changed line of each side is scrolled to the byte that differs.
+    let mut scroll = [if column < SHOWN_WIDTH * 3 / 4 { 0 } else { column - SHOWN_WIDTH / 4 }; 2];
+    for (index, hunk) in similar::group_diff_ops(operations, CONTEXT_LINES).iter().enumerate() {
+        if index > 0 {
+            shown.push(" …".into());
+        }
+        let changes: Vec<_> = hunk.iter().flat_map(|operation| operation.iter_changes(&old, &new)).collect();
+        for run in changes.chunk_by(|a, b| a.tag() == b.tag()) {
+            for change in run.iter().take(RUN_LINES) {
+                shown.push(match change.tag() {
+                    ChangeTag::Equal => show_line(' ', change.value(), 0),
+                    ChangeTag::Delete => show_line('-', change.value(), take_scroll(&mut scroll[0], change.value())),
+                    ChangeTag::Insert => show_line('+', change.value(), take_scroll(&mut scroll[1], change.value())),
+                });
+            }
+            if run.len() > RUN_LINES {
+                shown.push(" …".into());
+            }
+        }
+    }
+    if shown.len() > SHOWN_LINES {
+        shown.truncate(SHOWN_LINES);
+        shown.push(" …".into());
+    }
+    shown.join("\n") + "\n"
+}
+
+fn take_scroll(scroll: &mut usize, line: &[u8]) -> usize {
+    Some(std::mem::take(scroll)).filter(|from| *from < line.len()).unwrap_or(0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_that_print_alike_are_told_apart() {
+        assert_eq!(diff_bytes(b"\xff\n", b"\xfe\n"), "@@ line 1, byte 1 @@\n-\\xff\n+\\xfe\n");
+        assert_eq!(diff_bytes(b"a\n", b"a\r\n"), "@@ line 1, byte 2 @@\n-a\n+a\\r\n");
+        assert_eq!(diff_bytes(b"a\n", b"a \n"), "@@ line 1, byte 2 @@\n-a\n+a\\x20\n");
+        assert_eq!(diff_bytes(b"a\n", b"a"), "@@ line 1, byte 2 @@\n-a\n+a\n\\ no line feed at the end\n");
+    }
+
+    #[test]
+    fn a_difference_far_into_the_output_is_the_part_shown() {
+        let side = |end: &str| format!("{}{}{end}\n", "same\n".repeat(5000), "x".repeat(9000));
+        let diff = diff_bytes(side("old").as_bytes(), side("new").as_bytes());
+        assert!(diff.starts_with("@@ line 5001, byte 9001 @@\n same\n same\n-…xxx"), "{diff}");
+        assert!(diff.contains("xold\n") && diff.contains("xnew\n") && diff.len() < 400, "{diff}");
+    }
+
+    #[test]
+    fn a_long_removal_leaves_room_for_what_replaced_it() {
+        assert!(diff_bytes("old\n".repeat(100).as_bytes(), b"new\n").ends_with(" …\n+new\n"));
+    }
+}

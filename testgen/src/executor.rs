@@ -1,0 +1,64 @@
+//! The one way in which this crate runs a program.
+
+use std::{
+    sync::atomic::{AtomicUsize, Ordering},
+    thread,
+};
+
+use crate::{Input, Observation};
+
+/// Runs inputs against one program, each from a clean state.
+pub trait Executor: Sync {
+    /// A fault of the executor itself. Whatever the program does wrong is an [`Observation`].
+    type Error: Send;
+
+    /// Runs one valid input. Up to [`Executor::jobs`] calls are made at once.
+    fn run(&self, input: &Input) -> Result<Observation, Self::Error>;
+
+    /// How many inputs may run at once.
+    fn jobs(&self) -> usize {
+        1
+    }
+}
+
+/// Maps `items` on up to `jobs` threads. Results keep their order, and the first error stops the rest.
+pub fn in_parallel<T: Sync, R: Send, E: Send>(
+    jobs: usize,
+    items: &[T],
+    work: impl Fn(&T) -> Result<R, E> + Sync,
+) -> Result<Vec<R>, E> {
+    if jobs.min(items.len()) <= 1 {
+        return items.iter().map(work).collect();
+    }
+    let next = AtomicUsize::new(0);
+    let worker = || {
+        let mut done = Vec::new();
+        loop {
+            let index = next.fetch_add(1, Ordering::Relaxed);
+            let Some(item) = items.get(index) else { return done };
+            let result = work(item);
+            if result.is_err() {
+                next.store(items.len(), Ordering::Relaxed);
+            }
+            done.push((index, result));
+        }
+    };
+    let mut results: Vec<_> = thread::scope(|scope| {
+        let threads: Vec<_> = (0..jobs.min(items.len())).map(|_| scope.spawn(worker)).collect();
+        threads.into_iter().flat_map(|thread| thread.join().unwrap_or_else(|e| std::panic::resume_unwind(e))).collect()
+    });
+    results.sort_unstable_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn results_keep_their_order_and_an_error_wins() {
+        let items: Vec<u32> = (0..500).collect();
+        assert_eq!(in_parallel(4, &items, |n| Ok::<_, ()>(*n)), Ok(items.clone()));
+        assert_eq!(in_parallel(4, &items, |n| if *n == 77 { Err(*n) } else { Ok(()) }), Err(77));
+    }
+}

@@ -1,0 +1,26 @@
+//! Behavioural test cases for command-line programs.
+//!
+//! A test is data: an [`Input`], and the [`Observation`] of what the original did with it. This crate
+//! holds those types and their stored form ([`suite`]), finds inputs ([`harvest`], [`search`]), weighs
+//! cases ([`lint`]) and compares behaviour ([`compare`]). It runs programs only through an
+//! [`Executor`], and knows nothing of sandboxes.
+
+mod bytes;
+mod case;
+pub mod compare;
+mod executor;
+pub mod harvest;
+mod input;
+pub mod lint;
+mod naming;
+mod observation;
+pub mod search;
+mod shrink;
+pub mod suite;
+pub mod text;
+
+pub use bytes::Bytes;
+pub use case::{Case, Origin};
+pub use executor::{Executor, in_parallel};
+pub use input::{FilePath, Input, InvalidInput, Node, Step};
+pub use observation::{Behaviour, Limit, Observation, Reply, Status};

@@ -1,0 +1,116 @@
+//! Everything that a program did with an input.
+
+use std::{collections::BTreeMap, fmt, time::Duration};
+
+use crate::{Bytes, FilePath, Node};
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Status {
+    /// It exited with this code.
+    Exit(i32),
+    /// This signal ended it.
+    Signal(i32),
+    /// The kernel refused to start it, with this error number. No expectation holds this.
+    NotStarted(i32),
+}
+
+/// What one step printed, and how it ended.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Reply {
+    /// How the process ended.
+    pub status: Status,
+    /// Its standard output.
+    pub stdout: Bytes,
+    /// Its standard error.
+    pub stderr: Bytes,
+}
+
+/// The part of a run that two programs must share to be the same.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Behaviour {
+    /// One reply for each step.
+    pub replies: Vec<Reply>,
+    /// What was created, changed or removed by the end of the last step.
+    pub files: BTreeMap<FilePath, Node>,
+}
+
+/// A limit that stopped a run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Limit {
+    /// Wall-clock time.
+    Time,
+    /// Resident memory.
+    Memory,
+    /// Bytes printed.
+    Output,
+    /// Bytes or entries written.
+    Disk,
+    /// Processes and threads at once.
+    Processes,
+}
+
+/// One run of one input.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Observation {
+    /// What the program did. Incomplete when a limit stopped it.
+    pub behaviour: Behaviour,
+    /// The limit that stopped it, if any did.
+    pub limit: Option<Limit>,
+    /// Wall-clock time over all steps.
+    pub elapsed: Duration,
+    /// From an instrumented build, the edges taken, each with its count. Otherwise empty.
+    pub edges: Vec<(u32, u8)>,
+}
+
+impl Reply {
+    /// A reply from its parts.
+    pub fn new(status: Status, stdout: impl Into<Bytes>, stderr: impl Into<Bytes>) -> Self {
+        Self { status, stdout: stdout.into(), stderr: stderr.into() }
+    }
+}
+
+impl Behaviour {
+    pub(crate) fn succeeded(&self) -> bool {
+        self.replies.iter().all(|reply| reply.status == Status::Exit(0))
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        let printed = self.replies.iter().map(|reply| reply.stdout.len() + reply.stderr.len());
+        printed.chain(self.files.values().map(Node::size)).sum()
+    }
+}
+
+impl Observation {
+    /// Whether the run ended within its limits and did exactly what is expected.
+    pub fn matches(&self, expected: &Behaviour) -> bool {
+        self.limit.is_none() && self.behaviour == *expected
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Exit(code) => write!(f, "exit {code}"),
+            Self::Signal(signal) => write!(f, "signal {signal}"),
+            Self::NotStarted(errno) => write!(f, "not started: {}", std::io::Error::from_raw_os_error(*errno)),
+        }
+    }
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Time => "time limit",
+            Self::Memory => "memory limit",
+            Self::Output => "output limit",
+            Self::Disk => "disk limit",
+            Self::Processes => "process limit",
+        })
+    }
+}

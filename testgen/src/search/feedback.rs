@@ -1,0 +1,124 @@
+//! Decides whether a run showed anything new.
+
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    hash::{DefaultHasher, Hash, Hasher},
+};
+
+use crate::{Input, Observation, harvest::Interface};
+
+/// Inputs kept for their output alone. They are not shrunk, so they must be small as they are.
+const MAX_VARIED: usize = 900;
+const MAX_VARIED_INPUT: usize = 1500;
+const MAX_VARIED_ARGS: usize = 8;
+const MAX_ERRORS: usize = 120;
+const PER_OPTION: u32 = 12;
+const PER_PAIR: u32 = 2;
+
+/// An edge, and the rough number of times that it was taken.
+pub type Feature = (u32, u8);
+
+pub fn features(run: &Observation) -> impl Iterator<Item = Feature> {
+    let bucket = |count: u8| match count {
+        0..=2 => count,
+        3..=7 => 3,
+        _ => 4,
+    };
+    run.edges.iter().map(move |&(edge, count)| (edge, bucket(count)))
+}
+
+fn hash(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+/// Notices edges, and loop counts, that no earlier run reached.
+#[derive(Debug, Default)]
+pub struct Coverage {
+    features: HashSet<Feature>,
+    edges: HashSet<u32>,
+}
+
+impl Coverage {
+    pub fn is_new(&mut self, run: &Observation) -> bool {
+        let before = self.features.len();
+        for feature in features(run) {
+            if self.features.insert(feature) {
+                self.edges.insert(feature.0);
+            }
+        }
+        self.features.len() > before
+    }
+
+    pub fn edges(&self) -> usize {
+        self.edges.len()
+    }
+}
+
+/// Notices what coverage cannot: one path through the code gives many answers, and a wrong rewrite
+/// gets only some of them wrong. Each option and each pair of options earns a few distinct answers,
+/// and each kind of error message one.
+#[derive(Debug, Default)]
+pub struct Variety {
+    answers: HashSet<u64>,
+    uses: HashMap<u64, u32>,
+    errors: HashSet<u64>,
+}
+
+impl Variety {
+    pub fn is_new(&mut self, interface: &Interface, input: &Input, run: &Observation) -> bool {
+        if input.size() > MAX_VARIED_INPUT || input.steps.iter().any(|step| step.args.len() > MAX_VARIED_ARGS) {
+            return false;
+        }
+        if !run.behaviour.succeeded() {
+            return self.errors.len() < MAX_ERRORS && self.errors.insert(error_kind(interface, run));
+        }
+        let answer = hash(&run.behaviour);
+        if self.answers.len() >= MAX_VARIED || self.answers.contains(&answer) {
+            return false;
+        }
+        let traits = traits(interface, input);
+        if traits.iter().all(|(key, quota)| self.uses.get(key).is_some_and(|uses| uses >= quota)) {
+            return false;
+        }
+        traits.into_iter().for_each(|(key, _)| *self.uses.entry(key).or_default() += 1);
+        self.answers.insert(answer)
+    }
+}
+
+/// The options and subcommands in use, alone and in pairs, each with its quota of answers. An option
+/// with a value that its description names counts as one more.
+fn traits(interface: &Interface, input: &Input) -> Vec<(u64, u32)> {
+    let mut names = BTreeSet::from([""]);
+    let mut traits = Vec::new();
+    for step in &input.steps {
+        names.extend(interface.subcommand(step).and_then(|(_, command)| command.name.as_deref()));
+        for (at, flag) in step.args.iter().enumerate().filter_map(|(at, arg)| Some((at, interface.flag(arg)?))) {
+            names.insert(flag.name());
+            let next = step.args.get(at + 1).and_then(|arg| arg.as_str());
+            let value = flag.values.iter().find(|value| Some(value.as_str()) == next);
+            traits.extend(value.map(|value| (hash((flag.name(), value, 0)), PER_OPTION / 2)));
+        }
+    }
+    for (at, first) in names.iter().enumerate() {
+        let quota = if first.is_empty() { PER_OPTION } else { PER_PAIR };
+        traits.extend(names.iter().skip(at + 1).map(|second| (hash((first, second)), quota)));
+    }
+    if names.len() == 1 {
+        traits.push((0, 2 * PER_OPTION));
+    }
+    traits
+}
+
+/// The statuses, with the documented words of each first message; what a message quotes drops out.
+fn error_kind(interface: &Interface, run: &Observation) -> u64 {
+    let failed = run.behaviour.replies.iter().find(|reply| reply.status != crate::Status::Exit(0));
+    hash(failed.map(|reply| {
+        let line = reply.stderr.split(|&byte| byte == b'\n').next().unwrap_or_default();
+        let own =
+            line.split(|byte| b"'\"`".contains(byte)).step_by(2).flat_map(|part| part.split(|&byte| byte == b' '));
+        let documented = |word: &&[u8]| interface.words.iter().any(|known| known.as_bytes() == *word);
+        (reply.status, own.take(12).filter(documented).collect::<Vec<_>>())
+    }))
+}

@@ -1,0 +1,115 @@
+//! Mutations of the command line.
+
+use std::ops::Range;
+
+use super::{Draft, content};
+use crate::{Bytes, Step, harvest::Interface};
+
+/// The arguments in units: an option with its value, or one word.
+fn units(interface: &Interface, step: &Step) -> Vec<Range<usize>> {
+    let mut units = Vec::new();
+    let mut at = 0;
+    while let Some(arg) = step.args.get(at) {
+        let has_value = interface.flag(arg).is_some_and(|flag| flag.takes_value) && !arg.contains(&b'=');
+        let end = (at + 1 + usize::from(has_value)).min(step.args.len());
+        units.push(at..end);
+        at = end;
+    }
+    units
+}
+
+fn any_unit(draft: &mut Draft) -> Option<Range<usize>> {
+    let units = units(draft.source.interface, draft.step());
+    draft.source.rng.choice(units)
+}
+
+/// Inserts after the subcommand, where options go, or now and then between any two units.
+fn insert(draft: &mut Draft, args: Vec<Bytes>) {
+    let interface = draft.source.interface;
+    let usual = interface.subcommand(draft.step()).map_or(0, |(at, _)| at + 1);
+    let at = match draft.source.rng.u32(..8) {
+        0 => 0,
+        1 | 2 => any_unit(draft).map_or(0, |unit| unit.end),
+        _ => usual,
+    };
+    draft.step().args.splice(at..at, args);
+}
+
+pub fn add_option(draft: &mut Draft) -> Option<()> {
+    let interface = draft.source.interface;
+    let own =
+        interface.subcommand(draft.step()).map(|(_, command)| command).filter(|command| !command.flags.is_empty());
+    let command = own.filter(|_| !draft.source.one_in(5)).or(interface.commands.first())?;
+    let flag = draft.source.rng.choice(&command.flags)?;
+    let mut args = vec![Bytes::from(draft.source.rng.choice(&flag.spellings)?.as_str())];
+    // Help text does not always show that an option takes a value.
+    if flag.takes_value != draft.source.one_in(24) {
+        args.push(draft.source.value(Some(flag), &mut draft.input));
+    }
+    insert(draft, args);
+    Some(())
+}
+
+pub fn change_value(draft: &mut Draft) -> Option<()> {
+    let (interface, unit) = (draft.source.interface, any_unit(draft)?);
+    let flag = interface.flag(&draft.step().args[unit.start]);
+    if flag.is_some() && unit.len() == 1 {
+        return None;
+    }
+    let value = draft.source.value(flag, &mut draft.input);
+    draft.step().args[unit.end - 1] = value;
+    Some(())
+}
+
+pub fn remove(draft: &mut Draft) -> Option<()> {
+    let unit = any_unit(draft)?;
+    draft.step().args.drain(unit);
+    Some(())
+}
+
+pub fn add_operand(draft: &mut Draft) -> Option<()> {
+    let operand = draft.source.value(None, &mut draft.input);
+    draft.step().args.push(operand);
+    Some(())
+}
+
+pub fn edit_word(draft: &mut Draft) -> Option<()> {
+    let at = any_unit(draft)?.end - 1;
+    let mut word = draft.step().args[at].to_vec();
+    content::edit_bytes(draft.source, &mut word);
+    draft.step().args[at] = word.into();
+    Some(())
+}
+
+/// `--name value` becomes `--name=value`, `-n value` becomes `-nvalue`, and `-a -b` becomes `-ab`.
+pub fn respell(draft: &mut Draft) -> Option<()> {
+    let unit = any_unit(draft)?;
+    let args = &mut draft.step().args;
+    let (first, second) = (&args[unit.start], args.get(unit.start + 1)?);
+    let joined = match (&first[..], &second[..]) {
+        ([b'-', b'-', _, ..], value) if unit.len() == 2 => [first, &b"="[..], value].concat(),
+        ([b'-', _], value) if unit.len() == 2 => [first, value].concat(),
+        ([b'-', _], [b'-', letter]) => [first, &[*letter][..]].concat(),
+        _ => return None,
+    };
+    args.splice(unit.start..unit.start + 2, [joined.into()]);
+    Some(())
+}
+
+/// Takes one unit from the donor, with the file that it names.
+pub fn borrow(draft: &mut Draft) -> Option<()> {
+    let step = draft.source.rng.choice(&draft.donor.steps)?;
+    let args = &step.args[draft.source.rng.choice(units(draft.source.interface, step))?];
+    let named = draft.donor.files.iter().filter(|(path, _)| args.contains(path.relative()));
+    draft.input.files.extend(named.map(|(path, node)| (path.clone(), node.clone())));
+    insert(draft, args.to_vec());
+    Some(())
+}
+
+pub fn switch_subcommand(draft: &mut Draft) -> Option<()> {
+    let interface = draft.source.interface;
+    let name = draft.source.rng.choice(&interface.commands)?.name.as_deref()?;
+    let replaced = interface.subcommand(draft.step()).map_or(0..0, |(at, _)| at..at + 1);
+    draft.step().args.splice(replaced, [name.into()]);
+    Some(())
+}

@@ -1,0 +1,78 @@
+//! Mutations of what a program reads: its standard input and its files.
+
+use std::ops::Range;
+
+use super::Draft;
+use crate::{Bytes, Node, search::values::Source};
+
+const MARKS: &[u8] = b"\n\n\n  \t\r,,;:\"\"'\\-+.#=[]{}()<>|/*@%&0019aAzZ";
+
+/// A file's content or, less often where there are files, the standard input.
+fn target<'a>(draft: &'a mut Draft) -> &'a mut Bytes {
+    let step = &mut draft.input.steps[draft.focus];
+    let files = draft.input.files.values_mut().filter_map(|node| match node {
+        Node::File { content, .. } => Some(content),
+        _ => None,
+    });
+    let odds = if step.stdin.is_empty() { 8 } else { 2 };
+    let file = draft.source.rng.choice(files.collect::<Vec<_>>());
+    file.filter(|_| !draft.source.one_in(odds)).unwrap_or(&mut step.stdin)
+}
+
+pub fn replace(draft: &mut Draft) -> Option<()> {
+    let content = draft.source.document().content;
+    *target(draft) = content;
+    Some(())
+}
+
+pub fn edit(draft: &mut Draft) -> Option<()> {
+    let mut editor = Source::new(draft.source.interface, draft.source.rng.u64(..));
+    let content = target(draft);
+    let mut bytes = content.to_vec();
+    for _ in 0..editor.rng.usize(1..=3) {
+        edit_bytes(&mut editor, &mut bytes);
+    }
+    *content = bytes.into();
+    Some(())
+}
+
+/// The run of bytes around `at` that `belongs` accepts.
+fn around(bytes: &[u8], at: usize, belongs: impl Fn(&u8) -> bool) -> Range<usize> {
+    let before = bytes[..at].iter().rev().take_while(|byte| belongs(byte)).count();
+    at - before..at + bytes[at..].iter().take_while(|byte| belongs(byte)).count()
+}
+
+/// Makes one small change. Most keep text as text, and headers get more than their share.
+pub fn edit_bytes(source: &mut Source, bytes: &mut Vec<u8>) {
+    let reach = if source.one_in(4) { bytes.len().min(64) } else { bytes.len() };
+    let at = source.rng.usize(..=reach);
+    let token = around(bytes, at, |byte| byte.is_ascii_alphanumeric() || *byte == b'.');
+    let line = around(bytes, at, |byte| *byte != b'\n');
+    let line = line.start..(line.end + 1).min(bytes.len());
+    let one = at..(at + 1).min(bytes.len());
+    let mark = vec![MARKS[source.rng.usize(..MARKS.len())]];
+    let (range, new) = match source.rng.u32(..20) {
+        0..=2 => (token, source.number().to_vec()),
+        3..=4 => (token, source.word().to_vec()),
+        5 => (at..at, source.word().to_vec()),
+        6..=7 => (at..at, mark),
+        8 => (one, mark),
+        9 => (one, Vec::new()),
+        10 => (line, Vec::new()),
+        11 => (line.start..line.start, bytes[line].repeat(source.rng.usize(1..=3))),
+        12 => (at..bytes.len(), Vec::new()),
+        13 => (token.clone(), bytes[token].repeat(source.rng.usize(2..=24))),
+        14 => (
+            token.clone(),
+            bytes[token].iter().map(|byte| byte ^ (u8::from(byte.is_ascii_alphabetic()) << 5)).collect(),
+        ),
+        15 => (one, vec![source.rng.u8(b'0'..=b'9')]),
+        16 => (one, vec![source.rng.u8(..)]),
+        _ => {
+            let other = source.document().content;
+            let from = around(&other, source.rng.usize(..=other.len()), |byte| *byte != b'\n');
+            (line.start..line.start, [&other[from], b"\n"].concat())
+        }
+    };
+    bytes.splice(range, new);
+}

@@ -1,0 +1,131 @@
+//! Makes an input smaller while something stays true of it.
+
+use crate::{Bytes, Input, Node};
+
+/// One way to cut an input: the cut with this number, or `None` when there are no more.
+type Cuts = fn(&Input, usize) -> Option<Input>;
+
+/// Coarse cuts come first, since each one that holds saves many fine ones.
+const PASSES: &[Cuts] = &[
+    drop_step,
+    drop_file,
+    drop_variable,
+    drop_args::<2>,
+    drop_args::<1>,
+    cut::<1>,
+    cut::<2>,
+    cut::<4>,
+    cut::<8>,
+    cut::<16>,
+];
+
+/// Shrinks `input`, asking `holds` at most `runs` times.
+pub fn shrink<E>(
+    mut input: Input,
+    mut runs: usize,
+    mut holds: impl FnMut(&Input) -> Result<bool, E>,
+) -> Result<Input, E> {
+    for pass in PASSES {
+        let mut number = 0;
+        while let Some(smaller) = pass(&input, number).filter(|_| runs > 0) {
+            if smaller.size() < input.size() {
+                runs -= 1;
+                if holds(&smaller)? {
+                    input = smaller;
+                    continue;
+                }
+            }
+            number += 1;
+        }
+    }
+    Ok(input)
+}
+
+fn drop_step(input: &Input, number: usize) -> Option<Input> {
+    (input.steps.len() > number.max(1)).then(|| {
+        let mut input = input.clone();
+        input.steps.remove(number);
+        input
+    })
+}
+
+fn drop_file(input: &Input, number: usize) -> Option<Input> {
+    let mut smaller = input.clone();
+    smaller.files.remove(input.files.keys().nth(number)?);
+    Some(smaller)
+}
+
+fn drop_variable(input: &Input, number: usize) -> Option<Input> {
+    let name = input.env.keys().chain(input.steps.iter().flat_map(|step| step.env.keys())).nth(number)?;
+    let mut smaller = input.clone();
+    smaller.env.remove(name);
+    smaller.steps.iter_mut().for_each(|step| drop(step.env.remove(name)));
+    Some(smaller)
+}
+
+/// Drops one argument, or an option with the word after it.
+fn drop_args<const COUNT: usize>(input: &Input, number: usize) -> Option<Input> {
+    let places = input.steps.iter().enumerate().flat_map(|(step, given)| {
+        let starts = given.args.windows(COUNT).enumerate().filter(|(_, args)| COUNT == 1 || args[0].starts_with(b"-"));
+        starts.map(move |(at, _)| (step, at))
+    });
+    let (step, at) = places.into_iter().nth(number)?;
+    let mut smaller = input.clone();
+    smaller.steps[step].args.drain(at..at + COUNT);
+    Some(smaller)
+}
+
+/// Removes one of `PARTS` parts from one content, last part first, by whole lines where it has enough.
+fn cut<const PARTS: usize>(input: &Input, number: usize) -> Option<Input> {
+    let mut smaller = input.clone();
+    let files = smaller.files.values_mut().filter_map(|node| match node {
+        Node::File { content, .. } => Some(content),
+        _ => None,
+    });
+    let content: &mut Bytes = smaller.steps.iter_mut().map(|step| &mut step.stdin).chain(files).nth(number / PARTS)?;
+    let mut pieces: Vec<_> = content.split_inclusive(|&byte| byte == b'\n').collect();
+    if pieces.len() < 2 {
+        pieces = content.chunks(1).collect();
+    }
+    let part = PARTS - 1 - number % PARTS;
+    pieces.drain(pieces.len() * part / PARTS..pieces.len() * (part + 1) / PARTS);
+    *content = pieces.concat().into();
+    Some(smaller)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{FilePath, Step};
+
+    fn cluttered() -> Input {
+        let mut step = Step::new(["-a", "1", "--keep", "x"]);
+        step.stdin = "one\ntwo\nneedle\nfour\n".into();
+        let mut input = Input { steps: vec![Step::new(["first"]), step], ..Input::default() };
+        input.env.insert("A".into(), "b".into());
+        input.files.insert(FilePath::parse("spare").unwrap(), Node::file("unused"));
+        input
+    }
+
+    #[test]
+    fn only_what_matters_is_left() {
+        let holds = |input: &Input| {
+            let matters = |step: &Step| step.args.contains(&"--keep".into()) && step.stdin.contains_slice(b"needle\n");
+            Ok::<_, ()>(input.steps.iter().any(matters))
+        };
+        let mut expected = Step::new(["--keep"]);
+        expected.stdin = "needle\n".into();
+        assert_eq!(shrink(cluttered(), 200, holds), Ok(expected.into()));
+    }
+
+    #[test]
+    fn the_number_of_runs_is_bounded() {
+        let mut asked = 0;
+        let refuse = |_: &Input| {
+            asked += 1;
+            Ok::<_, ()>(false)
+        };
+        assert_eq!(shrink(cluttered(), 5, refuse), Ok(cluttered()));
+        assert_eq!(asked, 5);
+    }
+}

@@ -1,0 +1,177 @@
+//! The stored form of a suite's cases: `cases.jsonl`, and `blobs/` for long byte strings.
+
+mod record;
+
+use std::{
+    fs::{self, File},
+    io::{self, BufRead, BufReader, BufWriter, Read, Seek, Write},
+    path::{Path, PathBuf},
+};
+
+use sha2::{Digest, Sha256};
+
+use crate::{Bytes, Case};
+use record::{Blobs, Record};
+
+const CASES: &str = "cases.jsonl";
+const BLOBS: &str = "blobs";
+/// Above the longest line that valid inputs and bounded outputs can make.
+const MAX_LINE: u64 = 1 << 30;
+
+/// Why stored cases cannot be read or written.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The file system refused.
+    #[error("{}: {source}", path.display())]
+    Io {
+        /// The file.
+        path: PathBuf,
+        /// The cause.
+        source: io::Error,
+    },
+    /// The content is not what was written.
+    #[error("{}: {reason}", path.display())]
+    Damaged {
+        /// The file.
+        path: PathBuf,
+        /// What is wrong with it.
+        reason: String,
+    },
+}
+
+fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
+    move |source| match source.kind() {
+        io::ErrorKind::NotFound => Error::Damaged { path: path.into(), reason: "it is missing".into() },
+        _ => Error::Io { path: path.into(), source },
+    }
+}
+
+/// The JSON Schema of one line of `cases.jsonl`.
+pub fn schema() -> schemars::Schema {
+    schemars::schema_for!(Record)
+}
+
+/// Writes `cases` into the existing folder `dir`, and returns the SHA-256 of `cases.jsonl`. That hash
+/// covers the blobs too, since each is named by its own.
+pub fn write<'a>(dir: &Path, cases: impl IntoIterator<Item = &'a Case>) -> Result<String, Error> {
+    let blobs = BlobFolder(dir.join(BLOBS));
+    fs::create_dir_all(&blobs.0).map_err(at(&blobs.0))?;
+    let path = dir.join(CASES);
+    let mut file = BufWriter::new(File::create(&path).map_err(at(&path))?);
+    let mut hasher = Sha256::new();
+    for case in cases {
+        let mut line = serde_json::to_vec(&Record::new(case, &blobs)?).map_err(|error| at(&path)(error.into()))?;
+        line.push(b'\n');
+        hasher.update(&line);
+        file.write_all(&line).map_err(at(&path))?;
+    }
+    file.flush().and_then(|()| file.get_ref().sync_all()).map_err(at(&path))?;
+    Ok(hex::encode(hasher.finalize()))
+}
+
+/// Reads cases one at a time, so that memory does not grow with the suite.
+#[derive(Debug)]
+pub struct Reader {
+    dir: PathBuf,
+    lines: BufReader<File>,
+    line: usize,
+}
+
+/// A case as stored. Its long byte strings stay on disk until [`Entry::load`].
+#[derive(Debug)]
+pub struct Entry {
+    dir: PathBuf,
+    record: Record,
+}
+
+impl Reader {
+    /// Opens the cases in `dir`, and checks them against the hash that [`write()`] returned.
+    pub fn open(dir: &Path, sha256: &str) -> Result<Self, Error> {
+        let path = dir.join(CASES);
+        let mut file = File::open(&path).map_err(at(&path))?;
+        let mut hasher = Sha256::new();
+        io::copy(&mut file, &mut hasher).and_then(|_| file.rewind()).map_err(at(&path))?;
+        if hex::encode(hasher.finalize()) != sha256 {
+            return Err(Error::Damaged { path, reason: "it has changed since it was generated".into() });
+        }
+        Ok(Self { dir: dir.into(), lines: BufReader::new(file), line: 0 })
+    }
+}
+
+impl Iterator for Reader {
+    type Item = Result<Entry, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut line = Vec::new();
+        self.line += 1;
+        Some(match self.lines.by_ref().take(MAX_LINE).read_until(b'\n', &mut line) {
+            Ok(0) => return None,
+            Ok(_) => {
+                serde_json::from_slice(&line).map(|record| Entry { dir: self.dir.clone(), record }).map_err(|error| {
+                    Error::Damaged { path: self.dir.join(CASES), reason: format!("line {}: {error}", self.line) }
+                })
+            }
+            Err(error) => Err(at(&self.dir.join(CASES))(error)),
+        })
+    }
+}
+
+impl Entry {
+    /// See [`Case::id`].
+    pub fn id(&self) -> &str {
+        &self.record.id
+    }
+
+    /// See [`Case::name`].
+    pub fn name(&self) -> &str {
+        &self.record.name
+    }
+
+    /// See [`Case::required`].
+    pub fn required(&self) -> bool {
+        self.record.required
+    }
+
+    /// See [`Case::scored`].
+    pub fn scored(&self) -> bool {
+        self.record.scored
+    }
+
+    /// The whole case, with its blobs read and checked.
+    pub fn load(&self) -> Result<Case, Error> {
+        self.record.to_case(&BlobFolder(self.dir.join(BLOBS))).map_err(|error| match error {
+            record::Fault::Blob(error) => error,
+            record::Fault::Invalid(reason) => {
+                Error::Damaged { path: self.dir.join(CASES), reason: format!("case {}: {reason}", self.id()) }
+            }
+        })
+    }
+}
+
+struct BlobFolder(PathBuf);
+
+impl Blobs for BlobFolder {
+    fn put(&self, bytes: &Bytes) -> Result<String, Error> {
+        let name = bytes.sha256();
+        let path = self.0.join(&name);
+        if !path.exists() {
+            File::create(&path).and_then(|mut file| file.write_all(bytes).and(file.sync_all())).map_err(at(&path))?;
+        }
+        Ok(name)
+    }
+
+    fn get(&self, name: &str) -> Result<Bytes, Error> {
+        if name.len() != 64 || !name.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return Err(Error::Damaged { path: self.0.clone(), reason: "a blob's name is not a SHA-256".into() });
+        }
+        let path = self.0.join(name);
+        let mut content = Vec::new();
+        File::open(&path).and_then(|file| file.take(MAX_LINE).read_to_end(&mut content)).map_err(at(&path))?;
+        let bytes = Bytes::from(content);
+        if bytes.sha256() != name {
+            return Err(Error::Damaged { path, reason: "it has changed since it was generated".into() });
+        }
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,200 @@
+//! One line of `cases.jsonl`, and its conversion to and from a [`Case`].
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Error;
+use crate::{Behaviour, Bytes, Case, FilePath, Input, Node, Origin, Reply, Status, Step};
+
+const MAX_INLINE: usize = 64 << 10;
+
+pub(super) trait Blobs {
+    fn put(&self, bytes: &Bytes) -> Result<String, Error>;
+    fn get(&self, name: &str) -> Result<Bytes, Error>;
+}
+
+pub(super) enum Fault {
+    Blob(Error),
+    Invalid(String),
+}
+
+fn invalid(reason: impl ToString) -> Fault {
+    Fault::Invalid(reason.to_string())
+}
+
+/// A case: its inputs, and what the original did with them.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Case")]
+pub(super) struct Record {
+    pub id: String,
+    pub name: String,
+    origin: Origin,
+    pub required: bool,
+    pub scored: bool,
+    flags: Vec<String>,
+    env: BTreeMap<String, String>,
+    files: BTreeMap<String, Stored>,
+    steps: Vec<StepRecord>,
+    expect_files: BTreeMap<String, Stored>,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Step")]
+struct StepRecord {
+    args: Vec<Content>,
+    stdin: Content,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    env: BTreeMap<String, String>,
+    expect: Expect,
+}
+
+/// Holds `exit` or `signal`.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Expect {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    exit: Option<i32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    signal: Option<i32>,
+    stdout: Content,
+    stderr: Content,
+}
+
+/// A string when valid UTF-8, else base64; past 64 KiB, the SHA-256 of a file in `blobs/`.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, deny_unknown_fields)]
+#[schemars(rename = "Bytes")]
+enum Content {
+    Text(String),
+    Base64 { base64: String },
+    Blob { blob: String },
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged, deny_unknown_fields)]
+#[schemars(rename = "File")]
+enum Stored {
+    Plain(Content),
+    File { file: Content, executable: bool },
+    Link { link: Content },
+    Dir { dir: bool },
+    Fifo { fifo: bool },
+    Socket { socket: bool },
+    Removed { removed: bool },
+}
+
+impl Content {
+    fn new(bytes: &Bytes, blobs: &impl Blobs) -> Result<Self, Error> {
+        Ok(match bytes.as_str() {
+            _ if bytes.len() > MAX_INLINE => Self::Blob { blob: blobs.put(bytes)? },
+            Some(text) => Self::Text(text.into()),
+            None => Self::Base64 { base64: bytes.to_base64() },
+        })
+    }
+
+    fn load(&self, blobs: &impl Blobs) -> Result<Bytes, Fault> {
+        match self {
+            Self::Text(text) => Ok(text.as_str().into()),
+            Self::Base64 { base64 } => Bytes::from_base64(base64).ok_or_else(|| invalid("a value is not valid base64")),
+            Self::Blob { blob } => blobs.get(blob).map_err(Fault::Blob),
+        }
+    }
+}
+
+fn store_files(files: &BTreeMap<FilePath, Node>, blobs: &impl Blobs) -> Result<BTreeMap<String, Stored>, Error> {
+    let store = |node: &Node| {
+        Ok(match node {
+            Node::File { content, executable: false } => Stored::Plain(Content::new(content, blobs)?),
+            Node::File { content, executable: true } => {
+                Stored::File { file: Content::new(content, blobs)?, executable: true }
+            }
+            Node::Link(target) => Stored::Link { link: Content::new(target, blobs)? },
+            Node::Dir => Stored::Dir { dir: true },
+            Node::Fifo => Stored::Fifo { fifo: true },
+            Node::Socket => Stored::Socket { socket: true },
+            Node::Removed => Stored::Removed { removed: true },
+        })
+    };
+    files.iter().map(|(path, node)| Ok((path.key(), store(node)?))).collect()
+}
+
+fn load_files(files: &BTreeMap<String, Stored>, blobs: &impl Blobs) -> Result<BTreeMap<FilePath, Node>, Fault> {
+    let load = |stored: &Stored| {
+        Ok(match stored {
+            Stored::Plain(content) => Node::file(content.load(blobs)?),
+            Stored::File { file, executable } => Node::File { content: file.load(blobs)?, executable: *executable },
+            Stored::Link { link } => Node::Link(link.load(blobs)?),
+            Stored::Dir { dir: true } => Node::Dir,
+            Stored::Fifo { fifo: true } => Node::Fifo,
+            Stored::Socket { socket: true } => Node::Socket,
+            Stored::Removed { removed: true } => Node::Removed,
+            _ => return Err(invalid("a file's kind is marked false")),
+        })
+    };
+    files.iter().map(|(key, stored)| Ok((FilePath::parse(key).map_err(invalid)?, load(stored)?))).collect()
+}
+
+impl Record {
+    pub fn new(case: &Case, blobs: &impl Blobs) -> Result<Self, Error> {
+        // A step that never ran to its end, in a case that lint has set aside, is stored as killed.
+        let killed = Reply::new(Status::Signal(9), "", "");
+        let mut steps = Vec::new();
+        for (index, step) in case.input.steps.iter().enumerate() {
+            let reply = case.expect.replies.get(index).unwrap_or(&killed);
+            let (exit, signal) = match reply.status {
+                Status::Exit(code) => (Some(code), None),
+                Status::Signal(signal) => (None, Some(signal)),
+                Status::NotStarted(_) => (None, Some(9)),
+            };
+            let (stdout, stderr) = (Content::new(&reply.stdout, blobs)?, Content::new(&reply.stderr, blobs)?);
+            steps.push(StepRecord {
+                args: step.args.iter().map(|arg| Content::new(arg, blobs)).collect::<Result<_, _>>()?,
+                stdin: Content::new(&step.stdin, blobs)?,
+                env: step.env.clone(),
+                expect: Expect { exit, signal, stdout, stderr },
+            });
+        }
+        Ok(Self {
+            id: case.id.clone(),
+            name: case.name.clone(),
+            origin: case.origin,
+            required: case.required,
+            scored: case.scored,
+            flags: case.flags.clone(),
+            env: case.input.env.clone(),
+            files: store_files(&case.input.files, blobs)?,
+            steps,
+            expect_files: store_files(&case.expect.files, blobs)?,
+        })
+    }
+
+    pub fn to_case(&self, blobs: &impl Blobs) -> Result<Case, Fault> {
+        let mut input = Input { env: self.env.clone(), files: load_files(&self.files, blobs)?, steps: Vec::new() };
+        let mut expect = Behaviour { replies: Vec::new(), files: load_files(&self.expect_files, blobs)? };
+        for step in &self.steps {
+            let args = step.args.iter().map(|arg| arg.load(blobs)).collect::<Result<_, _>>()?;
+            input.steps.push(Step { args, stdin: step.stdin.load(blobs)?, env: step.env.clone() });
+            let status = match (step.expect.exit, step.expect.signal) {
+                (Some(code), None) => Status::Exit(code),
+                (None, Some(signal)) => Status::Signal(signal),
+                _ => return Err(invalid("`expect` needs one of `exit` and `signal`")),
+            };
+            expect.replies.push(Reply::new(status, step.expect.stdout.load(blobs)?, step.expect.stderr.load(blobs)?));
+        }
+        input.validate().map_err(invalid)?;
+        Ok(Case {
+            id: self.id.clone(),
+            name: self.name.clone(),
+            origin: self.origin,
+            required: self.required,
+            scored: self.scored,
+            flags: self.flags.clone(),
+            input,
+            expect,
+        })
+    }
+}

@@ -1,0 +1,92 @@
+//! Shows untrusted bytes as text that cannot act on a terminal.
+
+use std::fmt::Write;
+
+/// Characters that print nothing, or reorder their neighbours.
+fn is_invisible(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{a0}' | '\u{ad}' | '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202f}')
+        || matches!(c, '\u{2060}'..='\u{206f}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+fn escape(bytes: &[u8], special: impl Fn(char) -> Option<&'static str>) -> String {
+    let mut shown = String::new();
+    let hex = |shown: &mut String, bytes: &[u8]| {
+        for byte in bytes {
+            let _ = write!(shown, "\\x{byte:02x}");
+        }
+    };
+    for chunk in bytes.utf8_chunks() {
+        for c in chunk.valid().chars() {
+            match (special(c), c) {
+                (Some(spelling), _) => shown.push_str(spelling),
+                (_, '\n') => shown.push_str("\\n"),
+                (_, '\r') => shown.push_str("\\r"),
+                (_, '\t') => shown.push_str("\\t"),
+                _ if is_invisible(c) => hex(&mut shown, c.encode_utf8(&mut [0; 4]).as_bytes()),
+                _ => shown.push(c),
+            }
+        }
+        hex(&mut shown, chunk.invalid());
+    }
+    shown
+}
+
+/// One line in which different bytes never look alike: backslashes are doubled, and control characters
+/// and invalid UTF-8 become `\n`, `\x1b` and the like.
+pub fn line(bytes: impl AsRef<[u8]>) -> String {
+    escape(bytes.as_ref(), |c| (c == '\\').then_some("\\\\"))
+}
+
+/// A log or message for reading: as [`line()`], but line feeds, tabs and backslashes stay.
+pub fn block(bytes: impl AsRef<[u8]>) -> String {
+    escape(bytes.as_ref(), |c| match c {
+        '\n' => Some("\n"),
+        '\t' => Some("\t"),
+        _ => None,
+    })
+}
+
+/// One word for bash or zsh that stands for exactly these bytes.
+pub fn shell_word(bytes: impl AsRef<[u8]>) -> String {
+    let bytes = bytes.as_ref();
+    let bare = |byte: &u8| byte.is_ascii_alphanumeric() || b"_-+=/.,:@%".contains(byte);
+    match std::str::from_utf8(bytes) {
+        Ok(word) if !word.is_empty() && !word.starts_with('=') && bytes.iter().all(bare) => word.into(),
+        Ok(word) if !word.chars().any(is_invisible) => format!("'{}'", word.replace('\'', r"'\''")),
+        _ => {
+            let special = |c| match c {
+                '\\' => Some("\\\\"),
+                '\'' => Some("\\'"),
+                _ => None,
+            };
+            format!("$'{}'", escape(bytes, special))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_shown_can_act_on_a_terminal() {
+        assert_eq!(line(b"\x1b[2J\xff\r\n"), r"\x1b[2J\xff\r\n");
+        assert_eq!(line("é\u{202e}\u{9b}"), r"é\xe2\x80\xae\xc2\x9b");
+        assert_eq!(block("a\n\\\x07"), "a\n\\\\x07");
+    }
+
+    #[test]
+    fn an_escape_differs_from_its_spelling() {
+        assert_ne!(line(b"\xff"), line(r"\xff"));
+    }
+
+    #[test]
+    fn bash_reads_each_word_back() {
+        for word in [&b"plain"[..], b"", b"it's $HOME `id`", b"\xff\n'\\", b"*", b"\x1b1"] {
+            let script = format!("printf %s {}", shell_word(word));
+            let output = std::process::Command::new("bash").args(["-c", &script]).output().unwrap();
+            assert_eq!(output.stdout, word, "{script}");
+        }
+    }
+}
