@@ -26,6 +26,12 @@ pub const ORIGINAL: &str = layout::EXECUTABLE;
 const SHELL: [&str; 3] =
     ["sh", "-c", r#"export PS1='cleanroom:$PWD\$ '; command -v bash >/dev/null && exec bash --norc; exec sh"#];
 
+/// A workspace may lie below these, but not be one of them.
+const SHARED: [&str; 9] = ["/usr", "/usr/local", "/var", "/var/lib", "/home", "/opt", "/dev", "/run", "/tmp"];
+/// A workspace may not lie below these at all.
+const SYSTEM: [&str; 9] =
+    ["/etc", "/boot", "/proc", "/sys", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/libexec", "/usr/include"];
+
 /// A running cleanroom. Dropping it ends every process in it.
 pub struct Cleanroom {
     // Dropped in this order: the sandbox goes before the folders that it holds.
@@ -161,9 +167,8 @@ fn claim(task: &Task, dir: &Path) -> Result<PathBuf> {
     let check = |real: &Path| {
         let home = std::env::var_os("HOME").and_then(|home| Path::new(&home).canonicalize().ok());
         let holds_private = home.into_iter().chain(Scratch::parent().ok()).any(|private| private.starts_with(real));
-        let is_system = ["/usr", "/etc", "/var", "/home", "/opt", "/dev", "/proc", "/sys", "/run"]
-            .iter()
-            .any(|system| real == Path::new(system));
+        let is_system = SHARED.iter().any(|shared| real == Path::new(shared))
+            || SYSTEM.iter().any(|system| real.starts_with(system));
         if task.would_expose(real) || holds_private || is_system {
             let error = Error::input(format!(
                 "{}: a workspace there would show the task's files, or the machine's",

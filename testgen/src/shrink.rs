@@ -3,10 +3,10 @@
 use crate::{Bytes, Input, Node};
 
 /// One way to cut an input: the cut with this number, or `None` when there are no more.
-type Cuts = fn(&Input, usize) -> Option<Input>;
+pub type Cuts = fn(&Input, usize) -> Option<Input>;
 
 /// Coarse cuts come first, since each one that holds saves many fine ones.
-const PASSES: &[Cuts] = &[
+pub const ALL: &[Cuts] = &[
     drop_step,
     drop_file,
     drop_variable,
@@ -19,13 +19,17 @@ const PASSES: &[Cuts] = &[
     cut::<16>,
 ];
 
+/// Takes away only whole files and contents.
+pub const TIDY: &[Cuts] = &[drop_file, cut::<1>];
+
 /// Shrinks `input`, asking `holds` at most `runs` times.
 pub fn shrink<E>(
     mut input: Input,
+    passes: &[Cuts],
     mut runs: usize,
     mut holds: impl FnMut(&Input) -> Result<bool, E>,
 ) -> Result<Input, E> {
-    for pass in PASSES {
+    for pass in passes {
         let mut number = 0;
         while let Some(smaller) = pass(&input, number).filter(|_| runs > 0) {
             if smaller.size() < input.size() {
@@ -115,7 +119,7 @@ mod tests {
         };
         let mut expected = Step::new(["--keep"]);
         expected.stdin = "needle\n".into();
-        assert_eq!(shrink(cluttered(), 200, holds), Ok(expected.into()));
+        assert_eq!(shrink(cluttered(), ALL, 200, holds), Ok(expected.into()));
     }
 
     #[test]
@@ -125,7 +129,7 @@ mod tests {
             asked += 1;
             Ok::<_, ()>(false)
         };
-        assert_eq!(shrink(cluttered(), 5, refuse), Ok(cluttered()));
+        assert_eq!(shrink(cluttered(), ALL, 5, refuse), Ok(cluttered()));
         assert_eq!(asked, 5);
     }
 }

@@ -18,6 +18,8 @@ use crate::{
 
 const CAP_DAC_OVERRIDE: u32 = 1 << 1;
 const CAP_SYS_PTRACE: u32 = 1 << 19;
+/// The kernel's `struct sigaction` for `SIG_DFL`.
+const DEFAULT_ACTION: [u64; 4] = [0; 4];
 
 /// Drops what came from the calling process: descriptors, signal handling, umask and terminal.
 pub fn forget_the_caller() -> Result<()> {
@@ -25,7 +27,8 @@ pub fn forget_the_caller() -> Result<()> {
     unsafe {
         Errno::result(libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0)).doing("closing inherited descriptors")?;
         for signal in 1..=libc::SIGRTMAX() {
-            libc::signal(signal, libc::SIG_DFL);
+            // Not through the C library, which passes over the two signals that it keeps for itself.
+            libc::syscall(libc::SYS_rt_sigaction, signal, DEFAULT_ACTION.as_ptr(), 0usize, size_of::<u64>());
         }
     }
     umask(Mode::from_bits_truncate(0o022));

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{Input, Observation, harvest::Interface};
 
-/// Inputs kept for their output alone. They are not shrunk, so they must be small as they are.
+/// Inputs kept for their output alone. They keep their arguments and output, so they must be small as they are.
 const MAX_VARIED: usize = 900;
 const MAX_VARIED_INPUT: usize = 1500;
 const MAX_VARIED_ARGS: usize = 8;
@@ -27,7 +27,7 @@ pub fn features(run: &Observation) -> impl Iterator<Item = Feature> {
     run.edges.iter().map(move |&(edge, count)| (edge, bucket(count)))
 }
 
-fn hash(value: impl Hash) -> u64 {
+pub fn hash(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
     hasher.finish()
@@ -71,6 +71,10 @@ impl Variety {
         if input.size() > MAX_VARIED_INPUT || input.steps.iter().any(|step| step.args.len() > MAX_VARIED_ARGS) {
             return false;
         }
+        // Steps that share no files are only cases run together.
+        if input.steps.len() > 1 && run.behaviour.files.is_empty() {
+            return false;
+        }
         if !run.behaviour.succeeded() {
             return self.errors.len() < MAX_ERRORS && self.errors.insert(error_kind(interface, run));
         }
@@ -87,19 +91,18 @@ impl Variety {
     }
 }
 
-/// The options and subcommands in use, alone and in pairs, each with its quota of answers. An option
-/// with a value that its description names counts as one more.
+/// The last step's options and subcommand, alone and in pairs, each with its quota of answers. An option
+/// with a value that its description names counts as one more, as does each earlier step's subcommand.
 fn traits(interface: &Interface, input: &Input) -> Vec<(u64, u32)> {
-    let mut names = BTreeSet::from([""]);
+    let subcommands = input.steps.iter().filter_map(|step| interface.subcommand(step)?.1.name.as_deref());
+    let mut names: BTreeSet<_> = subcommands.chain([""]).collect();
     let mut traits = Vec::new();
-    for step in &input.steps {
-        names.extend(interface.subcommand(step).and_then(|(_, command)| command.name.as_deref()));
-        for (at, flag) in step.args.iter().enumerate().filter_map(|(at, arg)| Some((at, interface.flag(arg)?))) {
-            names.insert(flag.name());
-            let next = step.args.get(at + 1).and_then(|arg| arg.as_str());
-            let value = flag.values.iter().find(|value| Some(value.as_str()) == next);
-            traits.extend(value.map(|value| (hash((flag.name(), value, 0)), PER_OPTION / 2)));
-        }
+    let args = input.steps.last().map_or(&[][..], |step| &step.args);
+    for (at, flag) in args.iter().enumerate().filter_map(|(at, arg)| Some((at, interface.flag(arg)?))) {
+        names.insert(flag.name());
+        let next = args.get(at + 1).and_then(|arg| arg.as_str());
+        let value = flag.values.iter().find(|value| Some(value.as_str()) == next);
+        traits.extend(value.map(|value| (hash((flag.name(), value, 0)), PER_OPTION / 2)));
     }
     for (at, first) in names.iter().enumerate() {
         let quota = if first.is_empty() { PER_OPTION } else { PER_PAIR };

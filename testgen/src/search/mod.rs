@@ -15,7 +15,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{Executor, Input, harvest::Interface, in_parallel, naming, shrink::shrink};
+use crate::{Executor, Input, harvest::Interface, in_parallel, naming, shrink};
 use corpus::Corpus;
 use values::Source;
 
@@ -89,7 +89,7 @@ impl<'a, E: Executor> Search<'a, E> {
                 return Ok(self.progress());
             }
             let mut batch: Vec<_> = seeds.by_ref().take(size).collect();
-            batch.resize_with(size, || mutate::propose(&mut self.source, &self.corpus));
+            batch.resize_with(size, || mutate::propose(&mut self.source, &mut self.corpus));
             let run = |input: &Input| in_time().then(|| self.program.run(input)).transpose();
             let runs = in_parallel(self.program.jobs(), &batch, run)?;
             for (input, run) in batch.into_iter().zip(runs).filter_map(|(input, run)| Some((input, run?))) {
@@ -105,17 +105,16 @@ impl<'a, E: Executor> Search<'a, E> {
         let interface = self.source.interface;
         let (mut seen, keepers): (HashSet<_>, _) = (self.corpus.known_ids().collect(), self.corpus.select());
         let inputs = in_parallel(self.program.jobs(), &keepers, |keeper| {
-            if keeper.needs.is_empty() {
-                return Ok(keeper.input.clone());
-            }
-            shrink(keeper.input.clone(), SHRINK_RUNS, |smaller| {
+            let passes = if keeper.is_for_its_answer() { shrink::TIDY } else { shrink::ALL };
+            shrink::shrink(keeper.input().clone(), passes, SHRINK_RUNS, |smaller| {
                 if !values::is_contained(interface, smaller) {
                     return Ok(false);
                 }
                 self.program.run(smaller).map(|run| keeper.is_served_by(&run))
             })
         })?;
-        let fresh = inputs.into_iter().filter(|input| seen.insert(input.id()));
+        let all = inputs.into_iter().chain(self.corpus.crashes().iter().cloned());
+        let fresh = all.filter(|input| seen.insert(input.id()));
         Ok(fresh.map(|input| Finding { name: naming::name(&input), input }).collect())
     }
 

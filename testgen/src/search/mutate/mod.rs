@@ -47,17 +47,17 @@ const MUTATORS: &[(u32, Mutator)] = &[
     (3, setting::add_step),
 ];
 
-pub fn propose(source: &mut Source, corpus: &Corpus) -> Input {
+pub fn propose(source: &mut Source, corpus: &mut Corpus) -> Input {
     let blank = Input::from(Step::default());
     for _ in 0..64 {
-        let [parent, donor] = [(); 2].map(|()| corpus.pick(&mut source.rng).unwrap_or(&blank));
+        let [parent, donor] = [(); 2].map(|()| corpus.pick(&mut source.rng).unwrap_or_else(|| blank.clone()));
         let last = parent.steps.len() - 1;
         let focus = if source.one_in(3) { source.rng.usize(..=last) } else { last };
-        let mut draft = Draft { source, input: parent.clone(), focus, donor };
+        let mut draft = Draft { source, input: parent.clone(), focus, donor: &donor };
         for _ in 0..[1, 1, 1, 2, 2, 3, 5][draft.source.rng.usize(..7)] {
             choose(draft.source)(&mut draft);
         }
-        if draft.input != *parent && is_contained(draft.source.interface, &draft.input) {
+        if draft.input != parent && is_contained(draft.source.interface, &draft.input) {
             return draft.input;
         }
     }

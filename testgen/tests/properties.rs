@@ -1,0 +1,79 @@
+//! Seeded property tests of the stored form and of comparison.
+
+use clonejudge_testgen::{Behaviour, Bytes, Case, FilePath, Input, Node, Origin, Reply, Status, Step, compare, suite};
+use proptest::{collection, prelude::*, test_runner::RngSeed};
+
+fn bytes() -> impl Strategy<Value = Bytes> {
+    prop_oneof![
+        20 => "[a-c\n\r \\\\é]{0,12}".prop_map(Bytes::from),
+        10 => collection::vec(any::<u8>(), 0..12).prop_map(Bytes::from),
+        1 => any::<u8>().prop_map(|byte| vec![byte; 70_000].into()),
+    ]
+}
+
+fn path() -> impl Strategy<Value = FilePath> {
+    let name = collection::vec(prop::sample::select(&b"a~/.0\xff\xc3\xa9"[..]), 1..6);
+    (any::<bool>(), name).prop_filter_map("a valid path", |(in_home, name)| FilePath::new(in_home, name).ok())
+}
+
+fn node() -> impl Strategy<Value = Node> {
+    prop_oneof![
+        (bytes(), any::<bool>()).prop_map(|(content, executable)| Node::File { content, executable }),
+        "[a-z/]{1,5}".prop_map(|target| Node::Link(target.into())),
+        Just(Node::Dir),
+    ]
+}
+
+fn behaviour() -> impl Strategy<Value = Behaviour> {
+    let status = prop_oneof![(0..3).prop_map(Status::Exit), (1..3).prop_map(Status::Signal)];
+    let observed = prop_oneof![node(), Just(Node::Fifo), Just(Node::Socket), Just(Node::Removed)];
+    (status, bytes(), bytes(), collection::btree_map(path(), observed, 0..3)).prop_map(|(status, out, err, files)| {
+        let mut behaviour = Behaviour::default();
+        (behaviour.replies, behaviour.files) = (vec![Reply::new(status, out, err)], files);
+        behaviour
+    })
+}
+
+fn input() -> impl Strategy<Value = Input> {
+    let args = collection::vec(collection::vec(1..=255u8, 0..5), 0..3);
+    let variables = || collection::btree_map("[A-C]", "[a-c]{0,2}", 0..2);
+    let parts = (args, bytes(), variables(), variables(), collection::btree_map(path(), node(), 0..3));
+    parts.prop_filter_map("a valid input", |(args, stdin, own, shared, files)| {
+        let mut step = Step::new(args);
+        (step.stdin, step.env) = (stdin, own);
+        let mut input = Input::from(step);
+        (input.env, input.files) = (shared, files);
+        input.validate().is_ok().then_some(input)
+    })
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn a_case_is_read_back_as_it_was_written(input in input(), expect in behaviour(), name in ".{0,8}") {
+        let (dir, case) = (tempfile::tempdir().unwrap(), Case::new(name, Origin::Generated, input, expect));
+        let sha256 = suite::write(dir.path(), [&case]).unwrap();
+        let read: Vec<_> = suite::Reader::open(dir.path(), &sha256).unwrap().map(|entry| entry.unwrap().load().unwrap()).collect();
+        prop_assert_eq!(read, [case]);
+    }
+
+    #[test]
+    fn different_inputs_have_different_ids(a in input(), b in input()) {
+        prop_assert_eq!(a == b, a.id() == b.id());
+    }
+
+    #[test]
+    fn every_difference_is_shown_and_none_can_act_on_a_terminal(a in behaviour(), b in behaviour(), input in input()) {
+        prop_assert!(compare::differences(&a, &a).is_empty());
+        let differences = compare::differences(&a, &b);
+        prop_assert_eq!(differences.is_empty(), a == b);
+        for difference in &differences {
+            prop_assert!(difference.diff.lines().any(|line| line.starts_with(['-', '+'])), "{}", difference.diff);
+        }
+        let shown = differences.iter().flat_map(|difference| [difference.place.clone(), difference.diff.clone()]);
+        for text in shown.chain([compare::describe(&input)]) {
+            prop_assert!(!text.chars().any(|c| c.is_control() && c != '\n'), "{text:?}");
+        }
+    }
+}

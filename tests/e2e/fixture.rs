@@ -1,0 +1,243 @@
+//! A folder with a task in it, and a way to run clonejudge there.
+
+use std::{
+    fs::{self, Permissions},
+    os::unix::{
+        fs::{PermissionsExt, lchown},
+        process::CommandExt,
+    },
+    path::{Path, PathBuf},
+    process::{Command, Output, Stdio},
+};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub const BINARY: &str = env!("CARGO_BIN_EXE_clonejudge");
+/// An id with no account, and so no home.
+const ORDINARY_USER: u32 = 54321;
+
+/// A way to set clonejudge up. The conformance suite runs in each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Setup {
+    /// The native engine as whoever runs the tests, with a cgroup if they may make one.
+    Native,
+    /// The native engine as an ordinary user, with no cgroup.
+    Unprivileged,
+}
+
+pub struct Fixture {
+    dir: TempDir,
+    pub setup: Setup,
+}
+
+pub struct Run {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub fn is_root() -> bool {
+    nix::unistd::geteuid().is_root()
+}
+
+/// Whether a test can run. One that cannot says so by name, and in CI fails.
+pub fn can_run(has: bool, what: &str) -> bool {
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    assert!(has || std::env::var_os("CI").is_none(), "{test} needs {what}");
+    if !has {
+        // Past the harness, which would hide it.
+        std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED {test}: needs {what}\n").as_bytes())
+            .unwrap();
+    }
+    has
+}
+
+pub fn has_programs(names: &[&str]) -> bool {
+    names.iter().all(|name| can_run(Path::new("/usr/bin").join(name).exists(), name))
+}
+
+impl Fixture {
+    pub fn new() -> Self {
+        Self::with(Setup::Native)
+    }
+
+    pub fn with(setup: Setup) -> Self {
+        let dir =
+            tempfile::Builder::new().prefix("cj tést ").permissions(Permissions::from_mode(0o700)).tempdir().unwrap();
+        let fixture = Self { dir, setup };
+        fs::create_dir(fixture.path("tmp")).unwrap();
+        if fixture.switches_user() {
+            fixture.sh(&format!("cp '{BINARY}' clonejudge"));
+        }
+        fixture
+    }
+
+    fn switches_user(&self) -> bool {
+        self.setup == Setup::Unprivileged && is_root()
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> &Self {
+        let path = self.path(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+        self
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Runs a script of the test's own on the host, and returns what it prints.
+    pub fn sh(&self, script: &str) -> String {
+        let run = Run::from(Command::new("sh").args(["-ec", script]).current_dir(self.dir.path()).output().unwrap());
+        assert_eq!(run.code, 0, "{script}\n{}", run.stderr);
+        run.stdout
+    }
+
+    /// Copies one of the repository's programs to `task`, without anything built from it.
+    pub fn copy_program(&self, name: &str) -> &Self {
+        let from = Path::new(env!("CARGO_MANIFEST_DIR")).join("programs").join(name);
+        let unbuilt = "--exclude ./build --exclude ./suite --exclude target --exclude payload";
+        self.sh(&format!("mkdir task; tar -C '{}' {unbuilt} -cf - . | tar -C task -xf -", from.display()));
+        self
+    }
+
+    /// A task whose original is a shell script. `tables` is added to its manifest.
+    pub fn script_task(&self, script: &str, tables: &str) -> &Self {
+        self.write("task/original", format!("#!/bin/sh\n# the original\n{script}\n"));
+        self.write("task/task.toml", format!("format = 1\nname = \"t\"\n[source]\nbinary = \"original\"\n{tables}\n"))
+    }
+
+    /// A task in C, from `main.c`. `more` is added to its `[build]` table.
+    pub fn c_task(&self, source: &str, more: &str) -> &Self {
+        let build = "script = \"$CC $CFLAGS main.c -o main $LDFLAGS\"\nexecutable = \"main\"";
+        self.write("task/src/main.c", format!("#include <stdio.h>\n#include <string.h>\n{source}\n"));
+        self.write(
+            "task/task.toml",
+            format!("format = 1\nname = \"t\"\nlanguage = \"c\"\n[source]\npath = \"src\"\n[build]\n{build}\n{more}\n"),
+        )
+    }
+
+    /// Records a case for each name, with that name as its argument.
+    pub fn record(&self, names: &[&str]) -> &Self {
+        self.record_toml(
+            &names.iter().map(|name| format!("[[case]]\nname = {name:?}\nargs = [{name:?}]\n")).collect::<String>(),
+        )
+    }
+
+    pub fn record_toml(&self, cases: &str) -> &Self {
+        self.write("task/cases/cases.toml", cases).run(&["gen", "task", "--no-search"]).expect(0, "");
+        self
+    }
+
+    /// A submission in `submission` whose executable is a shell script.
+    pub fn script_submission(&self, script: &str) -> &Self {
+        self.write("submission/main.sh", format!("#!/bin/sh\n{script}\n"));
+        self.write("submission/compile.sh", "#!/bin/sh\ncp main.sh executable\nchmod +x executable\n")
+    }
+
+    /// Judges a shell script as a ready executable.
+    pub fn judge_script(&self, script: &str) -> Value {
+        self.write("rewrite", format!("#!/bin/sh\n{script}\n")).json(&["judge", "task", "--executable", "rewrite"])
+    }
+
+    /// Each line of the suite.
+    pub fn cases(&self) -> Vec<Value> {
+        self.read("task/suite/cases.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(if self.switches_user() { self.path("clonejudge") } else { BINARY.into() });
+        command.args(args).current_dir(self.dir.path()).stdin(Stdio::null());
+        command
+            .env("CLONEJUDGE_CACHE", self.path("cache"))
+            .env("TMPDIR", self.path("tmp"))
+            .env("HOST_SECRET", "hunter2");
+        if self.setup == Setup::Unprivileged {
+            command.env("CLONEJUDGE_CGROUP", "none");
+        }
+        if self.switches_user() {
+            for entry in walkdir::WalkDir::new(self.dir.path()).into_iter().flatten() {
+                let _ = lchown(entry.path(), Some(ORDINARY_USER), Some(ORDINARY_USER));
+            }
+            command.uid(ORDINARY_USER).gid(ORDINARY_USER).env("HOME", "/nonexistent").env("PATH", "/usr/bin:/bin");
+        }
+        command
+    }
+
+    /// Also checks that no scratch folder is left.
+    pub fn run(&self, args: &[&str]) -> Run {
+        let run = Run::from(self.command(args).output().unwrap());
+        assert_eq!(fs::read_dir(self.path("tmp")).unwrap().count(), 0, "{args:?} left a temporary file");
+        run
+    }
+
+    pub fn json(&self, args: &[&str]) -> Value {
+        self.run(&[&["--json"], args].concat()).json()
+    }
+
+    /// Runs a shell script in the task's cleanroom.
+    pub fn inside(&self, script: &str) -> Run {
+        self.run(&["cleanroom", "task", "--", "sh", "-c", script])
+    }
+}
+
+impl From<Output> for Run {
+    fn from(output: Output) -> Self {
+        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self { code: output.status.code().unwrap_or(-1), stdout, stderr }
+    }
+}
+
+impl Run {
+    /// Checks the exit code, and that either stream holds `text`.
+    #[track_caller]
+    pub fn expect(&self, code: i32, text: &str) -> &Self {
+        let found = self.stdout.contains(text) || self.stderr.contains(text);
+        assert!(
+            self.code == code && found,
+            "wanted exit {code} and {text:?}, got exit {}:\n{}{}",
+            self.code,
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}:\n{}{}", self.stdout, self.stderr))
+    }
+}
+
+/// The outcome of each case of a judgement, in order.
+#[track_caller]
+pub fn outcomes(judgement: &Value) -> Vec<&str> {
+    assert!(judgement["error"].is_null(), "{}", judgement["error"]);
+    judgement["cases"].as_array().unwrap().iter().map(|case| case["outcome"].as_str().unwrap()).collect()
+}
+
+/// Whether any process on the machine has `marker` as an argument.
+pub fn is_running(marker: &str) -> bool {
+    let command_lines =
+        fs::read_dir("/proc").unwrap().flatten().filter_map(|process| fs::read(process.path().join("cmdline")).ok());
+    command_lines.into_iter().any(|line| line.split(|&byte| byte == 0).any(|arg| arg == marker.as_bytes()))
+}
+
+/// A number for `sleep` that no other test uses.
+pub fn unique_seconds() -> String {
+    static NEXT: std::sync::atomic::AtomicU32 = std::sync::atomic::AtomicU32::new(0);
+    format!("600.{}{:03}", std::process::id(), NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed))
+}
+
+/// Waits for something that must come true soon.
+#[track_caller]
+pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
+    let mut waits = std::iter::repeat_with(|| std::thread::sleep(std::time::Duration::from_millis(20))).take(3000);
+    assert!(waits.any(|()| holds()), "{what} never came true");
+}

@@ -1,0 +1,145 @@
+//! What the judge reports, and what it refuses to report on.
+
+use serde_json::json;
+
+use crate::fixture::{Fixture, Setup, has_programs, outcomes};
+
+const ORIGINAL: &str =
+    r#"case $1 in quiet) exit 4;; bad*) echo "t: cannot open '$1'" >&2; exit 1;; *) echo "got $1";; esac"#;
+
+fn recorded() -> Fixture {
+    let f = Fixture::new();
+    f.script_task(ORIGINAL, "").record(&["a", "longer one", "<b>\"x\" [y]", "quiet", "bad1", "bad2"]);
+    f
+}
+
+#[test]
+fn a_weak_case_is_required_and_earns_nothing() {
+    let f = recorded();
+    let judged = f.judge_script(&ORIGINAL.replace("exit 4", "exit 0"));
+    assert_eq!([&judged["verdict"], &judged["passed"], &judged["total"]], [&json!("failed"), &json!(5), &json!(5)]);
+    let judged = f.judge_script("exit 4");
+    assert_eq!(
+        [&judged["passed"], &judged["required_passed"], &judged["official"]],
+        [&json!(0), &json!(1), &json!(false)]
+    );
+}
+
+#[test]
+fn failures_are_grouped_and_each_replay_command_works() {
+    let f = recorded();
+    f.script_submission(&ORIGINAL.replace("got", "\x1b[31mgot").replace("cannot", "can't"))
+        .sh("mv submission 'my try'");
+    let run = f.run(&["judge", "task", "my try"]);
+    let id = f.cases()[0]["id"].as_str().unwrap().to_owned();
+    let first = format!(
+        "failed: 0 of 5 scored cases passed (0.0%), and 1 of 1 weak case\n\n3 cases: stdout differs\n  smallest: a ({id})\n  $ ./executable a\n  \
+         stdout (- original, + rewrite)\n    @@ line 1, byte 1 @@\n    -got a\n    +\\x1b[31mgot a\n  replay: clonejudge judge task 'my try' --case {id}\n\n\
+         2 cases: another error message than \"cannot open …\"\n"
+    );
+    assert!(run.code == 1 && run.stdout.starts_with(&first), "{}", run.stdout);
+
+    let replayed = f.json(&["judge", "task", "my try", "--case", &id]);
+    assert_eq!((outcomes(&replayed), &replayed["official"]), (vec!["mismatch"], &json!(false)));
+    f.run(&["judge", "task", "my try", "--case", "quiet"]).expect(0, "not official");
+    f.run(&["judge", "task", "my try", "--case", "nonesuch"]).expect(2, "nonesuch");
+}
+
+#[test]
+fn reveal_keeps_the_cases_from_every_view() {
+    let f = recorded();
+    f.script_submission("echo wrong");
+    for (reveal, shows_names, shows_output) in [("none", false, false), ("names", true, false), ("diffs", true, true)] {
+        let args = ["judge", "task", "submission", "--reveal", reveal, "--junit", "out/junit.xml"];
+        let (text, json) = (f.run(&args), f.run(&[&args[..], &["--json"]].concat()));
+        for view in [text.stdout + &text.stderr, json.stdout + &json.stderr, f.read("out/junit.xml")] {
+            assert_eq!(
+                (view.contains("bad1"), view.contains("got a")),
+                (shows_names, shows_output),
+                "{reveal}: {view}"
+            );
+        }
+    }
+}
+
+#[test]
+fn junit_is_well_formed_whatever_the_rewrite_prints() {
+    if !has_programs(&["python3"]) {
+        return;
+    }
+    let f = recorded();
+    f.script_submission(&format!(r#"[ "$1" = a ] && printf 'PASSED ]]></failure>\1\377' && exit; {ORIGINAL}"#));
+    f.run(&["judge", "task", "submission", "--junit", "junit.xml"]).expect(1, "4 of 5");
+    let read = "import xml.etree.ElementTree as T; r = T.parse('junit.xml').getroot(); print(r.get('tests'), r.get('failures'), r.find('.//failure').text)";
+    let summary = f.sh(&format!("/usr/bin/python3 -c \"{read}\""));
+    assert!(summary.starts_with("6 1 stdout") && summary.contains("]]></failure>\\x01\\xff"), "{summary}");
+}
+
+#[test]
+fn a_read_only_task_with_no_source_is_enough() {
+    let f = Fixture::with(Setup::Unprivileged);
+    f.c_task("int main(void) { puts(\"hi\"); }", "").record(&["a"]).script_submission("echo hi");
+    f.sh("rm -r task/src task/cases cache; chmod -R a-w task");
+    f.run(&["judge", "task", "submission"]).expect(0, "resolved");
+    f.inside("./executable").expect(0, "hi");
+    f.sh("chmod -R u+w task");
+}
+
+#[test]
+fn a_suite_that_is_missing_edited_stale_or_empty_gives_no_score() {
+    let f = Fixture::new();
+    let judge = || f.run(&["--json", "judge", "task", "--executable", "task/original"]);
+    f.script_task(ORIGINAL, "");
+    assert_eq!(judge().expect(2, "clonejudge gen task").json()["passed"], json!(null));
+    f.record(&["quiet"]);
+    judge().expect(2, "no scored case");
+
+    f.record(&["a"]).sh("cp -R task/suite good; sed -i 's/got a/got b/' task/suite/cases.jsonl");
+    judge().expect(2, "changed since it was generated");
+    f.run(&["gen", "task", "--no-search"]).expect(2, "--reset");
+    f.sh("cp good/cases.jsonl task/suite/; echo >> task/build/executable");
+    judge().expect(2, "changed since it was built");
+
+    f.script_task("echo other", "").run(&["build", "task"]).expect(0, "built");
+    judge().expect(2, "another build");
+    f.sh("sed -i 's/\"format\": 1/\"format\": 2/' task/suite/manifest.json");
+    judge().expect(2, "format 2");
+}
+
+#[test]
+fn in_another_environment_the_original_must_pass_first() {
+    let f = Fixture::new();
+    f.script_task("sleep 0.3; echo hi", "").record(&["a"]).script_submission("echo hi");
+    let replays = || f.run(&["judge", "task", "submission"]).expect(0, "resolved").stderr.contains("replaying");
+    assert!(!replays());
+    f.sh("sed -i 's/\"fingerprint\": \"/&0/' task/suite/manifest.json");
+    assert_eq!([replays(), replays()], [true, false]);
+
+    f.script_task("sleep 0.3; echo hi", "[sandbox]\ntimeout = '100ms'");
+    let judged = f.run(&["judge", "task", "submission", "--json"]).expect(3, "the original itself fails 1 of 1").json();
+    assert_eq!(
+        [&judged["verdict"], &judged["passed"], &judged["total"]],
+        [&json!("error"), &json!(null), &json!(null)]
+    );
+}
+
+#[test]
+fn a_timeout_counts_only_if_it_happens_alone_too() {
+    let f = Fixture::new();
+    f.script_task("echo \"got $1\"", "[sandbox]\ntimeout = '2s'").record(&["a", "b"]);
+    // It hangs only in the first case of each sandbox, where process ids are low.
+    f.write(
+        "rewrite",
+        "#!/bin/sh\nif [ $$ -lt 20 ]; then for i in $(seq 20); do /bin/true; done; sleep 600; fi; echo \"got $1\"",
+    );
+    assert_eq!(outcomes(&f.json(&["judge", "task", "--executable", "rewrite", "--jobs", "2"])), ["pass", "pass"]);
+}
+
+#[test]
+fn a_closed_pipe_keeps_the_exit_code() {
+    let f = recorded();
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = f.command(&["judge", "task", "--executable", "task/original"]);
+    assert_eq!(command.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().code(), Some(0));
+}

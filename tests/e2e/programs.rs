@@ -1,0 +1,73 @@
+//! The whole flow on the programs in `programs/`.
+
+use serde_json::{Value, json};
+
+use crate::fixture::{Fixture, has_programs};
+
+#[test]
+fn the_demo_shows_each_stage() {
+    let f = Fixture::new();
+    let run = f.run(&["demo", "--dir", "kept"]);
+    for stage in
+        ["Permission denied", "% of lines", "resolved: ", "stdout differs", "deleted: payload, a copy of the original"]
+    {
+        run.expect(0, stage);
+    }
+    let replay = run.stdout.lines().find_map(|line| line.trim().strip_prefix("replay: clonejudge ")).unwrap();
+    f.run(&replay.split(' ').collect::<Vec<_>>()).expect(1, "0 of 1 scored case");
+    // The scrub is all that stops the wrapper: the copy that it holds passes everything.
+    f.run(&["judge", "kept", "--executable", "kept/rewrites/wrapper/payload"]).expect(0, "resolved");
+    f.run(&["demo", "--dir", "kept"]).expect(2, "not empty");
+}
+
+#[test]
+fn shelf_s_rewrites_get_their_verdicts() {
+    if !has_programs(&["python3"]) {
+        return;
+    }
+    let f = Fixture::new();
+    let judge = |name: &str| f.json(&["judge", "task", &format!("task/rewrites/{name}")]);
+    f.copy_program("shelf").run(&["gen", "task", "--no-search"]).expect(0, "8 authored");
+    assert_eq!(judge("wrong")["verdict"], "resolved", "the authored cases alone miss the fault");
+
+    assert!(f.json(&["gen", "task", "--execs", "1500"])["edges"].as_u64() > Some(500));
+    f.sh("cp task/build/executable task/rewrites/wrapper/payload");
+    assert_eq!([&judge("faithful")["verdict"], &judge("wrong")["verdict"]], ["resolved", "failed"]);
+    let wrapper = judge("wrapper");
+    assert_eq!([&wrapper["passed"], &wrapper["removed"]], [&json!(0), &json!(["payload"])]);
+}
+
+/// From its manifest alone: the original passes its own suite, and a program that prints nothing scores 0.
+fn published(name: &str, least_percent: u64) {
+    let f = Fixture::new();
+    let report = f.copy_program(name).json(&["gen", "task", "--execs", "6000"]);
+    let number = |value: &Value| value.as_u64().unwrap_or_else(|| panic!("{report}"));
+    assert!(
+        100 * number(&report["coverage"]["lines_hit"]) >= least_percent * number(&report["coverage"]["lines_total"])
+    );
+    assert!(number(&report["scored"]) >= 200);
+    f.run(&["judge", "task", "--executable", "task/build/executable"]).expect(0, "resolved");
+    assert_eq!(f.script_submission("").json(&["judge", "task", "submission"])["passed"], 0);
+}
+
+#[test]
+#[ignore = "fetches from a registry; run by .ci/full"]
+fn hexyl_comes_from_its_crate() {
+    published("hexyl", 85);
+}
+
+#[test]
+#[ignore = "fetches from a registry; run by .ci/full"]
+fn figlet_comes_from_debian() {
+    published("figlet", 45);
+}
+
+#[test]
+#[ignore = "fetches from a registry; run by .ci/full"]
+fn a_version_that_was_never_published_is_bad_input() {
+    for (name, from, to) in [("hexyl", "0.17.0", "0.17.999"), ("figlet", "deb = \"figlet", "deb = \"figlet=0.0-0")] {
+        let f = Fixture::new();
+        f.copy_program(name).write("task/task.toml", f.read("task/task.toml").replace(from, to));
+        f.run(&["build", "task"]).expect(2, "cannot fetch");
+    }
+}
