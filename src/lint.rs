@@ -46,7 +46,9 @@ pub struct Report {
     pub counts: Counts,
     /// All findings, with those that `gen` has already applied.
     pub findings: Vec<Finding>,
-    /// False when there is something to do: a finding is new, an authored case is set aside, or nothing is scored.
+    /// What is amiss with the suite as a whole.
+    pub warnings: Vec<String>,
+    /// False when there is something to do: a warning, a new finding, an authored case set aside, or nothing scored.
     pub clean: bool,
 }
 
@@ -62,17 +64,14 @@ pub fn run(context: &Context, task: &Task) -> Result<Report> {
     let staging = Staging::new(task)?;
     let mut original = examiner(context, task, &staging)?;
     original.variables = suite.manifest.environment.variables.clone();
-    let (mut counts, mut findings) = (Counts::default(), Vec::new());
-    for batch in suite.batches()? {
-        context.emit(Event::Progress { done: counts.cases, total: suite.manifest.counts.cases });
-        let mut cases = batch?.iter().map(|entry| suite.load(entry)).collect::<Result<Vec<_>>>()?;
-        findings.extend(examine(&original, &mut cases)?);
-        counts = cases.iter().fold(counts, Counts::add);
-    }
+    let mut cases = suite.cases()?;
+    let findings = examine(context, &original, &mut cases)?;
+    let counts = cases.iter().fold(Counts::default(), Counts::add);
     let needs_work =
         |finding: &Finding| finding.new || (finding.origin == Origin::Authored && finding.category != Category::Weak);
-    let clean = counts.scored > 0 && !findings.iter().any(needs_work);
-    Ok(Report { task: task.name().into(), counts, findings, clean })
+    let warnings: Vec<_> = suite.staleness(task)?.into_iter().collect();
+    let clean = counts.scored > 0 && warnings.is_empty() && !findings.iter().any(needs_work);
+    Ok(Report { task: task.name().into(), counts, findings, warnings, clean })
 }
 
 /// Runs the original as a rewrite is run, readable and in sandboxes of its own, so that a case which
@@ -82,12 +81,11 @@ pub(crate) fn examiner<'a>(context: &'a Context, task: &Task, staging: &Staging)
 }
 
 /// Applies the rules to the cases that are still required, and lists every flag of every case.
-pub(crate) fn examine(original: &Runner, cases: &mut [Case]) -> Result<Vec<Finding>> {
-    let tripped = rules::examine(original, cases)?;
+pub(crate) fn examine(context: &Context, original: &Runner, cases: &mut [Case]) -> Result<Vec<Finding>> {
+    let before: Vec<_> = cases.iter().map(|case| (case.flags.len(), (case.required, case.scored))).collect();
+    rules::examine(original, cases, |done, total| context.emit(Event::Progress { done, total }))?;
     let mut findings = Vec::new();
-    for (case, tripped) in cases.iter_mut().zip(tripped) {
-        let (known, counted) = (case.flags.len(), (case.required, case.scored));
-        tripped.into_iter().for_each(|rule| rules::apply(case, rule));
+    for (case, (known, counted)) in cases.iter().zip(before) {
         for (at, rule) in case.flags.iter().enumerate().filter_map(|(at, flag)| Some((at, rules::rule(flag)?))) {
             findings.push(Finding {
                 id: case.id.clone(),

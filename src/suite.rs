@@ -15,6 +15,7 @@ use crate::{
     generate::Coverage,
     layout,
     store::{self, Replacement},
+    task::authored,
 };
 
 const MANIFEST: &str = "manifest.json";
@@ -30,6 +31,8 @@ pub struct Manifest {
     pub sha256: String,
     pub original_sha256: String,
     pub assets_sha256: String,
+    /// The digest of the task's `cases` folder.
+    pub authored_sha256: String,
     pub environment: Environment,
     pub counts: Counts,
     pub coverage: Option<Coverage>,
@@ -140,6 +143,25 @@ impl Suite {
             let batch =
                 reader.by_ref().take(BATCH).collect::<Result<Vec<_>, _>>().map_err(|error| self.unreadable(error));
             batch.map(|batch| (!batch.is_empty()).then_some(batch)).transpose()
+        }))
+    }
+
+    pub fn cases(&self) -> Result<Vec<Case>> {
+        let mut cases = Vec::new();
+        for batch in self.batches()? {
+            batch?.iter().try_for_each(|entry| self.load(entry).map(|case| cases.push(case)))?;
+        }
+        Ok(cases)
+    }
+
+    /// A warning if the case files have changed. A task that was shipped without them has none to change.
+    pub fn staleness(&self, task: &Task) -> Result<Option<String>> {
+        let is_stale = task.root.join("cases").exists() && authored::digest(task)? != self.manifest.authored_sha256;
+        Ok(is_stale.then(|| {
+            format!(
+                "the case files have changed since the suite was written; run `{} --no-search`",
+                task.command("gen")
+            )
         }))
     }
 

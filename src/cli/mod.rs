@@ -44,7 +44,14 @@ struct Console {
 }
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().take_while(|arg| arg != "--").any(|arg| arg == "--json") {
+            let document =
+                json!({ "error": { "kind": ErrorKind::Input, "message": error.to_string(), "remedy": null } });
+            let _ = writeln!(io::stdout(), "{document:#}");
+        }
+        error.exit()
+    });
     if std::env::var_os("CLONEJUDGE_LOG").is_some() {
         tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_writer(io::stderr).init();
     }
@@ -134,7 +141,8 @@ fn cleanroom(
         let fate = dir
             .map_or("deleted when you leave; `--dir` keeps it".into(), |dir| format!("kept in {}", paint::word(dir)));
         warn(&format!(
-            "The original is ./executable, and always {}. This workspace is {fate}.\n",
+            "The original is ./executable, and always {}. Run `rm executable` before you build your own there.\n\
+This workspace is {fate}.\n",
             clonejudge::cleanroom::ORIGINAL
         ));
     }

@@ -63,19 +63,14 @@ pub fn generate(paint: Paint, report: &generate::Report) -> String {
 pub fn lint(paint: Paint, report: &lint::Report, task: &Path) -> String {
     let state = if report.clean { paint.on(Tone::Good, "clean:") } else { paint.on(Tone::Bad, "findings:") };
     let shown = format!("{state} {}\n{}", counts(&report.counts), findings(paint, &report.findings));
-    if report.findings.iter().any(|finding| finding.new) {
-        return shown
-            + &format!(
-                "The suite does not have the new findings yet. Run: clonejudge gen {} --no-search\n",
-                word(task)
-            );
-    }
-    shown
-        + if report.clean {
-            ""
-        } else {
-            "Mend or remove the authored cases that are set aside, and add cases whose output matters.\n"
-        }
+    let next = if report.findings.iter().any(|finding| finding.new) {
+        format!("The suite does not have the new findings yet. Run: clonejudge gen {} --no-search\n", word(task))
+    } else if !report.clean && report.warnings.is_empty() {
+        "Mend or remove the authored cases that are set aside, and add cases whose output matters.\n".into()
+    } else {
+        String::new()
+    };
+    shown + &paint.warnings(&report.warnings) + &next
 }
 
 /// A line for each rule. Under it go the cases that somebody would want to look at.

@@ -106,7 +106,9 @@ pub struct Seconds {
 pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> {
     let _lock = Lock::to_write(context, &task.root)?;
     let mut work = Work::new(context, task);
+    let authored_sha256 = authored::digest(task)?;
     work.add_authored()?;
+    task.vendor_folders()?;
     let earlier = (Suite::exists(task) && !options.reset).then(|| Suite::open(task)).transpose()?;
     let draft = Suite::draft(task)?;
 
@@ -148,6 +150,7 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
         sha256,
         original_sha256: build.sha256,
         assets_sha256: build.assets_sha256,
+        authored_sha256,
         environment,
         counts: report.counts,
         coverage: report.coverage.clone(),
@@ -221,7 +224,7 @@ impl<'a> Work<'a> {
     }
 
     fn add_authored(&mut self) -> Result<()> {
-        for (name, input) in authored::read(self.task)? {
+        for (name, input) in authored::read(self.task, &mut self.report.warnings)? {
             if let Err(twin) = self.add(name.clone(), Origin::Authored, input) {
                 let warning = format!("the case `{name}` has the same inputs as `{twin}`, and counts once");
                 self.report.warnings.push(warning);
@@ -233,16 +236,13 @@ impl<'a> Work<'a> {
 
     fn add_earlier(&mut self, suite: &Suite, build: &Record) -> Result<()> {
         let mut unstable = HashSet::new();
-        for batch in suite.batches()? {
-            for entry in batch? {
-                let case = suite.load(&entry)?;
-                let tripped = case.flags.iter().filter_map(|flag| rules::rule(flag));
-                unstable.extend(
-                    tripped.filter(|rule| rule.category == Category::Unstable).map(|rule| (case.id.clone(), rule.name)),
-                );
-                if case.origin == Origin::Generated {
-                    let _ = self.add(case.name, case.origin, case.input);
-                }
+        for case in suite.cases()? {
+            let tripped = case.flags.iter().filter_map(|flag| rules::rule(flag));
+            unstable.extend(
+                tripped.filter(|rule| rule.category == Category::Unstable).map(|rule| (case.id.clone(), rule.name)),
+            );
+            if case.origin == Origin::Generated {
+                let _ = self.add(case.name, case.origin, case.input);
             }
         }
         // A case that this original was once seen not to repeat stays set aside, however it does today.
@@ -320,16 +320,20 @@ impl<'a> Work<'a> {
     fn lint(&mut self, staging: &Staging) -> Result<()> {
         self.context.start(Stage::Linting);
         let examiner = lint::examiner(self.context, self.task, staging)?;
-        let total = self.cases.len();
-        for (number, batch) in self.cases.chunks_mut(BATCH).enumerate() {
-            self.context.emit(Event::Progress { done: number * BATCH, total });
-            self.report.findings.extend(lint::examine(&examiner, batch)?);
-        }
+        self.report.findings = lint::examine(self.context, &examiner, &mut self.cases)?;
         // They are all in the suite that is about to be written.
         self.report.findings.iter_mut().for_each(|finding| finding.new = false);
         self.report.counts = self.cases.iter().fold(Counts::default(), Counts::add);
         if self.report.counts.scored == 0 {
             self.report.warnings.push("no case is scored, so this suite cannot judge a rewrite".into());
+        }
+        let replies = || self.cases.iter().flat_map(|case| &case.expect.replies);
+        if let Some(first) = replies().next().filter(|_| replies().all(|reply| reply.status != Status::Exit(0))) {
+            let complaint = String::from_utf8_lossy(&first.stderr);
+            let last: String = complaint.lines().last().unwrap_or_default().chars().take(200).collect();
+            self.report
+                .warnings
+                .push(format!("the original fails in every case, so it may lack something in the sandbox: {last}"));
         }
         self.report.seconds.lint = self.lap();
         Ok(())

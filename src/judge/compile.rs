@@ -52,7 +52,11 @@ pub fn compile(
     if failure.is_none() {
         judgement.removed.extend(scrub(&built, original)?);
         if fs::symlink_metadata(built.join("executable")).is_err() {
-            failure = Some("the ./executable that compile.sh made is a copy of the original, and was deleted".into());
+            failure = Some(
+                "the ./executable that compile.sh made is a copy of the original, and was deleted; \
+`--executable` judges the original itself"
+                    .into(),
+            );
         }
     }
     let built = failure.is_none().then_some(built);

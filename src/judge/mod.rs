@@ -74,8 +74,8 @@ pub fn run(context: &Context, task: &Task, rewrite: &Rewrite, options: &Options)
     let started = Instant::now();
     let _lock = Lock::to_read(context, &task.root)?;
     let suite = Suite::open(task)?;
-    let original = build::stored(task)?;
-    suite.check_is_of(task, &original)?;
+    let record = build::stored(task)?;
+    suite.check_is_of(task, &record)?;
     let trial = Trial::new(context, task, &suite, &options.cases)?;
 
     let engine = context.engine_for(task)?;
@@ -89,7 +89,7 @@ pub fn run(context: &Context, task: &Task, rewrite: &Rewrite, options: &Options)
         Rewrite::Executable(path) => Some(stage_executable(&staging, path)?),
         Rewrite::Submission(path) => {
             let tree = unpack::unpack(task, path, &scratch)?;
-            compile::compile(context, &staging, &original, &tree, &scratch, &mut judgement)?
+            compile::compile(context, &staging, &record, &tree, &scratch, &mut judgement)?
         }
     };
     let runner = |program: &Path| {
@@ -99,20 +99,25 @@ pub fn run(context: &Context, task: &Task, rewrite: &Rewrite, options: &Options)
     };
     let mut failures = failures::Groups::new(replay_command(task, rewrite));
     let rewritten = program.as_deref().map(runner).transpose()?;
-    if rewritten.is_some() {
-        let stage_original = || staging.program("original", &task.executable(), build::is_script(&task.executable())?);
-        check_environment(context, task, &suite, || runner(&stage_original()?))?;
+    let is_built = rewritten.is_some();
+    let original =
+        || runner(&staging.program("original", &task.executable(), build::is_script(&task.executable())?)?);
+    if is_built {
+        check_environment(context, task, &suite, original)?;
         context.start(Stage::Judging);
     }
     let deadline = options.deadline.unwrap_or(BASE_DEADLINE + Duration::from_secs(trial.size() as u64));
     let cases = trial.run(rewritten.as_ref(), deadline, &mut failures)?;
-    if rewritten.is_some() && cases.iter().any(|case| case.outcome == Outcome::NotRun) {
+    drop(rewritten);
+    trial.check_blame(task, &cases, original)?;
+    judgement.warnings.extend(suite.staleness(task)?);
+    if is_built && cases.iter().any(|case| case.outcome == Outcome::NotRun) {
         let passed = humantime::format_duration(deadline);
         judgement
             .warnings
             .push(format!("the deadline of {passed} passed; the cases that were not run count as failed"));
     }
-    judgement.conclude(cases, failures.into_sorted(), rewritten.is_some(), options.reveal, started.elapsed());
+    judgement.conclude(cases, failures.into_sorted(), is_built, options.reveal, started.elapsed());
     Ok(judgement)
 }
 

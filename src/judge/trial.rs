@@ -1,6 +1,9 @@
 //! Runs a suite's required cases on one program, and compares.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashSet,
+    time::{Duration, Instant},
+};
 
 use clonejudge_testgen::{Executor, compare, in_parallel, suite::Entry};
 
@@ -12,6 +15,9 @@ use crate::{Context, Error, Event, Result, Task, runner::Runner, suite::Suite};
 
 /// Past this many, a mismatch is grouped but keeps no diff of its own.
 const MAX_DIFFS: usize = 1000;
+/// How often, and for how long at most, the original must repeat a failed case for the failure to stand.
+const BLAME_REPEATS: usize = 16;
+const BLAME_TIME: Duration = Duration::from_secs(1);
 
 pub struct Trial<'a> {
     context: &'a Context,
@@ -82,6 +88,39 @@ impl<'a> Trial<'a> {
             }
         }
         Ok(results)
+    }
+
+    /// A rewrite is not failed for cases alone that the original no longer repeats, as when one prints the
+    /// date or a coin flip got past lint. The first failure that the original upholds settles it.
+    pub fn check_blame<'r>(
+        &self,
+        task: &Task,
+        cases: &[CaseResult],
+        original: impl FnOnce() -> Result<Runner<'r>>,
+    ) -> Result<()> {
+        let failed: Vec<_> = cases.iter().filter(|case| case.outcome != Outcome::Pass).collect();
+        if failed.is_empty() || failed.iter().any(|case| case.outcome != Outcome::Mismatch) {
+            return Ok(());
+        }
+        let (original, ids): (_, HashSet<_>) = (original()?, failed.iter().map(|case| case.id.as_str()).collect());
+        for batch in self.suite.batches()? {
+            for entry in batch?.iter().filter(|entry| ids.contains(entry.id())) {
+                let (case, started, mut repeats) = (self.suite.load(entry)?, Instant::now(), 0);
+                // A limit says that the machine is busy, and nothing about the case.
+                while Some(original.run(&case.input)?)
+                    .is_some_and(|run| run.limit.is_some() || run.behaviour == case.expect)
+                {
+                    repeats += 1;
+                    if repeats == BLAME_REPEATS || started.elapsed() > BLAME_TIME {
+                        return Ok(());
+                    }
+                }
+            }
+        }
+        let message =
+            format!("the rewrite differs only in cases ({}) that the original itself no longer repeats", failed.len());
+        Err(Error::infrastructure(message)
+            .remedy(format!("`{} --no-search` lints the suite again", task.command("gen"))))
     }
 
     fn attempt(&self, program: &Runner, entry: &Entry) -> Result<(Outcome, Option<Evidence>)> {

@@ -1,13 +1,14 @@
 //! `cases/*.toml`: inputs that the task's author wrote. They hold no expectations.
 
-use std::{collections::BTreeMap, fs, path::Path};
+use std::{collections::BTreeMap, path::Path};
 
 use clonejudge_testgen::{Bytes, FilePath, Input, Node, Step};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use walkdir::WalkDir;
 
 use super::{Task, toml_file};
-use crate::{Error, Result, error::At};
+use crate::{Error, Result, error::At, store, tree::Walk};
 
 const MAX_SIZE: u64 = 64 << 20;
 const MAX_NAME: usize = 200;
@@ -73,20 +74,29 @@ enum File {
     },
 }
 
-/// Each authored input with its name, in the order of the files' names.
-pub fn read(task: &Task) -> Result<Vec<(String, Input)>> {
+pub fn digest(task: &Task) -> Result<String> {
+    store::digest_tree(&Walk { follow: true, skip: &is_hidden, ..Walk::new(&task.root.join("cases")) })
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+/// Each authored input with its name, in the order of the files' paths. A file that looks as if it was
+/// meant to be read, and is not, gets a warning.
+pub fn read(task: &Task, warnings: &mut Vec<String>) -> Result<Vec<(String, Input)>> {
     let folder = task.given.join("cases");
-    if !folder.exists() {
-        return Ok(Vec::new());
+    let walk = WalkDir::new(&folder).follow_links(true).min_depth(1).sort_by_file_name().into_iter();
+    let mut paths = Vec::new();
+    for entry in walk.filter_entry(|entry| !is_hidden(entry.path())).take_while(|_| folder.exists()) {
+        paths.extend(Some(entry.map_err(Into::into).given(&folder)?.into_path()).filter(|path| !path.is_dir()));
     }
-    let mut paths = fs::read_dir(&folder)
-        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>, _>>())
-        .given(&folder)?;
-    let is_hidden = |path: &Path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."));
-    paths.retain(|path| {
-        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")) && !is_hidden(path)
-    });
-    paths.sort();
+    let (paths, others): (Vec<_>, Vec<_>) = paths
+        .into_iter()
+        .partition(|path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml")));
+    for stray in others.into_iter().chain(Some(folder.with_extension("toml")).filter(|path| path.exists())).take(10) {
+        warnings.push(format!("{} is not read: case files are cases/*.toml", stray.display()));
+    }
 
     let mut cases = Vec::new();
     let mut names = BTreeMap::new();

@@ -93,13 +93,11 @@ fn a_git_revision_is_built_without_its_history() {
 }
 
 #[test]
-fn fetching_runs_nothing_of_the_source() {
+fn fetching_reads_none_of_the_source_s_settings() {
     let f = Fixture::new();
-    f.copy_program("shelf").write("task/src/rust-toolchain.toml", "[toolchain]\npath = '/nonexistent'");
-    f.write("trap", "#!/bin/sh\ntouch \"$0.sprung\"\n").sh("chmod +x trap");
-    f.write("task/src/.cargo/config.toml", format!("[build]\nrustc = {:?}", f.path("trap")));
+    // Cargo's settings can name programs to run. These are broken, so whoever reads them says so.
+    f.copy_program("shelf").write("task/src/.cargo/config.toml", "[broken");
     f.run(&["build", "task"]).expect(2, "the build script of task failed");
-    assert!(!f.path("trap.sprung").exists());
 }
 
 #[test]

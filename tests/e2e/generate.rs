@@ -142,3 +142,21 @@ fn an_original_that_cannot_start_gives_no_suite() {
     f.run(&["gen", "task"]).expect(3, "libown.so");
     assert!(!f.path("task/suite").exists());
 }
+
+#[test]
+fn coin_flips_do_not_get_past_lint() {
+    let f = Fixture::new();
+    let flip = r#"int main(void) { printf("%d", getc(fopen("/dev/urandom", "r")) & 1); }"#;
+    let names: Vec<_> = (0..300).map(|number| number.to_string()).collect();
+    f.c_task(flip, "").record(&names.iter().map(String::as_str).collect::<Vec<_>>());
+    // Five repeats alone would leave about nine. On a loaded machine there may be time for only five more.
+    assert!(f.cases().iter().filter(|case| case["required"] == true).count() < 3);
+}
+
+#[test]
+fn an_original_that_always_fails_gets_a_warning() {
+    let f = Fixture::new();
+    f.script_task("echo 'no module named yaml' >&2; exit 1", "")
+        .run(&["gen", "task", "--execs", "20"])
+        .expect(0, "in the sandbox: no module named yaml");
+}

@@ -143,3 +143,25 @@ fn a_closed_pipe_keeps_the_exit_code() {
     let mut command = f.command(&["judge", "task", "--executable", "task/original"]);
     assert_eq!(command.stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().code(), Some(0));
 }
+
+#[test]
+fn a_rewrite_is_not_blamed_for_what_the_original_does_not_repeat() {
+    let f = Fixture::new();
+    f.script_task("echo \"got $1\"", "").record(&["dated", "firm"]);
+    // As if the first case had been recorded on another day.
+    f.sh(r#"cd task/suite; old=$(sha256sum < cases.jsonl | cut -c-64); sed -i 's/got dated/yesterday/' cases.jsonl
+        sed -i "s/$old/$(sha256sum < cases.jsonl | cut -c-64)/" manifest.json"#);
+    let judged = f.judge_script("echo \"got $1\"");
+    assert_eq!([&judged["verdict"], &judged["passed"]], [&json!("error"), &json!(null)]);
+    assert_eq!(f.judge_script("echo wrong")["verdict"], "failed");
+}
+
+#[test]
+fn case_files_that_the_suite_lacks_are_pointed_out() {
+    let f = recorded();
+    f.write("task/cases/more/new.toml", "[[case]]\nname = 'new'").write("task/cases/typo.toml.txt", "");
+    f.run(&["judge", "task", "--executable", "task/original"]).expect(0, "the case files have changed");
+    f.run(&["lint", "task"]).expect(1, "the case files have changed");
+    f.run(&["gen", "task", "--no-search"]).expect(0, "7 authored").expect(0, "typo.toml.txt is not read");
+    f.run(&["lint", "task"]).expect(0, "clean");
+}

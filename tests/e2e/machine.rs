@@ -131,4 +131,5 @@ fn bad_usage_exits_with_2() {
     ] {
         assert_eq!(Command::new(BINARY).args(args).output().unwrap().status.code(), Some(2), "{args:?}");
     }
+    assert_eq!(Fixture::new().json(&["gen"])["error"]["kind"], "input");
 }

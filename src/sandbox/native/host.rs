@@ -19,7 +19,7 @@ use crate::{
 const SYSTEM: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
 
 /// All of /etc that is shown: what loaders, compilers and interpreters need. A `*` stands for any ending.
-const ETC: [&str; 11] = [
+const ETC: [&str; 13] = [
     "alternatives",
     "ld.so.cache",
     "ld.so.conf",
@@ -29,6 +29,8 @@ const ETC: [&str; 11] = [
     "dpkg",
     "java*",
     "terminfo",
+    "manpath.config",
+    "groff",
     "protocols",
     "services",
 ];

@@ -23,7 +23,8 @@ fn parse(line: &str, names: &[String]) -> Option<Step> {
     let words = shlex::split(line.trim_start_matches([' ', '\t', ':', '$', '%', '>']))?;
     let mut step = Step::default();
     for command in words.split(|word| matches!(word.as_str(), "|" | "&&" | ";")) {
-        let assignments = command.iter().map_while(|word| word.split_once('='));
+        let assignments =
+            command.iter().map_while(|word| word.split_once('=').filter(|(name, _)| !name.starts_with('-')));
         let env: Vec<_> = assignments.map(|(name, value)| (name.to_owned(), value.to_owned())).collect();
         let (program, args) = command[env.len()..].split_first()?;
         match program.rsplit('/').next()? {

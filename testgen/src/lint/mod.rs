@@ -7,13 +7,20 @@ mod unsound;
 mod unstable;
 mod weak;
 
+use std::time::{Duration, Instant};
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{Case, Executor, Observation, in_parallel};
 
-/// How often [`examine`] runs each case.
-pub const REPEATS: usize = 4;
+/// How often each case is run again.
+const REPEATS: usize = 5;
+/// A coin flip survives those one time in 32. So once a program is seen to vary, every case is run up to
+/// this many times more, and at least [`REPEATS`] times more if that takes longer than [`SUSPECT_TIME`].
+const SUSPECT_REPEATS: usize = 24;
+const SUSPECT_TIME: Duration = Duration::from_millis(100);
+const BATCH: usize = 128;
 
 /// The kind of fault that a rule finds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -38,31 +45,58 @@ pub struct Rule {
     pub category: Category,
     /// What it means when a case trips it.
     pub explanation: &'static str,
-    trips: fn(&Case, &[Observation]) -> bool,
+    /// Given the first repeat that did not match the case, or else the last.
+    trips: fn(&Case, &Observation) -> bool,
 }
 
 /// Every rule.
 pub const RULES: &[&Rule] =
     &[&unsound::LIMIT, &unsound::CRASH, &unstable::REPEAT, &weak::SILENT, &weak::COPIES_STDIN, &weak::ECHOES_ARGS];
 
-/// Runs each case again on the original, and returns the rules that it trips. A case that is already
-/// set aside is not run, and trips no more.
-pub fn examine<E: Executor>(original: &E, cases: &[Case]) -> Result<Vec<Vec<&'static Rule>>, E::Error> {
-    in_parallel(original.jobs(), cases, |case| {
-        if !case.required {
-            return Ok(Vec::new());
+/// Runs each required case again on the original, and [applies](apply) the rules that it trips. `report`
+/// is told how many cases are done, out of how many.
+pub fn examine<E: Executor>(
+    original: &E,
+    cases: &mut [Case],
+    mut report: impl FnMut(usize, usize),
+) -> Result<(), E::Error> {
+    let total = cases.len();
+    let is_unstable =
+        |case: &Case| case.flags.iter().filter_map(|flag| rule(flag)).any(|rule| rule.category == Category::Unstable);
+    for (round, most) in [REPEATS, SUSPECT_REPEATS].into_iter().enumerate() {
+        for (number, batch) in cases.chunks_mut(BATCH).enumerate() {
+            report(round * total + number * BATCH, (round + 1) * total);
+            let tripped = in_parallel(original.jobs(), batch, |case| tripped(original, case, most))?;
+            batch
+                .iter_mut()
+                .zip(tripped)
+                .for_each(|(case, rules)| rules.into_iter().for_each(|rule| apply(case, rule)));
         }
-        let mut runs: Vec<Observation> = Vec::new();
-        // One run that differs settles it, and a case that hangs is not waited for again.
-        while runs.len() < REPEATS && runs.last().is_none_or(|run| run.matches(&case.expect)) {
-            runs.push(original.run(&case.input)?);
+        if !cases.iter().any(is_unstable) {
+            break;
         }
-        let mut tripped: Vec<_> = RULES.iter().copied().filter(|rule| (rule.trips)(case, &runs)).collect();
-        if tripped.iter().any(|rule| rule.category != Category::Weak) {
-            tripped.retain(|rule| rule.category != Category::Weak);
+    }
+    Ok(())
+}
+
+fn tripped<E: Executor>(original: &E, case: &Case, most: usize) -> Result<Vec<&'static Rule>, E::Error> {
+    if !case.required {
+        return Ok(Vec::new());
+    }
+    let started = Instant::now();
+    let mut last = original.run(&case.input)?;
+    // One run that differs settles it, and a case that hangs is not waited for again.
+    for done in 1..most {
+        if !last.matches(&case.expect) || (done >= REPEATS && started.elapsed() > SUSPECT_TIME) {
+            break;
         }
-        Ok(tripped)
-    })
+        last = original.run(&case.input)?;
+    }
+    let mut tripped: Vec<_> = RULES.iter().copied().filter(|rule| (rule.trips)(case, &last)).collect();
+    if tripped.iter().any(|rule| rule.category != Category::Weak) {
+        tripped.retain(|rule| rule.category != Category::Weak);
+    }
+    Ok(tripped)
 }
 
 /// Flags `case` with `rule`, and takes from it what the rule's category takes.

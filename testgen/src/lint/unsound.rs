@@ -10,14 +10,14 @@ pub const LIMIT: Rule = Rule {
     name: "limit",
     category: Category::Unsound,
     explanation: "the original runs into a limit on time, memory, output, disk or processes",
-    trips: |_, runs| runs.iter().any(|run| run.limit.is_some()),
+    trips: |_, run| run.limit.is_some(),
 };
 
 pub const CRASH: Rule = Rule {
     name: "crash",
     category: Category::Unsound,
     explanation: "the original crashes or panics, which is likely a bug in it",
-    trips: |_, runs| runs.iter().any(|run| run.limit.is_none() && crashed(&run.behaviour)),
+    trips: |_, run| run.limit.is_none() && crashed(&run.behaviour),
 };
 
 pub fn crashed(behaviour: &Behaviour) -> bool {

@@ -6,5 +6,5 @@ pub const REPEAT: Rule = Rule {
     name: "unstable",
     category: Category::Unstable,
     explanation: "the original does not do the same each time",
-    trips: |case, runs| runs.iter().any(|run| run.limit.is_none() && run.behaviour != case.expect),
+    trips: |case, run| run.limit.is_none() && run.behaviour != case.expect,
 };

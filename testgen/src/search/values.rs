@@ -11,6 +11,13 @@ const MAX_INPUT: usize = 96 << 10;
 const MAX_ARGS: usize = 16;
 const MAX_STEPS: usize = 5;
 
+/// How the names of variables start that a loader or an interpreter acts on before the program does, and
+/// so differently for each rewrite. Perl and bash complain of an unknown locale, for one.
+const FOR_RUNTIMES: &[&str] = &[
+    "LD_", "GLIBC_", "MALLOC_", "LC_", "LANG", "BASH", "PERL", "PYTHON", "RUBY", "NODE_", "JAVA_", "JDK_", "_JAVA",
+    "RUST_",
+];
+
 pub const SMALL_NUMBERS: &[&str] = &["1", "2", "3", "0", "4", "5", "8", "10", "16"];
 pub const ODD_NUMBERS: &[&str] = &[
     "-1",
@@ -181,8 +188,7 @@ pub fn is_contained(interface: &Interface, input: &Input) -> bool {
         let attached = arg.get(2..).filter(|_| arg.starts_with(b"-"));
         arg.split(|&byte| byte == b'=').chain(attached).all(stays) && !arg.contains_slice(b"/..")
     };
-    // The loader acts on these before the program starts, and differently for each rewrite.
-    let for_program = |name: &String| !name.starts_with("LD_") && name != "GLIBC_TUNABLES";
+    let for_program = |name: &String| !FOR_RUNTIMES.iter().any(|start| name.starts_with(start));
     let mut variables = input.steps.iter().flat_map(|step| &step.env).chain(&input.env);
     input.size() <= MAX_INPUT
         && input.steps.len() <= MAX_STEPS
@@ -195,6 +201,15 @@ pub fn is_contained(interface: &Interface, input: &Input) -> bool {
 mod tests {
     use super::*;
     use crate::Step;
+
+    #[test]
+    fn variables_that_an_interpreter_would_act_on_are_not_proposed() {
+        let contained = |name: &str| {
+            let input = Input { env: [(name.into(), "8".into())].into(), ..Step::default().into() };
+            is_contained(&Interface::default(), &input)
+        };
+        assert_eq!(["NO_COLOR", "LC_ALL", "LD_PRELOAD"].map(contained), [true, false, false]);
+    }
 
     #[test]
     fn paths_outside_the_case_are_not_proposed() {

@@ -1,5 +1,6 @@
 #!/bin/sh
 set -eu
+rm -f executable
 {
     echo '#!/usr/bin/python3 -IS'
     cat shelf.py
