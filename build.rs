@@ -6,7 +6,8 @@ use std::{
     process::Command,
 };
 
-const SOURCES: [&str; 4] = ["src/sandbox/supervisor", "src/sandbox/launcher.rs", "src/sandbox/protocol.rs", "src/tree"];
+const SOURCES: [&str; 5] =
+    ["src/sandbox/supervisor", "src/sandbox/launcher.rs", "src/sandbox/oom.rs", "src/sandbox/protocol.rs", "src/tree"];
 
 fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))

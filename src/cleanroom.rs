@@ -37,7 +37,7 @@ pub struct Cleanroom {
     // Dropped in this order: the sandbox goes before the folders that it holds.
     sandbox: Sandbox,
     _workspace: Workspace,
-    _staging: Staging,
+    staging: Staging,
 }
 
 /// How a command in the cleanroom ended.
@@ -72,36 +72,40 @@ impl Cleanroom {
             return Err(Error::input("the original is a script, and a script cannot be run without being readable")
                 .remedy("a cleanroom needs a compiled original; `gen` and `judge` work with this one"));
         }
-        let staging = Staging::new(task)?;
+        let staging = Staging::new(context, task)?;
         let docs = staging.copy(&task.build_dir().join("docs"), "docs")?;
-        let workspace = Workspace::prepare(task, dir, &docs)?;
+        let workspace = Workspace::prepare(task, dir, &docs, staging.engine.execute_only())?;
 
         let mut spec = staging.spec(Limits { time: None, output: u64::MAX, ..layout::BUILD_LIMITS });
         spec.read_only
             .extend([(layout::PROGRAM, staging.program("original", &task.executable(), false)?), (layout::DOCS, docs)]);
         spec.shared = Some((layout::WORKSPACE, workspace.dir.clone()));
-        Ok(Self { sandbox: context.engine_for(task)?.start(&spec)?, _workspace: workspace, _staging: staging })
+        Ok(Self { sandbox: staging.engine.start(&spec)?, _workspace: workspace, staging })
     }
 
     /// Runs a command with this process's standard streams, or a shell if `command` is empty.
     pub fn attach(&mut self, command: &[OsString]) -> Result<Outcome> {
-        self.sandbox.attach(invocation(command)).map(outcome)
+        self.sandbox.attach(self.invocation(command)).map(outcome)
     }
 
     /// Runs a command with no input, and returns what it printed. Each stream is cut at 256 MiB.
     pub fn capture(&mut self, command: &[OsString]) -> Result<Output> {
-        let done = self.sandbox.capture(invocation(command))?;
+        let done = self.sandbox.capture(self.invocation(command))?;
         Ok(Output { outcome: outcome(done.ending), stdout: done.stdout, stderr: done.stderr })
     }
-}
 
-fn invocation(command: &[OsString]) -> Invocation {
-    let argv = if command.is_empty() {
-        SHELL.map(str::as_bytes).into()
-    } else {
-        command.iter().map(|word| word.as_bytes()).collect::<Vec<_>>()
-    };
-    Invocation::new(argv, layout::variables(layout::WORKSPACE), layout::WORKSPACE)
+    /// Ends the cleanroom, and reports what a drop would not: on Docker, the workspace comes back to its
+    /// folder only now.
+    pub fn close(mut self) -> Result<()> {
+        self.sandbox.end()
+    }
+
+    fn invocation(&self, command: &[OsString]) -> Invocation {
+        let words: Vec<_> = command.iter().map(|word| word.as_bytes()).collect();
+        self.staging
+            .engine
+            .invocation(if words.is_empty() { SHELL.map(str::as_bytes).into() } else { words }, layout::WORKSPACE)
+    }
 }
 
 fn outcome(ending: Ending) -> Outcome {
@@ -118,18 +122,20 @@ struct Workspace {
 }
 
 impl Workspace {
-    fn prepare(task: &Task, dir: Option<&Path>, docs: &Path) -> Result<Self> {
+    fn prepare(task: &Task, dir: Option<&Path>, docs: &Path, execute_only: u32) -> Result<Self> {
         let workspace = match dir {
             Some(dir) => Self { dir: claim(task, dir)?, _temporary: None },
             None => Scratch::new()
                 .and_then(|scratch| Ok(Self { dir: scratch.folder("workspace")?, _temporary: Some(scratch) }))?,
         };
+        // A killed cleanroom leaves its own, with the mode that its engine needed.
+        workspace.remove_launcher();
         let launcher = workspace.dir.join("executable");
         if fs::symlink_metadata(&launcher).is_err() {
             let mut file = fs::File::create_new(&launcher).given(&launcher)?;
             std::io::Write::write_all(&mut file, sandbox::LAUNCHER).ours(&launcher)?;
             file.set_modified(UNIX_EPOCH + sandbox::FILE_TIME)
-                .and(file.set_permissions(Permissions::from_mode(0o111)))
+                .and(file.set_permissions(Permissions::from_mode(execute_only)))
                 .ours(&launcher)?;
         }
         let mut writer = Writer::new(&workspace.dir, Quota::UNLIMITED);
@@ -144,11 +150,9 @@ impl Workspace {
         });
         copied.map_err(|fault| Error::of_tree(&workspace.dir, fault)).map(|()| workspace)
     }
-}
 
-impl Drop for Workspace {
     /// Takes the launcher away, unless the solver has replaced it, so that the folder is a submission as it stands.
-    fn drop(&mut self) {
+    fn remove_launcher(&self) {
         let launcher = self.dir.join("executable");
         let is_ours = |file: fs::Metadata| {
             file.len() == sandbox::LAUNCHER.len() as u64
@@ -157,6 +161,12 @@ impl Drop for Workspace {
         if fs::symlink_metadata(&launcher).is_ok_and(is_ours) {
             let _ = fs::remove_file(launcher);
         }
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        self.remove_launcher();
     }
 }
 

@@ -1,26 +1,30 @@
 //! The settings that every stage shares.
 
 use std::{
+    collections::HashMap,
     fmt,
     num::NonZeroUsize,
     sync::{
-        Arc, OnceLock,
+        Arc, Mutex, PoisonError,
         atomic::{AtomicBool, Ordering},
     },
 };
 
-use crate::{Error, Event, Result, Stage, Task, sandbox::Engine};
+use crate::{
+    Error, Event, Result, Stage, Task,
+    sandbox::{Engine, Wanted},
+};
 
 /// Which kind of sandbox to use.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum EngineChoice {
-    /// Whichever can honour the task.
+    /// The native engine where it can honour the task with no daemon, and otherwise Docker.
     #[default]
     Auto,
     /// Linux namespaces and seccomp, with no daemon.
     Native,
-    /// Docker containers. Not yet supported: every stage gives an error.
+    /// Docker containers.
     Docker,
 }
 
@@ -32,7 +36,8 @@ pub struct Context {
     jobs: NonZeroUsize,
     listener: Listener,
     cancelled: Arc<AtomicBool>,
-    engine: OnceLock<Result<Engine>>,
+    /// One for each set of toolchains asked for so far.
+    engines: Mutex<HashMap<Wanted, Arc<Engine>>>,
 }
 
 impl Context {
@@ -43,13 +48,13 @@ impl Context {
             jobs: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             listener: Box::new(|_| {}),
             cancelled: Arc::default(),
-            engine: OnceLock::new(),
+            engines: Mutex::default(),
         }
     }
 
     /// Chooses the engine.
     pub fn with_engine(self, choice: EngineChoice) -> Self {
-        Self { choice, engine: OnceLock::new(), ..self }
+        Self { choice, engines: Mutex::default(), ..self }
     }
 
     /// Sets how many cases run at once.
@@ -64,7 +69,7 @@ impl Context {
 
     /// Once `flag` is set, stages clean up and return [`ErrorKind::Interrupted`](crate::ErrorKind).
     pub fn with_cancel_flag(self, flag: Arc<AtomicBool>) -> Self {
-        Self { cancelled: flag, engine: OnceLock::new(), ..self }
+        Self { cancelled: flag, engines: Mutex::default(), ..self }
     }
 
     pub(crate) fn jobs(&self) -> usize {
@@ -83,15 +88,21 @@ impl Context {
         if self.cancelled.load(Ordering::Relaxed) { Err(Error::interrupted()) } else { Ok(()) }
     }
 
-    pub(crate) fn engine(&self) -> Result<&Engine> {
-        self.engine.get_or_init(|| Engine::new(self.choice, self.cancelled.clone())).as_ref().map_err(Clone::clone)
+    pub(crate) fn cancel_flag(&self) -> Arc<AtomicBool> {
+        self.cancelled.clone()
     }
 
-    /// The engine, if it can give `task` the environment that it asks for.
-    pub(crate) fn engine_for(&self, task: &Task) -> Result<&Engine> {
-        let engine = self.engine()?;
-        engine.check_image(task.manifest.sandbox.image.as_deref())?;
-        Ok(engine)
+    pub(crate) fn choice(&self) -> EngineChoice {
+        self.choice
+    }
+
+    /// An engine with the toolchains that `task` asks for. The first call may pull or build an image.
+    pub(crate) fn engine(&self, task: &Task) -> Result<Arc<Engine>> {
+        let (wanted, mut engines) = (task.toolchains()?, self.engines.lock().unwrap_or_else(PoisonError::into_inner));
+        if !engines.contains_key(&wanted) {
+            engines.insert(wanted.clone(), Engine::new(self, self.choice, &wanted)?.into());
+        }
+        Ok(engines[&wanted].clone())
     }
 }
 

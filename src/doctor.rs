@@ -6,10 +6,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    Context, Error, ErrorKind, Result,
+    Context, EngineChoice, Error, ErrorKind, Result,
     build::{Variant, toolchain},
     layout,
-    sandbox::{Invocation, LimitMethod, Sandbox, Spec},
+    sandbox::{Daemon, Engine, Invocation, LimitMethod, Sandbox, Spec, Wanted},
     store::{self, Scratch},
     task::manifest::Language,
 };
@@ -75,10 +75,18 @@ const FETCHERS: [(&str, &str, &str); 4] =
 /// Runs every check. A machine that cannot make a sandbox gives a report too, not an error.
 pub fn run(context: &Context) -> Result<Report> {
     let mut checks = Vec::new();
-    match try_sandbox(context, &mut checks) {
-        Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
-        Err(error) => checks.push(failed("sandbox", error)),
-        Ok(()) => {}
+    let (choice, mut usable) = (context.choice(), false);
+    if choice != EngineChoice::Docker {
+        usable = attempt(&mut checks, "sandbox", |checks| try_sandbox(context, EngineChoice::Native, checks))?;
+    }
+    if choice != EngineChoice::Native {
+        let native = checks.len();
+        let has_docker = attempt(&mut checks, "docker", |checks| try_docker(context, !usable, checks))?;
+        // With the automatic choice, either engine will do.
+        let spare = if usable { native..checks.len() } else { 0..native };
+        for check in checks[spare].iter_mut().filter(|check| check.state == State::Failed && (usable || has_docker)) {
+            check.state = State::Missing;
+        }
     }
     checks.push(store::cache_dir().map_or_else(|error| failed("cache", error), |dir| passed("cache", dir.display())));
     let path = std::env::var_os("PATH").unwrap_or_default();
@@ -105,13 +113,38 @@ fn failed(name: &str, error: Error) -> Check {
     Check { name: name.into(), state: State::Failed, detail: error.message, remedy: error.remedy }
 }
 
-fn try_sandbox(context: &Context, checks: &mut Vec<Check>) -> Result<()> {
-    let (engine, outside) = (context.engine()?, Scratch::new()?);
+/// Notes a failure as a check called `name`, and says whether there was none.
+fn attempt(checks: &mut Vec<Check>, name: &str, work: impl FnOnce(&mut Vec<Check>) -> Result<()>) -> Result<bool> {
+    match work(checks) {
+        Err(error) if error.kind == ErrorKind::Interrupted => Err(error),
+        result => Ok(result.map_err(|error| checks.push(failed(name, error))).is_ok()),
+    }
+}
+
+/// A container is tried only if Docker is the engine in use, and that needs no image to be built.
+fn try_docker(context: &Context, is_in_use: bool, checks: &mut Vec<Check>) -> Result<()> {
+    let daemon = Daemon::connect()?;
+    daemon.check_limits()?;
+    checks.push(passed("docker", daemon.describe()));
+    match is_in_use {
+        true if daemon.has_default_image()? => try_sandbox(context, EngineChoice::Docker, checks)?,
+        true => checks.push(missing(
+            "image",
+            "the default image is not built yet",
+            "the first command that needs it builds it",
+        )),
+        false => {}
+    }
+    Ok(())
+}
+
+fn try_sandbox(context: &Context, choice: EngineChoice, checks: &mut Vec<Check>) -> Result<()> {
+    let (engine, outside) = (Engine::new(context, choice, &Wanted::Unspecified)?, Scratch::new()?);
     let mut spec = Spec::new(layout::BUILD_LIMITS, outside.path());
     spec.scratch = layout::TEMPORARY.into();
     let mut sandbox = engine.start(&spec)?;
-    checks.push(passed("sandbox", format!("{} engine; {}", engine.name(), engine.system())));
-    try_guards(&mut sandbox, outside.path(), checks)?;
+    checks.push(passed("sandbox", format!("{} engine; {}", engine.name(), engine.system)));
+    try_guards(&engine, &mut sandbox, outside.path(), checks)?;
     checks.push(match engine.limit_method() {
         LimitMethod::CgroupV1 => passed("limits", "watched, inside a cgroup (version 1)"),
         LimitMethod::CgroupV2 => passed("limits", "watched, inside a cgroup (version 2)"),
@@ -123,7 +156,7 @@ fn try_sandbox(context: &Context, checks: &mut Vec<Check>) -> Result<()> {
     });
 
     let names = COMPILERS.iter().map(|(tool, _)| *tool).chain(["gcov", "llvm", "llvm-cov"]);
-    let tools = toolchain::parse(&sandbox.capture(shell(toolchain::PROBE, names))?.stdout);
+    let tools = toolchain::parse(&sandbox.capture(shell(&engine, toolchain::PROBE, names))?.stdout);
     checks.extend(COMPILERS.map(|(tool, package)| match tools.get(tool) {
         Some(version) => passed(tool, version),
         None => missing(tool, "not there for originals or rewrites", format!("apt-get install {package}")),
@@ -139,13 +172,13 @@ fn try_sandbox(context: &Context, checks: &mut Vec<Check>) -> Result<()> {
     Ok(())
 }
 
-fn shell<'a>(script: &'a str, args: impl IntoIterator<Item = &'a str>) -> Invocation {
-    Invocation::new(["sh", "-c", script, "sh"].into_iter().chain(args), layout::variables("/"), "/")
+fn shell<'a>(engine: &Engine, script: &'a str, args: impl IntoIterator<Item = &'a str>) -> Invocation {
+    engine.invocation(["sh", "-c", script, "sh"].into_iter().chain(args), "/")
 }
 
-fn try_guards(sandbox: &mut Sandbox, outside: &Path, checks: &mut Vec<Check>) -> Result<()> {
+fn try_guards(engine: &Engine, sandbox: &mut Sandbox, outside: &Path, checks: &mut Vec<Check>) -> Result<()> {
     for (name, meaning, script) in GUARDS {
-        let holds = sandbox.capture(shell(script, [&*outside.to_string_lossy()]))?.succeeded();
+        let holds = sandbox.capture(shell(engine, script, [&*outside.to_string_lossy()]))?.succeeded();
         checks.push(if holds {
             passed(name, meaning)
         } else {

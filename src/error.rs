@@ -61,6 +61,13 @@ impl Error {
     }
 }
 
+/// The end of a tool's output, to follow a message.
+pub(crate) fn quote_tail(log: &str) -> String {
+    const LINES: usize = 30;
+    let lines: Vec<_> = log.lines().filter(|line| !line.trim().is_empty()).collect();
+    lines[lines.len().saturating_sub(LINES)..].iter().map(|line| format!("\n  | {line}")).collect()
+}
+
 /// Names the file that an I/O error is about.
 pub(crate) trait At<T> {
     /// For a file that the caller named.

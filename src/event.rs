@@ -8,6 +8,14 @@ use std::fmt;
 pub enum Stage {
     /// Waiting for another command on the same task.
     Waiting,
+    /// Pulling an image.
+    Pulling,
+    /// Building an image from a Dockerfile.
+    Imaging,
+    /// Unpacking an image to a folder.
+    Unpacking,
+    /// Importing a folder into Docker as an image.
+    Importing,
     /// Fetching the source and its dependencies.
     Fetching,
     /// Building the original.
@@ -46,6 +54,24 @@ pub enum Event {
         /// Cases in all.
         total: usize,
     },
+    /// The automatic choice of engine was made.
+    #[non_exhaustive]
+    Chose {
+        /// `native` or `docker`.
+        engine: &'static str,
+        /// Why it is not the native one. Unescaped.
+        reason: Option<String>,
+    },
+    /// A download has come this far.
+    #[non_exhaustive]
+    Downloaded {
+        /// Bytes received.
+        done: u64,
+        /// Bytes in the parts begun so far.
+        total: u64,
+    },
+    /// The last line that an image's build has printed. Unescaped.
+    Printed(String),
     /// The search has come this far.
     #[non_exhaustive]
     Searched {
@@ -62,6 +88,10 @@ impl fmt::Display for Stage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::Waiting => "waiting for another command on this task",
+            Self::Pulling => "pulling the image",
+            Self::Imaging => "building the image, once",
+            Self::Unpacking => "unpacking the image, once",
+            Self::Importing => "importing the image into Docker, once",
             Self::Fetching => "fetching the source",
             Self::Building => "building the original",
             Self::Instrumenting => "building with coverage",

@@ -1,17 +1,17 @@
 //! Where things are inside a sandbox, and the limits there. The same on every machine and engine.
 
 use std::{
-    collections::BTreeMap,
     fs::{self, Permissions},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
+    sync::Arc,
     time::{Duration, UNIX_EPOCH},
 };
 
 use crate::{
-    Error, Result, Task,
+    Context, Error, Result, Task,
     error::At,
-    sandbox::{self, HOME, Limits, Spec},
+    sandbox::{self, Engine, HOME, Limits, Spec},
     store::Scratch,
     tree::{Quota, Walk, Writer},
 };
@@ -20,7 +20,7 @@ use crate::{
 pub const PROGRAM: &str = "/program";
 /// The path that it is run by, and its `argv[0]`.
 pub const EXECUTABLE: &str = "/program/executable";
-/// The solver's folder in the cleanroom. Elsewhere a link to [`PROGRAM`], so that paths baked in still lead there.
+/// The solver's folder in the cleanroom. Elsewhere a second name of [`PROGRAM`], so that paths baked in still lead there.
 pub const WORKSPACE: &str = "/workspace";
 pub const CASE: &str = "/case";
 pub const DOCS: &str = "/docs";
@@ -50,29 +50,17 @@ pub fn case_limits(task: &Task) -> Limits {
     }
 }
 
-/// The whole environment of a program that runs in `dir`.
-pub fn variables(dir: &str) -> BTreeMap<String, String> {
-    let pairs = [
-        ("HOME", HOME),
-        ("LANG", "C.UTF-8"),
-        ("PATH", sandbox::PATH),
-        ("PWD", dir),
-        ("TZ", "UTC"),
-        ("USER", sandbox::USER),
-    ];
-    pairs.into_iter().map(|(name, value)| (name.into(), value.into())).collect()
-}
-
 /// Copies of what a task shows to sandboxes, with the same modes and times wherever the task came from.
 pub struct Staging {
+    pub engine: Arc<Engine>,
     scratch: Scratch,
     task_root: PathBuf,
 }
 
 impl Staging {
     /// Stages the built task's assets, and its libraries for rewrites.
-    pub fn new(task: &Task) -> Result<Self> {
-        let staging = Self { scratch: Scratch::new()?, task_root: task.root.clone() };
+    pub fn new(context: &Context, task: &Task) -> Result<Self> {
+        let staging = Self { engine: context.engine(task)?, scratch: Scratch::new()?, task_root: task.root.clone() };
         staging.copy(&task.build_dir().join("assets"), "assets")?;
         staging.scratch.folder("vendor")?;
         for folder in task.vendor_folders()? {
@@ -98,7 +86,8 @@ impl Staging {
         let folder = self.scratch.folder(name)?;
         let target = folder.join("executable");
         Walk::new(executable).copy_to(&target, TREE_QUOTA).map_err(|fault| Error::of_tree(executable, fault))?;
-        fs::set_permissions(&target, Permissions::from_mode(if readable { 0o555 } else { 0o111 })).ours(&target)?;
+        fs::set_permissions(&target, Permissions::from_mode(if readable { 0o555 } else { self.engine.execute_only() }))
+            .ours(&target)?;
         Ok(folder)
     }
 

@@ -14,7 +14,9 @@
 //! # Ok::<(), clonejudge::Error>(())
 //! ```
 
+mod archive;
 pub mod build;
+pub mod clean;
 pub mod cleanroom;
 mod context;
 pub mod demo;

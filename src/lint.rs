@@ -61,7 +61,7 @@ pub fn run(context: &Context, task: &Task) -> Result<Report> {
     suite.check_is_of(task, &build::stored(task)?)?;
 
     context.start(Stage::Linting);
-    let staging = Staging::new(task)?;
+    let staging = Staging::new(context, task)?;
     let mut original = examiner(context, task, &staging)?;
     original.variables = suite.manifest.environment.variables.clone();
     let mut cases = suite.cases()?;
@@ -76,8 +76,9 @@ pub fn run(context: &Context, task: &Task) -> Result<Report> {
 
 /// Runs the original as a rewrite is run, readable and in sandboxes of its own, so that a case which
 /// depends on either shows as unstable.
-pub(crate) fn examiner<'a>(context: &'a Context, task: &Task, staging: &Staging) -> Result<Runner<'a>> {
-    Runner::new(context, staging, &staging.program("examined", &task.executable(), true)?, layout::case_limits(task))
+pub(crate) fn examiner(context: &Context, task: &Task, staging: &Staging) -> Result<Runner> {
+    let program = staging.program("examined", &task.executable(), true)?;
+    Ok(Runner::new(context, staging, &program, layout::case_limits(task)))
 }
 
 /// Applies the rules to the cases that are still required, and lists every flag of every case.

@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::{Mutex, PoisonError},
+    sync::{Arc, Mutex, PoisonError},
     time::UNIX_EPOCH,
 };
 
@@ -20,8 +20,8 @@ use crate::{
 const FOLDERS: [(&str, bool); 2] = [(layout::CASE, false), (HOME, true)];
 
 /// Runs cases on one program, in a sandbox for each job.
-pub struct Runner<'a> {
-    engine: &'a Engine,
+pub struct Runner {
+    engine: Arc<Engine>,
     jobs: usize,
     spec: Spec,
     /// The environment that a case's own variables are added to.
@@ -31,16 +31,16 @@ pub struct Runner<'a> {
     idle: Mutex<Vec<Sandbox>>,
 }
 
-impl<'a> Runner<'a> {
+impl Runner {
     /// `program` is a staged folder that holds `executable`.
-    pub fn new(context: &'a Context, staging: &Staging, program: &Path, limits: Limits) -> Result<Self> {
+    pub fn new(context: &Context, staging: &Staging, program: &Path, limits: Limits) -> Self {
         let mut spec = staging.spec(limits);
         spec.read_only.push((layout::PROGRAM, program.into()));
         spec.links.push((layout::WORKSPACE, layout::PROGRAM));
         spec.scratch.push(layout::CASE);
         spec.cleared = spec.scratch.clone();
-        let (engine, variables) = (context.engine()?, layout::variables(layout::CASE));
-        Ok(Self { engine, jobs: context.jobs(), spec, variables, count_edges: false, idle: Mutex::default() })
+        let (engine, variables) = (staging.engine.clone(), staging.engine.variables(layout::CASE));
+        Self { engine, jobs: context.jobs(), spec, variables, count_edges: false, idle: Mutex::default() }
     }
 
     /// Adds a folder whose content builds up from case to case, for [`Runner::collect`].
@@ -73,7 +73,7 @@ impl<'a> Runner<'a> {
     }
 }
 
-impl Executor for Runner<'_> {
+impl Executor for Runner {
     type Error = Error;
 
     fn run(&self, input: &Input) -> Result<Observation> {

@@ -2,11 +2,11 @@
 
 use schemars::{Schema, schema_for};
 
-use crate::{build, demo, doctor, generate, judge, lint, suite, task};
+use crate::{build, clean, demo, doctor, generate, judge, lint, suite, task};
 
 type Make = fn() -> Schema;
 
-const SCHEMAS: [(&str, Make); 11] = [
+const SCHEMAS: [(&str, Make); 12] = [
     ("task", || schema_for!(task::manifest::Manifest)),
     ("case-file", || schema_for!(task::authored::CaseFile)),
     ("build", || schema_for!(build::Record)),
@@ -17,6 +17,7 @@ const SCHEMAS: [(&str, Make); 11] = [
     ("gen-report", || schema_for!(generate::Report)),
     ("lint-report", || schema_for!(lint::Report)),
     ("doctor-report", || schema_for!(doctor::Report)),
+    ("clean-report", || schema_for!(clean::Report)),
     ("demo-report", || schema_for!(demo::Report)),
 ];
 

@@ -44,6 +44,8 @@ pub struct Manifest {
 pub struct Environment {
     pub engine: String,
     pub system: String,
+    /// The image's digest, or null for the host's toolchains.
+    pub image: Option<String>,
     /// Covers the engine, the system and the task's limits. Under any other, the original is replayed first.
     pub fingerprint: String,
     /// What each case's own variables are added to.
@@ -71,12 +73,13 @@ impl Counts {
 
 impl Environment {
     pub fn current(context: &Context, task: &Task) -> Result<Self> {
-        let engine = context.engine_for(task)?;
+        let engine = context.engine(task)?;
         Ok(Self {
             engine: engine.name().into(),
-            system: engine.system().into(),
-            fingerprint: store::digest(&(engine.fingerprint(), layout::case_limits(task))),
-            variables: layout::variables(layout::CASE),
+            system: engine.system.clone(),
+            image: engine.image_digest(),
+            fingerprint: store::digest(&(&engine.fingerprint, layout::case_limits(task))),
+            variables: engine.variables(layout::CASE),
         })
     }
 }

@@ -5,15 +5,16 @@ use std::{
     fs::{self, Permissions},
     os::unix::fs::PermissionsExt,
     path::Path,
+    sync::Arc,
 };
 
 use super::{fetch::Fetched, missing};
 use crate::{
     Context, Error, Result, Task,
-    error::At,
+    error::{At, quote_tail},
     layout::{self, TREE_QUOTA},
     runner,
-    sandbox::{self, Captured, Ending, Invocation, Sandbox, Spec, Status, protocol},
+    sandbox::{self, Captured, Ending, Engine, Invocation, Sandbox, Spec, Status, protocol},
     store::Scratch,
     task::manifest::Language,
 };
@@ -23,7 +24,6 @@ pub const SOURCE: &str = "/src";
 pub const OUT: &str = "/out";
 const TOOLS: &str = "/tools";
 const DEPENDENCIES: &str = "/dependencies";
-const LOG_LINES: usize = 30;
 
 const CC_SHIM: &str = include_str!("shims/cc.sh");
 const RUSTC_SHIM: &str = include_str!("shims/rustc.sh");
@@ -67,6 +67,7 @@ impl Variant {
 
 pub struct Builder<'a> {
     task: &'a Task,
+    engine: Arc<Engine>,
     pub sandbox: Sandbox,
     _tools: Scratch,
 }
@@ -92,13 +93,14 @@ impl<'a> Builder<'a> {
                     .ours(&path)?;
             }
         }
-        Ok(Self { task, sandbox: context.engine()?.start(&spec)?, _tools: tools })
+        let engine = context.engine(task)?;
+        Ok(Self { task, sandbox: engine.start(&spec)?, engine, _tools: tools })
     }
 
     /// Runs a script of ours in the source's folder, with `args` as `$1` and so on.
     pub fn shell(&mut self, script: &str, args: &[&str]) -> Result<Captured> {
         let argv = [&["sh", "-ec", script, "sh"], args].concat();
-        self.sandbox.capture(Invocation::new(argv, layout::variables(SOURCE), SOURCE))
+        self.sandbox.capture(self.engine.invocation(argv, SOURCE))
     }
 
     /// As [`Builder::shell`], for a step that only the machine can make fail.
@@ -149,9 +151,7 @@ impl<'a> Builder<'a> {
         let (ending, log) =
             self.sandbox.run_logged(Invocation::new(["sh", "-ec", script], self.variables(variant), SOURCE))?;
         if ending != Ending::Finished(Status::Exit(0)) {
-            let lines: Vec<_> = log.lines().collect();
-            let tail: String =
-                lines[lines.len().saturating_sub(LOG_LINES)..].iter().map(|line| format!("\n  | {line}")).collect();
+            let tail = quote_tail(&log);
             let remedy = missing::remedy(&log).or_else(|| missing::declared(&task.source, source));
             let error = Error::input(format!(
                 "the build script of {} failed ({}){tail}",
@@ -185,7 +185,8 @@ impl<'a> Builder<'a> {
     }
 
     fn variables(&self, variant: Variant) -> BTreeMap<String, String> {
-        let mut variables = layout::variables(SOURCE);
+        let mut variables = self.engine.variables(SOURCE);
+        let path = variables.get("PATH").cloned().unwrap_or_default();
         let mut set = |name: &str, value: &str| variables.insert(name.into(), value.into());
         for (name, value) in [("CC", "cc"), ("CXX", "c++"), ("CFLAGS", "-O2"), ("CXXFLAGS", "-O2"), ("LDFLAGS", "")] {
             set(name, value);
@@ -193,8 +194,8 @@ impl<'a> Builder<'a> {
         set("CARGO_NET_OFFLINE", "true");
         set("SOURCE_DATE_EPOCH", &sandbox::FILE_TIME.as_secs().to_string());
         if variant != Variant::Plain {
-            set("PATH", &format!("{TOOLS}/{variant:?}:{}", sandbox::PATH));
-            set("CLONEJUDGE_PATH", sandbox::PATH);
+            set("PATH", &format!("{TOOLS}/{variant:?}:{path}"));
+            set("CLONEJUDGE_PATH", &path);
             set("CLONEJUDGE_FLAGS", variant.flags(self.task.manifest.language));
             set("CLONEJUDGE_RUNTIME", if variant == Variant::Edges { "/tmp/edges.o" } else { "" });
             // For instrumented programs that the build itself runs.

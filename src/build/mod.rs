@@ -19,7 +19,7 @@ use crate::{
     Context, Error, ErrorKind, Result, Stage, Task,
     error::At,
     store::{self, FORMAT, Lock, Replacement},
-    task::manifest::Source,
+    task::manifest::{Manifest, Source},
     tree::Walk,
 };
 
@@ -48,8 +48,10 @@ pub struct Record {
     pub source_sha256: String,
     /// The first line that each tool prints of its version.
     pub toolchain: BTreeMap<String, String>,
-    /// The digest of all that the build depends on.
-    pub key: String,
+    /// The digest of the image that it was built in. Null for the host's toolchains.
+    pub image: Option<String>,
+    /// The digest of what the manifest says of the build.
+    pub recipe_sha256: String,
     /// The SHA-256 of the original as solvers get it.
     pub sha256: String,
     /// The SHA-256 of the original before it was stripped.
@@ -86,15 +88,21 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
     Ok(Report { record, rebuilt, executable: task.given.join("build/executable") })
 }
 
-/// The original for a stage that only runs it. A task that was shipped without its source keeps its build.
+/// The original for a stage that only runs it. A build stands while its manifest and its source here do,
+/// so that a task which was built elsewhere needs neither that source nor that compiler.
 pub(crate) fn ensure(context: &Context, task: &Task) -> Result<Record> {
     let _lock = Lock::to_write(context, &task.root)?;
-    match &task.source {
-        Source::Path(path) | Source::Binary(path) if !task.root.join(path).exists() && task.build_dir().exists() => {
-            stored(task)
-        }
-        _ => Ok(Workshop::open(context, task, false)?.original()?.0),
+    if let Some(record) = stored(task).ok().filter(|record| record.recipe_sha256 == recipe(task))
+        && fetch::local_digest(task)?.is_none_or(|digest| digest == record.source_sha256)
+    {
+        return Ok(record);
     }
+    Ok(Workshop::open(context, task, false)?.original()?.0)
+}
+
+fn recipe(task: &Task) -> String {
+    let Manifest { name, build, sandbox, .. } = &task.manifest;
+    store::digest(&(name, &task.source, build, &sandbox.image, &sandbox.dockerfile))
 }
 
 /// The record of the task's build, checked against the files beside it. Nothing is fetched or built.
@@ -129,6 +137,7 @@ pub(crate) struct Workshop<'a> {
     task: &'a Task,
     force: bool,
     source: Fetched,
+    image: Option<String>,
     /// None for a binary source. It serves every variant, so that a Rust crate's dependencies compile once.
     builder: Option<Builder<'a>>,
     toolchain: BTreeMap<String, String>,
@@ -136,24 +145,33 @@ pub(crate) struct Workshop<'a> {
 
 impl<'a> Workshop<'a> {
     pub fn open(context: &'a Context, task: &'a Task, force: bool) -> Result<Self> {
-        context.engine_for(task)?;
         let source = fetch::fetch(context, task, force)?;
+        let image = context.engine(task)?.image_digest();
         let mut builder = match task.source {
             Source::Binary(_) => None,
             _ => Some(Builder::start(context, task, &source)?),
         };
         let toolchain =
             builder.as_mut().map(|builder| toolchain::versions(builder, task.manifest.language)).transpose()?;
-        Ok(Self { context, task, force, source, builder, toolchain: toolchain.unwrap_or_default() })
+        Ok(Self { context, task, force, source, image, builder, toolchain: toolchain.unwrap_or_default() })
     }
 
     /// The original, and whether it had to be built.
     pub fn original(&mut self) -> Result<(Record, bool)> {
         let task = self.task;
-        let compilers: BTreeMap<_, _> =
-            self.toolchain.iter().filter(|(tool, _)| !toolchain::only_measures(tool)).collect();
-        let key = store::digest(&(&task.manifest.name, &self.source.digest, &task.manifest.build, compilers));
-        if let Some(record) = stored(task).ok().filter(|record| record.key == key && !self.force) {
+        let compilers = |tools: &BTreeMap<String, String>| {
+            tools
+                .iter()
+                .filter(|(tool, _)| !toolchain::only_measures(tool))
+                .map(|(_, version)| version.clone())
+                .collect::<Vec<_>>()
+        };
+        let is_current = |record: &Record| {
+            (&record.recipe_sha256, &record.source_sha256, &record.image)
+                == (&recipe(task), &self.source.digest, &self.image)
+                && compilers(&record.toolchain) == compilers(&self.toolchain)
+        };
+        if let Some(record) = stored(task).ok().filter(|record| is_current(record) && !self.force) {
             return Ok((record, false));
         }
         let draft = Replacement::begin(&task.build_dir(), RECORD)?;
@@ -170,7 +188,8 @@ impl<'a> Workshop<'a> {
             source: self.source.description.clone(),
             source_sha256: self.source.digest.clone(),
             toolchain: self.toolchain.clone(),
-            key,
+            image: self.image.clone(),
+            recipe_sha256: recipe(task),
             sha256: store::digest_file(&executable).ours(&executable)?,
             unstripped_sha256,
             unstripped_size,
@@ -196,7 +215,7 @@ impl<'a> Workshop<'a> {
             return Ok(Err(reason));
         }
         let recipe = (&task.manifest.build.script, &task.manifest.build.executable, task.manifest.language);
-        let key = store::digest(&(&source.digest, recipe, &self.toolchain, variant.identity()));
+        let key = store::digest(&(&source.digest, recipe, &self.image, &self.toolchain, variant.identity()));
         let built = store::cached("variants", &key)?.get_or_put(|target| {
             self.context.start(Stage::Instrumenting);
             builder.make(source, variant)?;

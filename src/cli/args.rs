@@ -26,8 +26,11 @@ pub struct Cli {
 
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Engine {
+    /// Native where it can honour the task, else Docker
     Auto,
+    /// Linux namespaces, with no daemon
     Native,
+    /// Docker containers
     Docker,
 }
 
@@ -69,6 +72,8 @@ pub enum Command {
     },
     /// Score a rewrite against a task's suite
     Judge(Judge),
+    /// Remove the containers, volumes, cgroups and scratch folders that killed commands left
+    Clean,
     /// Print the JSON Schema of a stored format or of a --json document
     Schema {
         /// Which one

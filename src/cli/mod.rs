@@ -17,7 +17,7 @@ use std::{
 use args::{Cli, Command};
 use clap::Parser;
 use clonejudge::{
-    Context, EngineChoice, Error, ErrorKind, Task, build,
+    Context, EngineChoice, Error, ErrorKind, Task, build, clean,
     cleanroom::{Cleanroom, Outcome, Status},
     demo, doctor, generate,
     judge::{self, Judgement, Rewrite, Verdict},
@@ -55,7 +55,9 @@ pub fn main() -> ExitCode {
     if std::env::var_os("CLONEJUDGE_LOG").is_some() {
         tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_writer(io::stderr).init();
     }
-    let console = Console { json: cli.json, paint: Paint::for_stream(&io::stdout()), progress: Progress::new() };
+    // A command in the cleanroom has stderr to itself, unless there is something to know.
+    let progress = Progress::new(!matches!(&cli.command, Command::Cleanroom { command, .. } if !command.is_empty()));
+    let console = Console { json: cli.json, paint: Paint::for_stream(&io::stdout()), progress };
     let context = context(&cli, console.progress.clone());
     ExitCode::from(
         run(&context, &console, cli.command).unwrap_or_else(|error| console.fail(&error, &json!({ "error": error }))),
@@ -121,6 +123,10 @@ fn run(context: &Context, console: &Console, command: Command) -> Result<u8, Err
             cleanroom(context, console, &Task::load(task)?, dir.as_deref(), &command)?
         }
         Command::Judge(args) => judge(context, console, args)?,
+        Command::Clean => {
+            let report = clean::run(context)?;
+            console.answer(&report, || show_reports::clean(paint, &report), SUCCESS)
+        }
         Command::Schema { name } => {
             console.print(&(clonejudge::schema::get(&name).unwrap_or_default() + "\n"), SUCCESS)
         }
@@ -136,8 +142,7 @@ fn cleanroom(
 ) -> Result<u8, Error> {
     let mut cleanroom = Cleanroom::open(context, task, dir)?;
     console.progress.clear();
-    let output = console.json.then(|| cleanroom.capture(command)).transpose()?;
-    if command.is_empty() && io::IsTerminal::is_terminal(&io::stdin()) && output.is_none() {
+    if command.is_empty() && io::IsTerminal::is_terminal(&io::stdin()) && !console.json {
         let fate = dir
             .map_or("deleted when you leave; `--dir` keeps it".into(), |dir| format!("kept in {}", paint::word(dir)));
         warn(&format!(
@@ -146,7 +151,12 @@ This workspace is {fate}.\n",
             clonejudge::cleanroom::ORIGINAL
         ));
     }
-    let outcome = output.as_ref().map_or_else(|| cleanroom.attach(command), |output| Ok(output.outcome))?;
+    let ran = match console.json {
+        true => cleanroom.capture(command).map(|output| (output.outcome, Some(output))),
+        false => cleanroom.attach(command).map(|outcome| (outcome, None)),
+    };
+    // Work that could not be saved is the worse news.
+    let (outcome, output) = cleanroom.close().and(ran)?;
     // As a shell would report it.
     let (code, problem) = match outcome {
         Outcome::Finished(Status::Exit(code)) => (code as u8, None),

@@ -7,7 +7,8 @@ use std::{
 };
 
 use clonejudge::Event;
-use indicatif::{ProgressBar, ProgressStyle};
+use clonejudge_testgen::text;
+use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
 /// Off a terminal, long work says this often how far it has come.
 const PLAIN_INTERVAL: Duration = Duration::from_secs(10);
@@ -17,13 +18,20 @@ pub struct Progress(Arc<Mutex<State>>);
 
 struct State {
     stage: String,
+    names_native: bool,
     spinner: Option<ProgressBar>,
     last_line: Instant,
 }
 
 impl Progress {
-    pub fn new() -> Self {
-        Self(Arc::new(Mutex::new(State { stage: String::new(), spinner: None, last_line: Instant::now() })))
+    /// `names_native` says whether to mention the usual choice of engine too.
+    pub fn new(names_native: bool) -> Self {
+        Self(Arc::new(Mutex::new(State {
+            stage: String::new(),
+            names_native,
+            spinner: None,
+            last_line: Instant::now(),
+        })))
     }
 
     pub fn show(&self, event: &Event) {
@@ -36,6 +44,13 @@ impl Progress {
             }
             Event::Progress { done, total, .. } => format!(": {done} of {total}"),
             Event::Searched { execs, kept, edges, .. } => format!(": {execs} runs, {kept} kept, {edges} edges"),
+            Event::Downloaded { done, total, .. } => format!(": {} of {}", HumanBytes(*done), HumanBytes(*total)),
+            Event::Printed(line) => format!(": {}", text::line(line.trim().chars().take(120).collect::<String>())),
+            Event::Chose { engine, reason, .. } if reason.is_some() || state.names_native => {
+                state.spinner.take().iter().for_each(ProgressBar::finish_and_clear);
+                let reason = reason.as_ref().map(|reason| format!(", as {}", text::block(reason)));
+                return super::warn(&format!("engine: {engine}{}\n", reason.unwrap_or_default()));
+            }
             _ => return,
         };
         let line = format!("{}{detail}", state.stage);

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::Path};
 
 use clonejudge::{
-    build, demo, doctor, generate,
+    build, clean, demo, doctor, generate,
     lint::{self, Category, Finding},
 };
 use clonejudge_testgen::{Origin, text};
@@ -22,6 +22,7 @@ pub fn build(paint: Paint, report: &build::Report) -> String {
     let mut shown =
         format!("{state} {}, {} bytes, from {}\n", text::line(&record.task), record.size, text::line(&record.source));
     shown += &format!("  {:<9} {}\n", "sha256", text::line(&record.sha256));
+    shown.extend(record.image.iter().map(|digest| format!("  {:<9} {}\n", "image", text::line(digest))));
     let compilers = record.toolchain.iter().filter(|(tool, _)| matches!(tool.as_str(), "cc" | "c++" | "rustc" | "go"));
     shown.extend(compilers.map(|(tool, version)| format!("  {tool:<9} {}\n", text::line(version))));
     shown
@@ -112,6 +113,27 @@ pub fn doctor(paint: Paint, report: &doctor::Report) -> String {
         shown.extend(check.remedy.iter().map(|remedy| format!("{:25}{}\n", "", text::block(remedy))));
     }
     shown
+}
+
+pub fn clean(paint: Paint, report: &clean::Report) -> String {
+    let removed = [
+        (report.containers.len(), "container"),
+        (report.volumes.len(), "volume"),
+        (report.cgroups, "cgroup"),
+        (report.folders, "scratch folder"),
+    ];
+    let mut shown = format!(
+        "{} {}\n",
+        paint.on(Tone::Good, "removed:"),
+        removed.map(|(number, noun)| count(number, noun)).join(", ")
+    );
+    if report.kept > 0 {
+        shown += &format!(
+            "kept: {} of commands that are running, or are on another machine\n",
+            count(report.kept, "Docker object")
+        );
+    }
+    shown + &paint.warnings(&report.warnings)
 }
 
 pub fn demo_step(paint: Paint, step: &demo::Step, is_kept: bool) -> String {

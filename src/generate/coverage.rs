@@ -14,7 +14,7 @@ use crate::{
     build::SOURCE,
     layout::{self, Staging},
     runner::Runner,
-    sandbox::{Invocation, Sandbox, Spec},
+    sandbox::{Engine, Sandbox, Spec},
     store::Scratch,
     task::manifest::Language,
     tree::Walk,
@@ -72,7 +72,7 @@ pub fn measure(
     cases: &[Case],
 ) -> Result<Result<Coverage, String>> {
     let program = staging.program("lines", &variant.join("executable"), false)?;
-    let mut runner = Runner::new(context, staging, &program, layout::case_limits(task))?;
+    let mut runner = Runner::new(context, staging, &program, layout::case_limits(task));
     runner.keep(PROFILES);
     let redirections =
         [("GCOV_PREFIX", PROFILES), ("GCOV_PREFIX_STRIP", "1"), ("LLVM_PROFILE_FILE", "/profiles/%m.profraw")];
@@ -84,18 +84,28 @@ pub fn measure(
 
     let mut spec = Spec::new(layout::BUILD_LIMITS, &task.root);
     spec.scratch = vec![SOURCE, PROFILES, "/tmp"];
-    let mut sandbox = context.engine()?.start(&spec)?;
+    let mut sandbox = staging.engine.start(&spec)?;
     let mut lines = Lines::default();
     for (number, profile) in profiles.iter().enumerate() {
         let inside = format!("{PROFILES}/{number}");
         let report = match task.manifest.language {
             Language::Rust => {
                 let tool = toolchain.get("llvm-cov").map_or("llvm-cov", String::as_str);
-                report(&mut sandbox, [(variant, SOURCE), (profile, &inside)], &[LLVM_COV, "sh", &inside, tool])?
-                    .map(|text| lines.read_lcov(&text))
+                report(
+                    &staging.engine,
+                    &mut sandbox,
+                    [(variant, SOURCE), (profile, &inside)],
+                    &[LLVM_COV, "sh", &inside, tool],
+                )?
+                .map(|text| lines.read_lcov(&text))
             }
-            _ => report(&mut sandbox, [(&variant.join("notes"), SOURCE), (profile, &inside)], &[GCOV, "sh", &inside])?
-                .and_then(|text| lines.read_gcov(&text)),
+            _ => report(
+                &staging.engine,
+                &mut sandbox,
+                [(&variant.join("notes"), SOURCE), (profile, &inside)],
+                &[GCOV, "sh", &inside],
+            )?
+            .and_then(|text| lines.read_gcov(&text)),
         };
         if let Err(reason) = report {
             return Ok(Err(reason));
@@ -107,14 +117,18 @@ pub fn measure(
 }
 
 /// Copies trees in, and returns what a script prints of them.
-fn report(sandbox: &mut Sandbox, trees: [(&Path, &str); 2], script: &[&str]) -> Result<Result<String, String>> {
+fn report(
+    engine: &Engine,
+    sandbox: &mut Sandbox,
+    trees: [(&Path, &str); 2],
+    script: &[&str],
+) -> Result<Result<String, String>> {
     for (tree, target) in trees {
         if let Err(reason) = sandbox.put(&Walk::new(tree), target)? {
             return Ok(Err(reason));
         }
     }
-    let done =
-        sandbox.capture(Invocation::new([&["sh", "-ec"], script].concat(), layout::variables(SOURCE), SOURCE))?;
+    let done = sandbox.capture(engine.invocation([&["sh", "-ec"], script].concat(), SOURCE))?;
     let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).trim_end().to_owned();
     Ok(if done.succeeded() {
         Ok(text(&done.stdout))

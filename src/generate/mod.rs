@@ -120,9 +120,9 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
     let (source, toolchain) = workshop.close();
     work.report.seconds.build = work.lap();
 
-    let staging = Staging::new(task)?;
+    let staging = Staging::new(context, task)?;
     let program = staging.program("original", &task.executable(), build::is_script(&task.executable())?)?;
-    let original = Runner::new(context, &staging, &program, layout::case_limits(task))?;
+    let original = Runner::new(context, &staging, &program, layout::case_limits(task));
     check_starts(&original)?;
     if let (Some(budget), Some(edges)) = (options.budget, edges) {
         let guide = work.guide(&staging, edges, &program)?;
@@ -262,7 +262,7 @@ impl<'a> Work<'a> {
         staging: &Staging,
         edges: Result<PathBuf, String>,
         original: &std::path::Path,
-    ) -> Result<Runner<'a>> {
+    ) -> Result<Runner> {
         let usual = layout::case_limits(self.task);
         let time = usual.time.map(|time| (time / SEARCH_TIME_SHARE).max(time.min(Duration::from_secs(1)) / 2));
         let limits = Limits { time, output: 1 << 20, memory: usual.memory / 2, ..usual };
@@ -273,7 +273,7 @@ impl<'a> Work<'a> {
                 original.into()
             }
         };
-        let mut runner = Runner::new(self.context, staging, &program, limits)?;
+        let mut runner = Runner::new(self.context, staging, &program, limits);
         runner.count_edges = edges.is_ok();
         Ok(runner)
     }

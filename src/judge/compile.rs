@@ -105,13 +105,17 @@ fn run_script(
     let mut spec = staging.spec(layout::BUILD_LIMITS);
     spec.scratch.push(PROGRAM);
     spec.links.push((WORKSPACE, PROGRAM));
-    let mut sandbox = context.engine()?.start(&spec)?;
+    let mut sandbox = staging.engine.start(&spec)?;
     if let Err(reason) = sandbox.put(&Walk::new(tree), PROGRAM)? {
         return Ok(Err(format!("the submission does not fit in the builder: {reason}")));
     }
     // Started from the root, since the script may have closed its own folder to us.
     let shell = |script: &str| {
-        Invocation::new(["sh", "-c", &format!("cd {WORKSPACE} || exit\n{script}")], layout::variables(WORKSPACE), "/")
+        Invocation::new(
+            ["sh", "-c", &format!("cd {WORKSPACE} || exit\n{script}")],
+            staging.engine.variables(WORKSPACE),
+            "/",
+        )
     };
     let ending;
     (ending, *log) = sandbox.run_logged(shell(RUN))?;

@@ -110,6 +110,8 @@ pub struct Judgement {
     pub suite_sha256: Option<String>,
     /// The engine that ran the cases.
     pub engine: Option<String>,
+    /// The digest of the image that they ran in. Null for the host's toolchains.
+    pub image: Option<String>,
     /// How their limits were held.
     pub limits: Option<LimitMethod>,
     /// The wall-clock time of the whole judging.
@@ -168,6 +170,7 @@ impl Judgement {
             cases: Vec::new(),
             suite_sha256: None,
             engine: None,
+            image: None,
             limits: None,
             seconds: 0.0,
             error: None,

@@ -78,13 +78,14 @@ pub fn run(context: &Context, task: &Task, rewrite: &Rewrite, options: &Options)
     suite.check_is_of(task, &record)?;
     let trial = Trial::new(context, task, &suite, &options.cases)?;
 
-    let engine = context.engine_for(task)?;
+    let engine = context.engine(task)?;
     let mut judgement =
         Judgement::blank(task.name(), matches!(rewrite, Rewrite::Submission(_)) && options.cases.is_empty());
     (judgement.engine, judgement.limits) = (Some(engine.name().into()), Some(engine.limit_method()));
+    judgement.image = engine.image_digest();
     judgement.suite_sha256 = Some(suite.manifest.sha256.clone());
 
-    let (staging, scratch) = (Staging::new(task)?, Scratch::new()?);
+    let (staging, scratch) = (Staging::new(context, task)?, Scratch::new()?);
     let program = match rewrite {
         Rewrite::Executable(path) => Some(stage_executable(&staging, path)?),
         Rewrite::Submission(path) => {
@@ -93,7 +94,7 @@ pub fn run(context: &Context, task: &Task, rewrite: &Rewrite, options: &Options)
         }
     };
     let runner = |program: &Path| {
-        let mut runner = Runner::new(context, &staging, program, layout::case_limits(task))?;
+        let mut runner = Runner::new(context, &staging, program, layout::case_limits(task));
         runner.variables = suite.manifest.environment.variables.clone();
         Ok(runner)
     };
@@ -131,11 +132,11 @@ fn stage_executable(staging: &Staging, path: &Path) -> Result<PathBuf> {
 }
 
 /// Where the suite was not recorded, the original must pass it before anybody else is held to it.
-fn check_environment<'a>(
+fn check_environment(
     context: &Context,
     task: &Task,
     suite: &Suite,
-    original: impl FnOnce() -> Result<Runner<'a>>,
+    original: impl FnOnce() -> Result<Runner>,
 ) -> Result<()> {
     let (here, manifest) = (Environment::current(context, task)?, &suite.manifest);
     if here.fingerprint == manifest.environment.fingerprint {

@@ -92,11 +92,11 @@ impl<'a> Trial<'a> {
 
     /// A rewrite is not failed for cases alone that the original no longer repeats, as when one prints the
     /// date or a coin flip got past lint. The first failure that the original upholds settles it.
-    pub fn check_blame<'r>(
+    pub fn check_blame(
         &self,
         task: &Task,
         cases: &[CaseResult],
-        original: impl FnOnce() -> Result<Runner<'r>>,
+        original: impl FnOnce() -> Result<Runner>,
     ) -> Result<()> {
         let failed: Vec<_> = cases.iter().filter(|case| case.outcome != Outcome::Pass).collect();
         if failed.is_empty() || failed.iter().any(|case| case.outcome != Outcome::Mismatch) {

@@ -55,7 +55,7 @@ impl Connection {
     pub fn lost(&self, cause: &dyn std::fmt::Display) -> Error {
         self.check_cancelled()
             .err()
-            .unwrap_or_else(|| Error::infrastructure(format!("the sandbox stopped answering: {cause}")))
+            .unwrap_or_else(|| Error::infrastructure(format!("the sandbox was killed or stopped answering: {cause}")))
     }
 
     /// Makes the supervisor exit, even if a forked child of ours still holds the socket.

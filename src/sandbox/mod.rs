@@ -3,30 +3,35 @@
 #![allow(unsafe_code)]
 
 mod connection;
+mod docker;
+mod engine;
+mod image;
 mod native;
+mod oom;
 #[allow(dead_code, reason = "the supervisor uses the rest")]
 pub mod protocol;
 mod relay;
 mod session;
 
-use std::{
-    path::{Path, PathBuf},
-    sync::{Arc, atomic::AtomicBool},
-};
+use std::path::{Path, PathBuf};
 
-use native::Native;
+pub use docker::Daemon;
+pub use engine::{Engine, LimitMethod};
+pub use image::Wanted;
+pub use native::sweep_cgroups;
 pub use protocol::{Ending, FILE_TIME, Invocation, Limits, Status};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 pub use session::{Captured, Sandbox};
 
-use crate::{EngineChoice, Error, Result};
+use crate::tree::Quota;
 
 pub const USER: &str = "user";
 pub const HOME: &str = "/home/user";
 pub const HOSTNAME: &str = "sandbox";
-pub const PATH: &str = "/toolchains/rust/bin:/toolchains/go/bin:/usr/local/bin:/usr/bin:/bin";
+/// With the host's toolchains. An image has its own.
+const PATH: &str = "/toolchains/rust/bin:/toolchains/go/bin:/usr/local/bin:/usr/bin:/bin";
 
+/// Room in a cgroup for the supervisor and its copies of a case's inputs and outputs.
+const SUPERVISOR_MEMORY: u64 = 320 << 20;
 const SUPERVISOR: &[u8] = include_bytes!(concat!(env!("CLONEJUDGE_EMBEDDED"), "/supervisor"));
 /// A static executable that starts `/program/executable` with its own arguments.
 pub const LAUNCHER: &[u8] = include_bytes!(concat!(env!("CLONEJUDGE_EMBEDDED"), "/launcher"));
@@ -43,6 +48,7 @@ pub struct Spec {
     pub scratch: Vec<&'static str>,
     /// Those of them that are emptied after each case.
     pub cleared: Vec<&'static str>,
+    /// Second names: the first path of each shows the folder at the second.
     pub links: Vec<(&'static str, &'static str)>,
     /// Folders of the host to cover, should they lie among its toolchains.
     pub hidden: Vec<PathBuf>,
@@ -61,66 +67,20 @@ impl Spec {
             hidden,
         }
     }
-}
 
-/// How the limits on memory and processes are held.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum LimitMethod {
-    /// The process tree is watched, inside a version 1 memory cgroup.
-    CgroupV1,
-    /// The process tree is watched, inside a version 2 memory cgroup.
-    CgroupV2,
-    /// The process tree is watched, with no cgroup behind that.
-    Watch,
-}
-
-/// Makes sandboxes.
-#[derive(Debug)]
-pub struct Engine {
-    native: Native,
-    cancelled: Arc<AtomicBool>,
-}
-
-impl Engine {
-    pub fn new(choice: EngineChoice, cancelled: Arc<AtomicBool>) -> Result<Self> {
-        match choice {
-            EngineChoice::Auto | EngineChoice::Native => Ok(Self { native: Native::new()?, cancelled }),
-            EngineChoice::Docker => {
-                Err(Error::infrastructure("this version has no Docker engine").remedy("use `--engine native`"))
-            }
-        }
+    /// What a cgroup holds the whole sandbox to. Scratch files count as memory there.
+    fn hard_memory_limit(&self) -> u64 {
+        self.limits.memory + self.limits.disk.bytes + SUPERVISOR_MEMORY
     }
 
-    pub fn name(&self) -> &'static str {
-        "native"
+    /// Larger than the limit, so that passing the limit can be told from reaching it.
+    fn hard_disk_limit(&self) -> Quota {
+        Quota { bytes: self.limits.disk.bytes + (1 << 20), entries: self.limits.disk.entries + 64 }
     }
 
-    pub fn check_image(&self, image: Option<&str>) -> Result<()> {
-        let Some(image) = image else { return Ok(()) };
-        let error =
-            Error::infrastructure(format!("the task asks for the image `{image}`, and this version runs no images"));
-        Err(error.remedy("remove `image` from task.toml, to use the host's toolchains"))
-    }
-
-    pub fn limit_method(&self) -> LimitMethod {
-        self.native.limit_method()
-    }
-
-    /// What programs run on, for people.
-    pub fn system(&self) -> &str {
-        &self.native.host.description
-    }
-
-    /// Changes whenever what programs run on may have changed.
-    pub fn fingerprint(&self) -> &str {
-        &self.native.host.fingerprint
-    }
-
-    pub fn start(&self, spec: &Spec) -> Result<Sandbox> {
-        tracing::debug!(?spec, "starting a sandbox");
-        self.native.start(spec, self.cancelled.clone())
+    /// `at`, and each of its second names.
+    fn names_of<'a>(&'a self, at: &'a str) -> impl Iterator<Item = &'a str> {
+        self.links.iter().filter(move |(_, target)| *target == at).map(|(name, _)| *name).chain([at])
     }
 }
 

@@ -30,6 +30,8 @@ pub enum Request {
     Isolate(Isolation),
     /// The host has written the user and group maps.
     Mapped,
+    /// In place of those two: a container is the isolation, and the supervisor is root in it.
+    Inhabit,
     /// Give up every privilege that running programs does not need, and answer [`Response::Ready`].
     Serve(Policy),
     /// Run a case from a clean state, and answer [`Response::Case`].
@@ -101,6 +103,13 @@ pub struct Limits {
     pub output: u64,
     /// What the scratch folders may hold.
     pub disk: Quota,
+}
+
+impl Limits {
+    /// What the kernel holds to. It is further out, so that the supervisor sees the limit passed.
+    pub fn hard_processes(&self) -> u64 {
+        2 * self.processes
+    }
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -22,8 +22,14 @@ const CAPTURE: usize = 256 << 20;
 
 /// What an engine holds for a sandbox. Dropping it waits until the sandbox is gone.
 pub trait Lease: Debug + Send {
-    /// Whether the kernel has killed a process for memory since this was last asked.
-    fn ran_out_of_memory(&mut self) -> bool;
+    /// Whether the kernel has killed a process for memory since this was last asked. `is_lost` says that
+    /// the supervisor has stopped answering.
+    fn ran_out_of_memory(&mut self, is_lost: bool) -> bool;
+
+    /// Does ahead of the drop whatever can fail in a way that the caller should hear of.
+    fn end(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Debug)]
@@ -61,6 +67,12 @@ impl Sandbox {
         let sent = self.connection.send(&Request::Serve(policy));
         let Response::Ready = self.connection.receive()? else { return Err(out_of_turn()) };
         sent
+    }
+
+    /// Ends the sandbox. Only after this are its changes to a shared folder sure to be on the host.
+    pub fn end(&mut self) -> Result<()> {
+        self.connection.hang_up();
+        self.lease.end()
     }
 
     pub fn run_case(&mut self, case: Case) -> Result<CaseResult> {
@@ -160,7 +172,7 @@ impl Sandbox {
     fn unless_out_of_memory<T>(&mut self, result: Result<T>, instead: impl FnOnce() -> T) -> Result<T> {
         match result {
             Err(error) if error.kind == ErrorKind::Interrupted => Err(error),
-            _ if self.lease.ran_out_of_memory() => Ok(instead()),
+            _ if self.lease.ran_out_of_memory(result.is_err()) => Ok(instead()),
             result => result,
         }
     }

@@ -21,6 +21,13 @@ use crate::{Error, Result, error::At};
 pub const FORMAT: u32 = 1;
 const MAX_JSON: u64 = 16 << 20;
 
+/// Removes the scratch folders of killed processes from the temporary folder and the cache, and counts them.
+pub fn sweep_all() -> Result<usize> {
+    let cache = cache_dir()?;
+    let shelves = cache.read_dir().ours(&cache)?.flatten().map(|shelf| shelf.path());
+    Ok(shelves.chain([Scratch::parent()?]).map(|folder| scratch::sweep(&folder)).sum())
+}
+
 /// Reads a regular file of at most `limit` bytes that the caller named.
 pub fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let metadata = path.metadata().given(path)?;

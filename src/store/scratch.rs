@@ -34,7 +34,7 @@ impl Scratch {
     pub fn new() -> Result<Self> {
         let parent = Self::parent()?;
         static SWEEP: Once = Once::new();
-        SWEEP.call_once(|| sweep(&parent));
+        SWEEP.call_once(|| _ = sweep(&parent));
         Self::within(&parent)
     }
 
@@ -50,7 +50,8 @@ impl Scratch {
         }
     }
 
-    pub(super) fn within(parent: &Path) -> Result<Self> {
+    /// In `parent`, for what will be renamed there or is too large for the temporary folder.
+    pub fn within(parent: &Path) -> Result<Self> {
         let dir = tempfile::Builder::new().prefix(PREFIX).permissions(Permissions::from_mode(0o700)).tempdir_in(parent);
         let dir = dir.ours(parent)?;
         let lock = File::open(dir.path()).ours(dir.path())?;
@@ -103,7 +104,9 @@ fn remove(root: &Path) {
     let _ = fs::remove_dir_all(root);
 }
 
-pub(super) fn sweep(parent: &Path) {
+/// Removes the scratch folders in `parent` that killed processes left, and counts them.
+pub(super) fn sweep(parent: &Path) -> usize {
+    let mut removed = 0;
     let entries = fs::read_dir(parent).into_iter().flatten().flatten();
     for entry in entries.filter(|entry| Scratch::is_named(&entry.file_name())) {
         let is_old_and_ours = entry.metadata().is_ok_and(|metadata| {
@@ -112,8 +115,10 @@ pub(super) fn sweep(parent: &Path) {
         });
         if is_old_and_ours && File::open(entry.path()).is_ok_and(|folder| folder.try_lock().is_ok()) {
             remove(&entry.path());
+            removed += 1;
         }
     }
+    removed
 }
 
 #[cfg(test)]

@@ -92,15 +92,17 @@ pub struct Build {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sandbox {
-    /// An image to run in, in place of the host's toolchains.
+    /// The toolchains: an image's name, or the path of a root folder or of a `docker save` or OCI archive.
     pub image: Option<String>,
+    /// In place of `image`: a Dockerfile, from the task's folder. It is built in its own folder.
+    pub dockerfile: Option<PathBuf>,
     pub timeout: Timeout,
     pub memory: Memory,
 }
 
 impl Default for Sandbox {
     fn default() -> Self {
-        Self { image: None, timeout: Timeout(Duration::from_secs(10)), memory: Memory(2 << 30) }
+        Self { image: None, dockerfile: None, timeout: Timeout(Duration::from_secs(10)), memory: Memory(2 << 30) }
     }
 }
 
@@ -113,7 +115,7 @@ pub struct Submission {
 }
 
 /// Fit to pass to another program as one argument, and never taken there for an option.
-fn is_word(text: &str, extra: &str) -> bool {
+pub fn is_word(text: &str, extra: &str) -> bool {
     text.starts_with(char::is_alphanumeric) && text.chars().all(|c| c.is_alphanumeric() || extra.contains(c))
 }
 
@@ -126,6 +128,9 @@ impl Manifest {
         }
         if self.name.len() > MAX_NAME || !is_word(&self.name, "._+- ") {
             return Err(Error::input(format!("`name` must be up to {MAX_NAME} letters, digits, spaces and `._+-`")));
+        }
+        if self.sandbox.image.is_some() && self.sandbox.dockerfile.is_some() {
+            return Err(Error::input("[sandbox] takes `image` or `dockerfile`, and not both"));
         }
         let source = self.source.check()?;
         let build = &self.build;

@@ -9,9 +9,10 @@ use std::path::{Path, PathBuf};
 
 use manifest::{Manifest, Source};
 
-use crate::{Error, Result, error::At};
+use crate::{Error, Result, error::At, sandbox::Wanted};
 
 const MANIFEST: &str = "task.toml";
+const MAX_IMAGE_NAME: usize = 512;
 
 /// A task folder, with its manifest read and checked.
 #[derive(Debug)]
@@ -64,16 +65,61 @@ impl Task {
         format!("clonejudge {name} {}", clonejudge_testgen::text::shell_word(self.given.as_os_str().as_encoded_bytes()))
     }
 
-    /// Whether a canonical path is, holds or lies in something that a solver must not see.
-    pub(crate) fn would_expose(&self, path: &Path) -> bool {
+    /// What a solver must not see, as canonical paths. A source that surrounds the task, as `path = "."`
+    /// does, is among them only if `outer` says so, since it has room for other folders too.
+    fn secrets(&self, outer: impl Fn(&Path) -> bool) -> Vec<PathBuf> {
         let source = match &self.source {
             Source::Path(source) | Source::Binary(source) => self.root.join(source).canonicalize().ok(),
             _ => None,
         };
-        // A source that surrounds the task, as `path = "."` does, has room for other folders too.
-        let source = source.filter(|source| !self.root.starts_with(source) || source.starts_with(path));
-        let secrets = [self.build_dir(), self.suite_dir(), self.root.join("cases")].into_iter().chain(source);
-        secrets.chain(crate::store::cache_dir().ok()).any(|secret| secret.starts_with(path) || path.starts_with(secret))
+        let source = source.filter(|source| !self.root.starts_with(source) || outer(source));
+        let own = [self.build_dir(), self.suite_dir(), self.root.join("cases")];
+        own.into_iter().chain(source).chain(crate::store::cache_dir().ok()).collect()
+    }
+
+    /// Whether a canonical path is, holds or lies in something that a solver must not see.
+    pub(crate) fn would_expose(&self, path: &Path) -> bool {
+        let secrets = self.secrets(|source| source.starts_with(path));
+        secrets.iter().any(|secret| secret.starts_with(path) || path.starts_with(secret))
+    }
+
+    /// The toolchains that the manifest asks for.
+    pub(crate) fn toolchains(&self) -> Result<Wanted> {
+        let refuse = |what: &str, remedy| {
+            Err(Error::input(format!("{}: {what}", self.given.join(MANIFEST).display())).remedy(remedy))
+        };
+        if let Some(dockerfile) = &self.manifest.sandbox.dockerfile {
+            let given = self.given.join(dockerfile);
+            let path =
+                given.canonicalize().given(&given).map_err(|error| error.remedy("mend `dockerfile` in task.toml"))?;
+            let folder = path.parent().unwrap_or(&path);
+            let mut left_out = self.secrets(|source| source.starts_with(folder));
+            if left_out.iter().any(|secret| folder.starts_with(secret)) {
+                return refuse(
+                    "`dockerfile` lies in the source, which must stay out of the image",
+                    "move it to a folder of its own",
+                );
+            }
+            left_out.push(self.root.join(MANIFEST));
+            return Ok(Wanted::Dockerfile { path, left_out });
+        }
+        let Some(image) = &self.manifest.sandbox.image else { return Ok(Wanted::Unspecified) };
+        let path = self.root.join(image);
+        let is_archive = [".tar", ".tgz", ".tar.gz", ".tar.zst"].iter().any(|ending| image.ends_with(ending));
+        if image.starts_with(['.', '/']) || is_archive || (!image.is_empty() && path.is_dir()) {
+            if path.canonicalize().is_ok_and(|real| real.is_dir() && self.would_expose(&real)) {
+                return refuse("the root folder in `image` would show the task's own files", "keep the two apart");
+            }
+            return Ok(Wanted::Path(path));
+        }
+        let is_plain = |part: &str| image.is_ascii() && manifest::is_word(part, "._-:@");
+        if image.len() > MAX_IMAGE_NAME || !image.split('/').all(is_plain) {
+            return refuse(
+                &format!("`{image}` is not an image's name"),
+                "write one such as \"debian:12\", or a path that starts with ./",
+            );
+        }
+        Ok(Wanted::Named(image.clone()))
     }
 
     /// The folders of libraries for rewrites, from the task's root.

@@ -1,100 +1,15 @@
-//! `cleanroom`.
+//! What `cleanroom` refuses. What it does is in the conformance suite.
 
-use std::{
-    io::{Read, Write},
-    process::Stdio,
-};
-
-use crate::fixture::{Fixture, Run, Setup};
-
-const CAT: &str = "int main(void) { for (int c; (c = getchar()) != EOF;) putchar(c); fputs(\"end\", stderr); }";
-
-#[test]
-fn streams_and_the_exit_status_pass_through() {
-    let f = Fixture::new();
-    let input: Vec<_> = (0..3_000_000u32).map(|n| (n % 251) as u8).collect();
-    f.c_task(CAT, "").write("input", &input).run(&["build", "task"]).expect(0, "");
-    let mut command = f.command(&["cleanroom", "task", "--", "./executable"]);
-    let output = command.stdin(std::fs::File::open(f.path("input")).unwrap()).output().unwrap();
-    assert!(output.stdout == input && output.stderr == b"end");
-
-    f.inside("exit 42").expect(42, "");
-    f.inside("kill -TERM $$").expect(143, "");
-    f.run(&["cleanroom", "task", "--", "nonesuch"]).expect(127, "nonesuch: not started");
-    assert_eq!(f.json(&["cleanroom", "task", "--", "echo", "--json"])["stdout"], "--json\n");
-    f.write("script", "echo $((6 * 7))\n");
-    Run::from(
-        f.command(&["cleanroom", "task"]).stdin(std::fs::File::open(f.path("script")).unwrap()).output().unwrap(),
-    )
-    .expect(0, "42");
-}
-
-#[test]
-fn a_kept_workspace_is_a_submission() {
-    for setup in [Setup::Native, Setup::Unprivileged] {
-        let f = Fixture::with(setup);
-        f.c_task("int main(void) { puts(\"hi\"); }", "docs = ['README']")
-            .write("task/src/README", "docs\n")
-            .record(&["a"]);
-        let work = |script| f.run(&["cleanroom", "task", "--dir", "my/work", "--", "sh", "-ec", script]);
-        work("echo notes >> README; echo 'int main() { puts(\"hi\"); }' > m.c; echo 'cc -w m.c -o executable' > compile.sh").expect(0, "");
-        assert_eq!(f.sh("ls my/work; cat my/work/README"), "README\ncompile.sh\nm.c\ndocs\nnotes\n");
-        assert_eq!(f.sh("find my -printf '%U\\n' | sort -u"), f.sh("stat -c %u task"));
-        f.run(&["judge", "task", "my/work"]).expect(0, "resolved");
-
-        assert_eq!(
-            work("sed -i s/hi/mine/ m.c; sh compile.sh; ./executable; /program/executable").stdout,
-            "mine\nhi\n"
-        );
-        assert_eq!(work("./executable; cat README").stdout, "mine\ndocs\nnotes\n");
-    }
-}
-
-#[test]
-fn a_link_left_in_the_workspace_leads_nowhere_on_the_host() {
-    let f = Fixture::new();
-    f.c_task(CAT, "docs = ['doc']").write("task/src/doc/page", "").write("outside/keep", "");
-    f.sh("mkdir work; ln -s ../outside work/doc; ln -s ../outside/new work/executable");
-    let before = f.sh("ls -ln outside");
-    f.run(&["cleanroom", "task", "--dir", "work", "--", "ls", "/docs/doc"]).expect(0, "page");
-    assert_eq!(f.sh("ls -ln outside"), before);
-}
+use crate::fixture::Fixture;
 
 #[test]
 fn a_workspace_that_would_show_the_task_is_refused() {
     let f = Fixture::new();
-    f.c_task(CAT, "").sh("ln -s task/src alias");
+    f.c_task("int main(void) {}", "").sh("ln -s task/src alias");
     for dir in [".", "task", "task/src", "task/build/inner", "task/suite", "alias", "cache", "new/../task"] {
         f.run(&["cleanroom", "task", "--dir", dir, "--", "true"]).expect(2, "a folder of its own");
     }
     assert!(!f.path("task/suite").exists());
     f.run(&["cleanroom", "task", "--dir", "task/rewrites/mine", "--", "true"]).expect(0, "");
     f.script_task("echo hi", "").inside("true").expect(2, "a script cannot be run without being readable");
-}
-
-#[test]
-fn on_a_terminal_the_shell_has_a_terminal_of_its_own() {
-    let f = Fixture::new();
-    f.c_task(CAT, "");
-    let size = nix::pty::Winsize { ws_row: 31, ws_col: 97, ws_xpixel: 0, ws_ypixel: 0 };
-    let terminal = nix::pty::openpty(&size, None).unwrap();
-    let end = || Stdio::from(terminal.slave.try_clone().unwrap());
-    let mut child = f.command(&["cleanroom", "task"]).stdin(end()).stdout(end()).stderr(end()).spawn().unwrap();
-    drop(terminal.slave);
-    let mut screen = std::fs::File::from(terminal.master);
-    let mut type_and_await = |keys: &str, expected: &str| {
-        screen.write_all(keys.as_bytes()).unwrap();
-        let mut shown = Vec::new();
-        while !String::from_utf8_lossy(&shown).contains(expected) {
-            let mut byte = [0];
-            screen.read_exact(&mut byte).unwrap_or_else(|_| panic!("no {expected:?} in {}", shown.escape_ascii()));
-            shown.extend(byte);
-        }
-    };
-    type_and_await("", "cleanroom:/workspace$ ");
-    type_and_await("stty size\n", "31 97");
-    type_and_await("sh -c 'echo $((6 * 7)); exec sleep 600'\n", "42");
-    type_and_await("\x03", "cleanroom:/workspace$ ");
-    type_and_await("exit 5\n", "exit");
-    assert_eq!(child.wait().unwrap().code(), Some(5));
 }

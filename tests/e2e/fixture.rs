@@ -7,13 +7,16 @@ use std::{
         process::CommandExt,
     },
     path::{Path, PathBuf},
-    process::{Command, Output, Stdio},
+    process::{Child, Command, Output, Stdio},
+    sync::OnceLock,
 };
 
 use serde_json::Value;
 use tempfile::TempDir;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_clonejudge");
+/// Made by `.ci/image`.
+pub const IMAGE: &str = "clonejudge-test:test";
 /// An id with no account, and so no home.
 const ORDINARY_USER: u32 = 54321;
 
@@ -24,6 +27,10 @@ pub enum Setup {
     Native,
     /// The native engine as an ordinary user, with no cgroup.
     Unprivileged,
+    /// The native engine, in the test image as a root folder.
+    Rooted,
+    /// The Docker engine, in the test image.
+    Docker,
 }
 
 pub struct Fixture {
@@ -55,6 +62,44 @@ pub fn can_run(has: bool, what: &str) -> bool {
 
 pub fn has_programs(names: &[&str]) -> bool {
     names.iter().all(|name| can_run(Path::new("/usr/bin").join(name).exists(), name))
+}
+
+pub fn docker(args: &[&str]) -> Option<String> {
+    let output = Command::new("docker").args(args).output().ok().filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).trim().into())
+}
+
+pub fn has_image(name: &str) -> bool {
+    can_run(docker(&["image", "inspect", name]).is_some(), &format!("Docker, with the image {name} from .ci/image"))
+}
+
+/// The containers and volumes that the process with this id has made.
+pub fn docker_objects(pid: u32) -> Vec<String> {
+    let filter = format!("name=clonejudge-{pid}-");
+    let lists = [
+        docker(&["ps", "--all", "--format", "{{.Names}}", "--filter", &filter]),
+        docker(&["volume", "ls", "--quiet", "--filter", &filter]),
+    ];
+    lists.iter().flat_map(|list| list.as_ref().unwrap().lines()).map(String::from).collect()
+}
+
+/// The test image as a folder, which is made once.
+fn root_folder() -> &'static Path {
+    static ROOT: OnceLock<PathBuf> = OnceLock::new();
+    ROOT.get_or_init(|| {
+        let id = docker(&["image", "inspect", "--format", "{{slice .Id 7 19}}", IMAGE]).unwrap();
+        let root = Path::new(env!("CARGO_TARGET_TMPDIR")).join(id);
+        let export = r#"[ -d "$1" ] && exit; new=$(mktemp -d "$1.XXXXXX"); container=$(docker create "$2" true)
+            docker export "$container" | tar -C "$new" --exclude 'dev/*' -xf -; docker rm "$container"; mv -T "$new" "$1" || rm -rf "$new""#;
+        assert!(Command::new("sh").args(["-ec", export, "sh"]).arg(&root).arg(IMAGE).output().unwrap().status.success());
+        root
+    })
+}
+
+impl Setup {
+    pub fn can_run(self) -> bool {
+        matches!(self, Self::Native | Self::Unprivileged) || has_image(IMAGE)
+    }
 }
 
 impl Fixture {
@@ -151,13 +196,35 @@ impl Fixture {
         self.read("task/suite/cases.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect()
     }
 
+    /// Gives the task a `[sandbox]` key, such as `image`, unless it has an image or a Dockerfile.
+    pub fn set_in_sandbox(&self, key: &str, value: &str) -> &Self {
+        let Ok(mut manifest) = fs::read_to_string(self.path("task/task.toml")) else { return self };
+        if manifest.contains("\nimage =") || manifest.contains("\ndockerfile =") {
+            return self;
+        }
+        if !manifest.contains("[sandbox]") {
+            manifest += "\n[sandbox]";
+        }
+        self.write("task/task.toml", manifest.replace("[sandbox]", &format!("[sandbox]\n{key} = {value:?}\n")))
+    }
+
     pub fn command(&self, args: &[&str]) -> Command {
+        match self.setup {
+            Setup::Rooted => self.set_in_sandbox("image", root_folder().to_str().unwrap()),
+            Setup::Docker => self.set_in_sandbox("image", IMAGE),
+            Setup::Native | Setup::Unprivileged => self,
+        };
         let mut command = Command::new(if self.switches_user() { self.path("clonejudge") } else { BINARY.into() });
+        if self.setup == Setup::Rooted {
+            command.args(["--engine", "native"]);
+        }
         command.args(args).current_dir(self.dir.path()).stdin(Stdio::null());
         command
             .env("CLONEJUDGE_CACHE", self.path("cache"))
             .env("TMPDIR", self.path("tmp"))
             .env("HOST_SECRET", "hunter2");
+        // Not a valid name, so that no test can reach for a public registry by mistake.
+        command.env("CLONEJUDGE_BASE_IMAGE", "NONE");
         if self.setup == Setup::Unprivileged {
             command.env("CLONEJUDGE_CGROUP", "none");
         }
@@ -170,10 +237,22 @@ impl Fixture {
         command
     }
 
-    /// Also checks that no scratch folder is left.
     pub fn run(&self, args: &[&str]) -> Run {
-        let run = Run::from(self.command(args).output().unwrap());
-        assert_eq!(fs::read_dir(self.path("tmp")).unwrap().count(), 0, "{args:?} left a temporary file");
+        self.finish(self.start(&mut self.command(args)))
+    }
+
+    pub fn start(&self, command: &mut Command) -> Child {
+        command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    }
+
+    /// Also checks that nothing is left behind.
+    pub fn finish(&self, child: Child) -> Run {
+        let pid = child.id();
+        let run = Run::from(child.wait_with_output().unwrap());
+        if self.setup == Setup::Docker {
+            assert_eq!(docker_objects(pid), [""; 0], "{}", run.stderr);
+        }
+        assert_eq!(fs::read_dir(self.path("tmp")).unwrap().count(), 0, "a temporary file was left");
         run
     }
 
@@ -227,6 +306,10 @@ pub fn is_running(marker: &str) -> bool {
     let command_lines =
         fs::read_dir("/proc").unwrap().flatten().filter_map(|process| fs::read(process.path().join("cmdline")).ok());
     command_lines.into_iter().any(|line| line.split(|&byte| byte == 0).any(|arg| arg == marker.as_bytes()))
+}
+
+pub fn interrupt(child: &Child) {
+    nix::sys::signal::kill(nix::unistd::Pid::from_raw(child.id() as i32), nix::sys::signal::SIGINT).unwrap();
 }
 
 /// A number for `sleep` that no other test uses.

@@ -4,10 +4,12 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::fixture::{BINARY, Fixture, Run, Setup, can_run, eventually, has_programs, is_root, outcomes};
+use crate::fixture::{BINARY, Fixture, Run, Setup, can_run, eventually, has_programs, is_root};
+
+pub const FORBID: &str = "echo 0 > /proc/sys/user/max_user_namespaces";
 
 /// Runs clonejudge after `prepare`, in namespaces of the test's own so that the machine is not changed.
-fn after(f: &Fixture, namespaces: &[&str], prepare: &str, args: &[&str]) -> Run {
+pub fn after(f: &Fixture, namespaces: &[&str], prepare: &str, args: &[&str]) -> Run {
     let usual = f.command(args);
     let mut command = Command::new("unshare");
     command
@@ -31,9 +33,7 @@ fn a_kernel_that_forbids_user_namespaces_gives_an_error_and_no_score() {
     }
     let f = Fixture::with(Setup::Unprivileged);
     f.script_task("echo hi", "").record(&["a"]).script_submission("echo hi");
-    let run = |forbid, args| {
-        after(&f, &["--map-root-user"], if forbid { "echo 0 > /proc/sys/user/max_user_namespaces" } else { "" }, args)
-    };
+    let run = |forbid, args| after(&f, &["--map-root-user"], if forbid { FORBID } else { "" }, args);
     let judge = &["judge", "task", "submission", "--json", "--engine", "native"][..];
     run(false, judge).expect(0, "resolved");
     let judged = run(true, judge)
@@ -43,6 +43,9 @@ fn a_kernel_that_forbids_user_namespaces_gives_an_error_and_no_score() {
     assert_eq!([&judged["verdict"], &judged["passed"]], [&json!("error"), &json!(null)]);
     run(true, &["gen", "task", "--engine", "native"]).expect(3, "forbids the user namespaces");
     run(true, &["doctor", "--engine", "native"]).expect(3, "not ready");
+    let neither =
+        after(&f, &["--map-root-user"], &format!("{FORBID}; export DOCKER_HOST=unix://$PWD/absent"), &["gen", "task"]);
+    neither.expect(3, "forbids the user namespaces").expect(3, "Docker cannot stand in").expect(3, "sysctl -w");
 }
 
 #[test]
@@ -80,21 +83,6 @@ fn a_task_or_home_among_the_toolchains_is_covered() {
     let prepare = "mount -t tmpfs -o mode=755 none /usr/games; cp -R task /usr/games/; cd /usr/games; mkdir home; touch home/key seen; export HOME=$PWD/home";
     let run = after(&f, &["--mount"], prepare, &["cleanroom", "task", "--", "find", "/usr/games", "-type", "f"]);
     assert_eq!(run.stdout, "/usr/games/seen\n", "{}", run.stderr);
-}
-
-#[test]
-fn a_cgroup_stops_memory_that_proc_does_not_show() {
-    let f = Fixture::new();
-    f.script_task("echo hi", "[sandbox]\nmemory = '32MiB'").record(&["hide", "fine"]);
-    if !has_programs(&["python3"]) || !can_run(f.judge_script("")["limits"] != "watch", "a delegated cgroup") {
-        return;
-    }
-    let hide =
-        "import os\nfor _ in range(20):\n fd = os.memfd_create('x')\n for _ in range(50): os.write(fd, bytes(1 << 20))";
-    assert_eq!(
-        outcomes(&f.judge_script(&format!("[ $1 = hide ] && python3 -c \"{hide}\"; echo hi"))),
-        ["memory", "pass"]
-    );
 }
 
 #[test]

@@ -3,8 +3,10 @@
 mod build;
 mod cleanroom;
 mod conformance;
+mod docker;
 mod fixture;
 mod generate;
+mod images;
 mod judge;
 mod machine;
 mod manifests;

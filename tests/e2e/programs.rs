@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fixture::{Fixture, has_programs};
+use crate::fixture::{Fixture, IMAGE, has_image, has_programs};
 
 #[test]
 fn the_demo_shows_each_stage() {
@@ -69,5 +69,55 @@ fn a_version_that_was_never_published_is_bad_input() {
         let f = Fixture::new();
         f.copy_program(name).write("task/task.toml", f.read("task/task.toml").replace(from, to));
         f.run(&["build", "task"]).expect(2, "cannot fetch");
+    }
+}
+
+/// In one image, a suite from either engine gives each rewrite the same outcomes on both. Returns the verdicts.
+fn across_engines(name: &str, image: &str, execs: &str, rewrites: &[&str]) -> Vec<Value> {
+    let f = Fixture::new();
+    f.copy_program(name).set_in_sandbox("image", image).script_submission("");
+    let mut verdicts = Vec::new();
+    for recorder in ["native", "docker"] {
+        f.run(&["--engine", recorder, "gen", "task", "--reset", "--execs", execs]).expect(0, "");
+        let mut judged =
+            vec![["--executable", "task/build/executable"].map(String::from).to_vec(), vec!["submission".into()]];
+        judged.extend(rewrites.iter().map(|rewrite| vec![format!("task/rewrites/{rewrite}")]));
+        for args in &judged {
+            let [native, docker] = ["native", "docker"].map(|engine| {
+                let mut judgement = f.json(
+                    &[vec!["--engine", engine, "judge", "task"], args.iter().map(String::as_str).collect()].concat(),
+                );
+                assert_eq!(judgement["engine"], engine, "{judgement}");
+                ["engine", "seconds", "limits"].iter().for_each(|key| judgement[key] = Value::Null);
+                judgement
+            });
+            assert!(native == docker && native["image"].is_string(), "{args:?}, recorded on {recorder}");
+            println!("{name}, recorded on {recorder}, {args:?}: {} of {} on both", native["passed"], native["total"]);
+            verdicts.push(native["verdict"].clone());
+        }
+    }
+    verdicts
+}
+
+#[test]
+fn tally_s_suite_crosses_engines() {
+    if has_image(IMAGE) {
+        assert_eq!(across_engines("tally", IMAGE, "300", &[]), ["resolved", "failed"].repeat(2));
+    }
+}
+
+#[test]
+#[ignore = "needs the image with Rust; run by .ci/full"]
+fn every_program_s_verdicts_are_the_same_on_both_engines() {
+    let image = "clonejudge-test:rust";
+    if has_image(image) {
+        for name in ["tally", "shelf"] {
+            assert_eq!(
+                across_engines(name, image, "1000", &["faithful", "wrong"]),
+                ["resolved", "failed"].repeat(4),
+                "{name}"
+            );
+        }
+        assert_eq!(across_engines("hexyl", image, "3000", &[]), ["resolved", "failed"].repeat(2));
     }
 }

@@ -162,26 +162,6 @@ fn copies_of_the_original_are_deleted_before_and_after_the_build() {
 }
 
 #[test]
-fn a_rewrite_may_use_its_tree_and_the_vendored_libraries() {
-    let f = Fixture::new();
-    f.c_task("int main(void) { puts(\"42 data data\"); }", "[submission]\nvendor = ['deps']");
-    f.write("task/deps/answer.h", "#define ANSWER 42\n").record(&["a"]).write("submission/data", "data\n");
-    f.write("submission/main.c", "#include <stdio.h>\n#include <answer.h>\nint main(void) { printf(\"%d\", ANSWER); }");
-    let script = r#"cc -I/vendor/deps main.c -o helper; touch /vendor/deps/x && exit 1
-        echo "echo \$($PWD/helper) \$(cat /workspace/data \$(dirname \$0)/data)" > executable"#;
-    f.write("submission/compile.sh", script).run(&["judge", "task", "submission"]).expect(0, "resolved");
-    f.inside("cat /vendor/deps/answer.h").expect(0, "ANSWER 42");
-
-    for exposing in ["suite", "src", "build/docs/..", "missing"] {
-        f.write(
-            "task/task.toml",
-            f.read("task/task.toml").split("vendor").next().unwrap().to_owned() + &format!("vendor = ['{exposing}']"),
-        );
-        f.run(&["judge", "task", "submission"]).expect(2, exposing);
-    }
-}
-
-#[test]
 fn make_sees_which_files_are_stale() {
     if !has_programs(&["make"]) {
         return;

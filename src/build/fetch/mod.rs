@@ -14,7 +14,7 @@ use std::{
 use super::original;
 use crate::{
     Context, Error, Result, Stage, Task,
-    error::At,
+    error::{At, quote_tail},
     store::{self, Scratch},
     task::manifest::{Language, Source},
     tree::Walk,
@@ -35,6 +35,17 @@ pub struct Fetched {
 }
 
 impl Fetched {
+    fn new(task: &Task, root: PathBuf, description: String) -> Result<Self> {
+        let task_files = ["build", "suite", "cases", "task.toml"].map(|name| task.root.join(name)).into();
+        let mut fetched =
+            Self { root, description, digest: String::new(), dependencies: None, cargo_config: None, task_files };
+        fetched.digest = match task.source {
+            Source::Binary(_) => original::digest_of_adopted(task, &fetched.root)?,
+            _ => fetched.walk(store::digest_tree)?,
+        };
+        Ok(fetched)
+    }
+
     /// Walks the source without its history, build caches, or the task's own files.
     pub fn walk<T>(&self, visit: impl FnOnce(&Walk) -> T) -> T {
         let skip = |path: &Path| {
@@ -45,6 +56,12 @@ impl Fetched {
         };
         visit(&Walk { skip: &skip, ..Walk::new(&self.root) })
     }
+}
+
+/// The digest of a source that is on this machine, and needs no fetching.
+pub fn local_digest(task: &Task) -> Result<Option<String>> {
+    let (Source::Path(path) | Source::Binary(path)) = &task.source else { return Ok(None) };
+    task.root.join(path).canonicalize().ok().map(|root| Ok(Fetched::new(task, root, String::new())?.digest)).transpose()
 }
 
 pub fn fetch(context: &Context, task: &Task, again: bool) -> Result<Fetched> {
@@ -68,14 +85,7 @@ pub fn fetch(context: &Context, task: &Task, again: bool) -> Result<Fetched> {
         }
         Source::Deb(package) => download(context, &task.source, again, |work, tree| deb::fetch(package, work, tree))?,
     };
-    let task_files = ["build", "suite", "cases", "task.toml"].map(|name| task.root.join(name)).into();
-    let mut fetched =
-        Fetched { root, description, digest: String::new(), dependencies: None, cargo_config: None, task_files };
-    if let Source::Binary(_) = task.source {
-        fetched.digest = original::digest_of_adopted(task, &fetched.root)?;
-        return Ok(fetched);
-    }
-    fetched.digest = fetched.walk(store::digest_tree)?;
+    let mut fetched = Fetched::new(task, root, description)?;
     if task.manifest.language == Language::Rust && fetched.root.join("Cargo.toml").exists() {
         let vendored =
             cargo::vendor(context, &fetched, again).or_else(|error| context.check_cancelled().and(Err(error)))?;
@@ -120,9 +130,7 @@ fn run(command: &mut Command, package: &str, doing: &str, unknown: &[&str]) -> R
         return Ok(String::from_utf8_lossy(&output.stdout).into_owned());
     }
     let complaint = String::from_utf8_lossy(&output.stderr);
-    let lines: Vec<_> = complaint.lines().filter(|line| !line.trim().is_empty()).collect();
-    let tail: String = lines[lines.len().saturating_sub(12)..].iter().map(|line| format!("\n  | {line}")).collect();
-    let message = format!("cannot {doing}: {tool} failed{tail}");
+    let message = format!("cannot {doing}: {tool} failed{}", quote_tail(&complaint));
     Err(match unknown.iter().any(|sign| complaint.contains(sign)) {
         true => Error::input(message).remedy("check [source] in task.toml"),
         false => Error::infrastructure(message),

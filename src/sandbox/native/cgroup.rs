@@ -7,7 +7,6 @@ use std::{
     env,
     fs::{self, File},
     io,
-    os::unix::fs::FileExt,
     path::{Path, PathBuf},
     process,
     sync::atomic::{AtomicU64, Ordering},
@@ -15,7 +14,14 @@ use std::{
 
 use nix::unistd::{AccessFlags, access};
 
-use crate::{Error, Result, error::At, sandbox::LimitMethod};
+use crate::{
+    Error, Result,
+    error::At,
+    sandbox::{
+        LimitMethod,
+        oom::{self, Kills},
+    },
+};
 
 const PREFIX: &str = "clonejudge-";
 
@@ -34,7 +40,7 @@ const V1: Version = Version {
     method: LimitMethod::CgroupV1,
     limit: "memory.limit_in_bytes",
     swap: "memory.swappiness",
-    events: "memory.oom_control",
+    events: oom::V1_EVENTS,
     // Moving one thread spares the kernel a slow, global lock.
     members: "tasks",
 };
@@ -42,7 +48,7 @@ const V2: Version = Version {
     method: LimitMethod::CgroupV2,
     limit: "memory.max",
     swap: "memory.swap.max",
-    events: "memory.events",
+    events: oom::V2_EVENTS,
     members: "cgroup.procs",
 };
 
@@ -56,16 +62,14 @@ pub struct Delegation {
 impl Delegation {
     /// `CLONEJUDGE_CGROUP` names one, or is `none`. Otherwise this process's own is tried.
     pub fn find() -> Result<Option<Self>> {
-        let found = match env::var_os("CLONEJUDGE_CGROUP").filter(|value| !value.is_empty()) {
+        Ok(match env::var_os("CLONEJUDGE_CGROUP").filter(|value| !value.is_empty()) {
             None => own_cgroups().into_iter().find_map(Self::at),
             Some(named) if named == "none" => None,
             Some(named) => Some(Self::at(named.clone().into()).ok_or_else(|| {
                 Error::infrastructure(format!("{} is not a cgroup that we can limit memory under", named.display()))
                     .remedy("CLONEJUDGE_CGROUP must be writable and, for version 2, have `memory` in cgroup.subtree_control")
             })?),
-        };
-        found.iter().for_each(Self::sweep);
-        Ok(found)
+        })
     }
 
     fn at(parent: PathBuf) -> Option<Self> {
@@ -76,16 +80,16 @@ impl Delegation {
         access(&parent, AccessFlags::W_OK).ok().map(|()| Self { parent, version })
     }
 
-    /// Removes the cgroups of killed runs. The kernel refuses to remove one that is in use.
-    fn sweep(&self) {
-        for entry in fs::read_dir(&self.parent).into_iter().flatten().flatten() {
+    /// Removes the cgroups of killed runs, and counts them. The kernel refuses to remove one that is in use.
+    pub fn sweep(&self) -> usize {
+        let is_left = |entry: &fs::DirEntry| {
             let name = entry.file_name();
             let maker =
                 name.to_str().and_then(|name| name.strip_prefix(PREFIX)?.split_once('-')?.0.parse::<u32>().ok());
-            if maker.is_some_and(|pid| !Path::new(&format!("/proc/{pid}")).exists()) {
-                let _ = fs::remove_dir(entry.path());
-            }
-        }
+            maker.is_some_and(|pid| !Path::new(&format!("/proc/{pid}")).exists())
+        };
+        let entries = fs::read_dir(&self.parent).into_iter().flatten().flatten();
+        entries.filter(|entry| is_left(entry) && fs::remove_dir(entry.path()).is_ok()).count()
     }
 
     pub fn method(&self) -> LimitMethod {
@@ -101,11 +105,11 @@ impl Delegation {
                 made => break made.ours(&path).map(|()| path)?,
             }
         };
-        let mut cgroup = Cgroup { path, version: self.version, events: None, kills: 0 };
+        let mut cgroup = Cgroup { path, version: self.version, kills: None };
         let file = |name| cgroup.path.join(name);
         fs::write(file(self.version.limit), memory.to_string()).ours(&cgroup.path)?;
         let _ = fs::write(file(self.version.swap), "0");
-        cgroup.events = Some(File::open(file(self.version.events)).ours(&cgroup.path)?);
+        cgroup.kills = Some(Kills::open(&file(self.version.events)).ours(&cgroup.path)?);
         Ok(cgroup)
     }
 }
@@ -124,8 +128,7 @@ fn own_cgroups() -> Vec<PathBuf> {
 pub struct Cgroup {
     path: PathBuf,
     version: &'static Version,
-    events: Option<File>,
-    kills: u64,
+    kills: Option<Kills>,
 }
 
 impl Cgroup {
@@ -134,12 +137,8 @@ impl Cgroup {
         File::options().write(true).open(self.path.join(self.version.members))
     }
 
-    pub fn ran_out_of_memory(&mut self) -> bool {
-        let mut buffer = [0; 512];
-        let length = self.events.as_ref().and_then(|events| events.read_at(&mut buffer, 0).ok()).unwrap_or(0);
-        let text = String::from_utf8_lossy(&buffer[..length]);
-        let kills = text.lines().find_map(|line| line.strip_prefix("oom_kill ")?.parse().ok()).unwrap_or(self.kills);
-        std::mem::replace(&mut self.kills, kills) < kills
+    pub fn ran_out_of_memory(&self) -> bool {
+        self.kills.as_ref().is_some_and(Kills::any_new)
     }
 }
 

@@ -7,13 +7,12 @@ use std::{
     process::{Command, Stdio},
 };
 
-use super::remedy::kernel_release;
 use crate::{
     sandbox::{
-        HOME, HOSTNAME, USER,
+        HOME, USER,
         protocol::{Mount, USER_ID},
     },
-    store::{self, Scratch},
+    store::Scratch,
 };
 
 const SYSTEM: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"];
@@ -55,19 +54,11 @@ const PRIVATE_VARIABLES: [&str; 7] =
 const TOOLCHAINS: [(&str, &[&str]); 2] =
     [("/toolchains/rust", &["rustc", "--print", "sysroot"]), ("/toolchains/go", &["go", "env", "GOROOT"])];
 
-const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
-const LINKS: [(&str, &str); 5] = [
-    ("/dev/fd", "/proc/self/fd"),
-    ("/dev/stdin", "/proc/self/fd/0"),
-    ("/dev/stdout", "/proc/self/fd/1"),
-    ("/dev/stderr", "/proc/self/fd/2"),
-    ("/dev/ptmx", "pts/ptmx"),
-];
-
 #[derive(Debug)]
 pub struct Host {
-    pub description: String,
-    pub fingerprint: String,
+    pub distribution: String,
+    /// The size and time of the loader's cache, which installing or upgrading any library rewrites.
+    pub libraries: Option<(u64, i64)>,
     /// Each path inside, with the real path on the host.
     shown: Vec<(PathBuf, PathBuf)>,
     links: Vec<(PathBuf, PathBuf)>,
@@ -89,10 +80,8 @@ impl Host {
 
         let named = PRIVATE_VARIABLES.iter().filter_map(env::var_os).map(PathBuf::from);
         let private = PRIVATE.iter().map(PathBuf::from).chain(named).chain(Scratch::parent().ok()).collect();
-        let description = format!("{}, Linux {} on {}", distribution(), kernel_release(), env::consts::ARCH);
-        // Installing or upgrading any library rewrites the loader's cache.
         let libraries = fs::metadata("/etc/ld.so.cache").ok().map(|cache| (cache.len(), cache.mtime()));
-        Self { fingerprint: store::digest(&("native", &description, libraries)), description, shown, links, private }
+        Self { distribution: distribution(), libraries, shown, links, private }
     }
 
     pub fn mounts(&self, hidden: &[PathBuf]) -> Vec<(PathBuf, Mount)> {
@@ -100,21 +89,12 @@ impl Host {
             self.shown.iter().map(|(at, path)| (at.clone(), Mount::ReadOnly(path.clone()))).collect();
         mounts.extend(self.covers(hidden).into_iter().map(|at| (at, Mount::Empty)));
         mounts.extend(self.links.iter().map(|(at, target)| (at.clone(), Mount::Link(target.clone()))));
-        mounts.extend(
-            DEVICES
-                .iter()
-                .filter(|path| Path::new(path).exists())
-                .map(|path| (path.into(), Mount::Device(path.into()))),
-        );
-        mounts.extend(LINKS.map(|(at, target)| (at.into(), Mount::Link(target.into()))));
         let files = [
             (
                 "/etc/passwd",
                 format!("{USER}:x:{USER_ID}:{USER_ID}::{HOME}:/bin/sh\nnobody:x:65534:65534::/:/bin/false\n"),
             ),
             ("/etc/group", format!("{USER}:x:{USER_ID}:\nnogroup:x:65534:\n")),
-            ("/etc/hosts", format!("127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n")),
-            ("/etc/hostname", format!("{HOSTNAME}\n")),
             ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files\n".into()),
         ];
         mounts.extend(files.map(|(at, content)| (at.into(), Mount::File(content))));

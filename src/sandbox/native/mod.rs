@@ -4,6 +4,7 @@ mod cgroup;
 mod host;
 mod identity;
 mod remedy;
+mod view;
 
 use std::{
     fs::File,
@@ -12,6 +13,7 @@ use std::{
         fd::{AsRawFd, OwnedFd},
         unix::{net::UnixStream, process::CommandExt},
     },
+    path::Path,
     process::{Child, Command, Stdio},
     sync::{Arc, atomic::AtomicBool},
     thread,
@@ -19,26 +21,25 @@ use std::{
 };
 
 use cgroup::{Cgroup, Delegation};
-use host::Host;
+pub use host::Host;
 use identity::{Identity, Loan};
 use nix::sys::memfd::{MFdFlags, memfd_create};
+pub use view::View;
 
 use super::{
-    HOSTNAME, LimitMethod, SUPERVISOR, Sandbox, Spec,
+    HOSTNAME, LimitMethod, Limits, SUPERVISOR, Sandbox, Spec,
     connection::{Connection, out_of_turn},
-    protocol::{Isolation, Mount, Request, Response},
+    protocol::{Isolation, Request, Response},
     session::Lease,
 };
 use crate::{Error, ErrorKind, Result, tree::Quota};
 
-/// Room in the cgroup for the supervisor and its copies of a case's inputs and outputs.
-const SUPERVISOR_MEMORY: u64 = 320 << 20;
 /// A supervisor exits as soon as we hang up. One that has not after this long is killed.
 const EXIT_GRACE: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
 pub struct Native {
-    pub host: Host,
+    view: View,
     identity: Identity,
     delegation: Option<Delegation>,
     supervisor: File,
@@ -55,11 +56,42 @@ struct Running {
 #[derive(Debug)]
 struct Process(Child);
 
+/// For people: the kernel that programs run on.
+pub fn kernel() -> String {
+    format!("Linux {} on {}", remedy::kernel_release(), std::env::consts::ARCH)
+}
+
+/// Finds out whether this machine lets us make a sandbox, by making an empty one.
+pub fn probe(cancelled: Arc<AtomicBool>) -> Result<()> {
+    let limits = Limits {
+        time: Some(Duration::ZERO),
+        memory: 16 << 20,
+        processes: 1,
+        output: 0,
+        disk: Quota { bytes: 0, entries: 0 },
+    };
+    Native::without_cgroup(View::Bare)?.start(&Spec::new(limits, Path::new("/")), cancelled).map(drop)
+}
+
+/// Removes the cgroups of killed runs, and counts them.
+pub fn sweep_cgroups() -> Result<usize> {
+    Ok(Delegation::find()?.map_or(0, |delegation| delegation.sweep()))
+}
+
 impl Native {
-    pub fn new() -> Result<Self> {
+    pub fn new(view: View) -> Result<Self> {
+        let delegation = Delegation::find()?.inspect(|delegation| _ = delegation.sweep());
+        Ok(Self { delegation, ..Self::without_cgroup(view)? })
+    }
+
+    fn without_cgroup(view: View) -> Result<Self> {
         remedy::check_kernel()?;
-        let supervisor = load_supervisor().map_err(cannot_start)?;
-        Ok(Self { host: Host::survey(), identity: Identity::choose()?, delegation: Delegation::find()?, supervisor })
+        Ok(Self {
+            view,
+            identity: Identity::choose()?,
+            delegation: None,
+            supervisor: load_supervisor().map_err(cannot_start)?,
+        })
     }
 
     pub fn limit_method(&self) -> LimitMethod {
@@ -67,8 +99,8 @@ impl Native {
     }
 
     pub fn start(&self, spec: &Spec, cancelled: Arc<AtomicBool>) -> Result<Sandbox> {
-        let memory = spec.limits.memory + spec.limits.disk.bytes + SUPERVISOR_MEMORY;
-        let cgroup = self.delegation.as_ref().map(|delegation| delegation.create(memory)).transpose()?;
+        let cgroup =
+            self.delegation.as_ref().map(|delegation| delegation.create(spec.hard_memory_limit())).transpose()?;
         let loan = spec.shared.as_ref().map(|(_, folder)| self.identity.lend(folder)).transpose()?.flatten();
         let (ours, theirs) = UnixStream::pair().map_err(cannot_start)?;
         let connection = Connection::new(ours, spec.limits.time, cancelled).map_err(cannot_start)?;
@@ -98,13 +130,7 @@ impl Native {
     }
 
     fn isolate(&self, connection: &mut Connection, pid: u32, spec: &Spec) -> Result<()> {
-        let mut mounts = self.host.mounts(&spec.hidden);
-        mounts.extend(spec.read_only.iter().map(|(at, folder)| (at.into(), Mount::ReadOnly(folder.clone()))));
-        mounts.extend(spec.shared.iter().map(|(at, folder)| (at.into(), Mount::Writable(folder.clone()))));
-        mounts.extend(spec.scratch.iter().map(|at| (at.into(), Mount::Scratch)));
-        mounts.extend(spec.links.iter().map(|(at, target)| (at.into(), Mount::Link(target.into()))));
-        // Larger than the limit, so that passing the limit can be told from reaching it.
-        let scratch = Quota { bytes: spec.limits.disk.bytes + (1 << 20), entries: spec.limits.disk.entries + 64 };
+        let (mounts, scratch) = (self.view.mounts(spec)?, spec.hard_disk_limit());
         let isolation =
             Isolation { hostname: HOSTNAME.into(), drop_groups: self.identity.drops_groups(), mounts, scratch };
 
@@ -128,8 +154,8 @@ fn load_supervisor() -> io::Result<File> {
 }
 
 impl Lease for Running {
-    fn ran_out_of_memory(&mut self) -> bool {
-        self.cgroup.as_mut().is_some_and(Cgroup::ran_out_of_memory)
+    fn ran_out_of_memory(&mut self, _is_lost: bool) -> bool {
+        self.cgroup.as_ref().is_some_and(Cgroup::ran_out_of_memory)
     }
 }
 

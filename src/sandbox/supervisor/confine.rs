@@ -7,12 +7,12 @@ use nix::{
         resource::{RLIM_INFINITY, Resource, getrlimit, setrlimit},
         stat::{Mode, umask},
     },
-    unistd,
+    unistd::{self, Gid, Uid},
 };
 
 use crate::{
     fault::{Doing, Result},
-    protocol::Limits,
+    protocol::{Limits, USER_ID},
     seccomp,
 };
 
@@ -21,37 +21,56 @@ const CAP_SYS_PTRACE: u32 = 1 << 19;
 /// The kernel's `struct sigaction` for `SIG_DFL`.
 const DEFAULT_ACTION: [u64; 4] = [0; 4];
 
-/// Drops what came from the calling process: descriptors, signal handling, umask and terminal.
-pub fn forget_the_caller() -> Result<()> {
-    // SAFETY: nothing above the standard streams is in use yet, and no handler of ours is lost.
-    unsafe {
-        Errno::result(libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0)).doing("closing inherited descriptors")?;
-        for signal in 1..=libc::SIGRTMAX() {
-            // Not through the C library, which passes over the two signals that it keeps for itself.
-            libc::syscall(libc::SYS_rt_sigaction, signal, DEFAULT_ACTION.as_ptr(), 0usize, size_of::<u64>());
-        }
+/// What keeps the sandbox apart from the host.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Setting {
+    /// Namespaces that the supervisor made, in which there is only one user.
+    Namespaces,
+    /// A container, which has one root and many users.
+    Container,
+}
+
+/// Drops what came from the calling process: signal handling and umask.
+pub fn forget_the_caller() {
+    for signal in 1..=libc::SIGRTMAX() {
+        // Not through the C library, which passes over the two signals that it keeps for itself.
+        // SAFETY: the action is valid and outlives the call, and no handler of ours is lost.
+        unsafe { libc::syscall(libc::SYS_rt_sigaction, signal, DEFAULT_ACTION.as_ptr(), 0usize, size_of::<u64>()) };
     }
     umask(Mode::from_bits_truncate(0o022));
-    unistd::setsid().map(drop).doing("leaving the caller's terminal")
 }
 
 /// Confines this process, and so all that it starts.
 ///
-/// It keeps two capabilities, over the sandbox's own files and processes only: to clear what a program
-/// has locked away, and to measure its memory. Programs get none, which also bars them from tracing
-/// or rescheduling the supervisor.
-pub fn apply(limits: &Limits) -> Result<()> {
-    for (resource, soft, hard) in [
-        // A core limit of one byte also stops a core from being piped to the host's crash handler.
-        (Resource::RLIMIT_CORE, 1, 1),
-        (Resource::RLIMIT_NOFILE, 1024, 16384),
-        (Resource::RLIMIT_STACK, 8 << 20, RLIM_INFINITY),
-        (Resource::RLIMIT_NPROC, 2 * limits.processes, 2 * limits.processes),
-        (Resource::RLIMIT_FSIZE, limits.disk.bytes + limits.memory, limits.disk.bytes + limits.memory),
-    ] {
-        let set = getrlimit(resource).and_then(|(_, most)| setrlimit(resource, soft.min(most), hard.min(most)));
-        set.doing(format_args!("setting {resource:?}"))?;
-    }
+/// It keeps a capability to clear what a program has locked away and, in namespaces of its own, one to
+/// measure a program's memory. Programs get none, which also bars them from tracing or rescheduling it.
+pub fn apply(limits: &Limits, setting: Setting) -> Result<()> {
+    let largest_file = limits.disk.bytes + limits.memory;
+    // A core limit of one byte also stops a core from being piped to the host's crash handler.
+    limit(Resource::RLIMIT_CORE, 1, 1)?;
+    limit(Resource::RLIMIT_NOFILE, 1024, 16384)?;
+    limit(Resource::RLIMIT_STACK, 8 << 20, RLIM_INFINITY)?;
+    limit(Resource::RLIMIT_FSIZE, largest_file, largest_file)?;
+    let kept = match setting {
+        Setting::Namespaces => {
+            // A container has a cgroup for this, since the count would take in every other container.
+            limit(Resource::RLIMIT_NPROC, limits.hard_processes(), limits.hard_processes())?;
+            empty_bounding_set().map(|()| CAP_DAC_OVERRIDE | CAP_SYS_PTRACE)?
+        }
+        Setting::Container => act_as_the_user().map(|()| CAP_DAC_OVERRIDE).doing("becoming the sandbox's user")?,
+    };
+    keep_capabilities(kept).doing("dropping capabilities")?;
+    prctl::set_dumpable(false).doing("closing the supervisor to tracing")?;
+    prctl::set_no_new_privs().doing("forbidding new privileges")?;
+    seccomp::install()
+}
+
+fn limit(resource: Resource, soft: u64, hard: u64) -> Result<()> {
+    let set = getrlimit(resource).and_then(|(_, most)| setrlimit(resource, soft.min(most), hard.min(most)));
+    set.doing(format_args!("setting {resource:?}"))
+}
+
+fn empty_bounding_set() -> Result<()> {
     for capability in 0.. {
         // SAFETY: this `prctl` takes integers only.
         match Errno::result(unsafe { libc::prctl(libc::PR_CAPBSET_DROP, capability, 0, 0, 0) }) {
@@ -59,14 +78,27 @@ pub fn apply(limits: &Limits) -> Result<()> {
             result => result.doing("emptying the capability bounding set")?,
         };
     }
-    keep_capabilities(CAP_DAC_OVERRIDE | CAP_SYS_PTRACE).doing("dropping capabilities")?;
-    prctl::set_dumpable(false).doing("closing the supervisor to tracing")?;
-    prctl::set_no_new_privs().doing("forbidding new privileges")?;
-    seccomp::install()
+    Ok(())
 }
 
-/// Leaves the calling thread these capabilities alone. Safe to call between `vfork` and `exec`.
-pub fn keep_capabilities(kept: u32) -> nix::Result<()> {
+/// With the user's id as its effective one, the supervisor owns what programs own and may kill them.
+/// Its real id stays root's, so they may not signal it.
+fn act_as_the_user() -> nix::Result<()> {
+    let (root, uid, gid) = (Uid::from_raw(0), Uid::from_raw(USER_ID), Gid::from_raw(USER_ID));
+    unistd::setgroups(&[])?;
+    unistd::setresgid(gid, gid, gid)?;
+    unistd::setresuid(root, uid, root)
+}
+
+/// Leaves the calling thread no id but the user's, and no capability. Safe to call between `vfork` and `exec`.
+pub fn become_a_program() -> nix::Result<()> {
+    // SAFETY: the call takes integers only. The C library's own would act on our parent's threads.
+    Errno::result(unsafe { libc::syscall(libc::SYS_setresuid, USER_ID, USER_ID, USER_ID) })?;
+    keep_capabilities(0)
+}
+
+/// Leaves the calling thread these capabilities alone.
+fn keep_capabilities(kept: u32) -> nix::Result<()> {
     const VERSION_3: u32 = 0x2008_0522;
     let header = [VERSION_3, 0];
     // Effective, permitted and inheritable, for the low and then the high 32 capabilities.

@@ -37,6 +37,10 @@ const PLAIN: u64 = libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_NODEV;
 
 /// Returns in a child that is PID 1 of the new namespaces. The caller stays outside, and waits for it.
 pub fn enter(host: &mut Host, isolation: &Isolation) -> Result<()> {
+    // SAFETY: nothing above the standard streams is in use yet.
+    Errno::result(unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0) })
+        .doing("closing inherited descriptors")?;
+    unistd::setsid().doing("leaving the caller's terminal")?;
     unshare(CloneFlags::CLONE_NEWUSER).doing("creating a user namespace")?;
     host.send(&Response::Unshared)?;
     let Request::Mapped = host.receive()? else { return Err(Fault::out_of_turn()) };
@@ -118,6 +122,7 @@ fn build_root(isolation: &Isolation, sources: &[Option<File>]) -> Result<()> {
     fs::write("proc/sys/user/max_user_namespaces", "0").doing("forbidding nested user namespaces")?;
     // A connection that lingers after its case would keep the next case from binding the same port.
     fs::write("proc/sys/net/ipv4/tcp_max_tw_buckets", "0").doing("turning off lingering connections")?;
+    fs::write("proc/sys/net/ipv4/ip_unprivileged_port_start", "0").doing("opening low ports, as Docker does")?;
     for path in MASKED.iter().map(|name| Path::new("proc").join(name)).filter(|path| path.exists()) {
         bind(Path::new("dev/null"), &path, READ_ONLY).doing(format_args!("masking /{}", path.display()))?;
     }

@@ -16,9 +16,11 @@ use nix::{
 };
 
 use crate::{
+    confine::Setting,
     edges::Edges,
     fault::{Doing, Fault, Result},
     host,
+    oom::{self, Kills},
     protocol::{Ending, Invocation, Limit, Limits, Policy, Status},
     scratch::Scratch,
     spawn::{Streams, spawn},
@@ -39,6 +41,8 @@ pub struct Jobs {
     pub scratch: Scratch,
     pub edges: Edges,
     exits: SignalFd,
+    /// A container shows its own cgroup. Otherwise the host looks.
+    kills: Option<Kills>,
 }
 
 pub struct Job<'a> {
@@ -54,12 +58,16 @@ pub struct Job<'a> {
 }
 
 impl Jobs {
-    pub fn new(policy: &Policy) -> Result<Self> {
+    pub fn new(policy: &Policy, setting: Setting) -> Result<Self> {
         let exits = SigSet::from(Signal::SIGCHLD);
         (exits | Signal::SIGPIPE).thread_set_mask().doing("blocking signals")?;
         let exits =
             SignalFd::with_flags(&exits, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK).doing("awaiting exits")?;
-        Ok(Self { limits: policy.limits, scratch: Scratch::open(policy)?, edges: Edges::new()?, exits })
+        let counters =
+            [format!("/sys/fs/cgroup/memory/{}", oom::V1_EVENTS), format!("/sys/fs/cgroup/{}", oom::V2_EVENTS)];
+        let kills =
+            counters.iter().filter(|_| setting == Setting::Container).find_map(|path| Kills::open(path.as_ref()).ok());
+        Ok(Self { kills, limits: policy.limits, scratch: Scratch::open(policy)?, edges: Edges::new()?, exits })
     }
 
     pub fn start(&self, invocation: &Invocation, streams: &Streams, started: Instant) -> Result<Job<'_>> {
@@ -91,7 +99,7 @@ impl<'a> Job<'a> {
         if woken.next() == Some(true) {
             self.jobs.exits.read_signal().doing("awaiting exits")?;
             // Bounded, so that a stream of dying orphans cannot keep the limits from being checked.
-            for _ in 0..=2 * self.jobs.limits.processes {
+            for _ in 0..=self.jobs.limits.hard_processes() {
                 match self.reap(libc::WNOHANG)? {
                     None => return self.stop(None).map(Some),
                     Some(false) => break,
@@ -113,7 +121,13 @@ impl<'a> Job<'a> {
         while self.reap(0)?.is_some() {
             killed += 1;
         }
-        let limit = limit
+        let limit = self
+            .jobs
+            .kills
+            .as_ref()
+            .is_some_and(Kills::any_new)
+            .then_some(Limit::Memory)
+            .or(limit)
             .or((killed > limits.processes).then_some(Limit::Processes))
             .or((self.peak_memory > limits.memory).then_some(Limit::Memory))
             .or(self.jobs.scratch.is_over(limits.disk)?.then_some(Limit::Disk));

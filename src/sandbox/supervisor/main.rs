@@ -13,6 +13,8 @@ mod fault;
 mod host;
 mod isolate;
 mod job;
+#[path = "../oom.rs"]
+mod oom;
 mod pipe;
 #[path = "../protocol.rs"]
 mod protocol;
@@ -27,6 +29,7 @@ mod watch;
 
 use std::process::ExitCode;
 
+use confine::Setting;
 use fault::{Fault, Result};
 use host::Host;
 use job::Jobs;
@@ -40,12 +43,15 @@ fn main() -> ExitCode {
 }
 
 fn serve(host: &mut Host) -> Result<std::convert::Infallible> {
-    confine::forget_the_caller()?;
-    let Request::Isolate(isolation) = host.receive()? else { return Err(Fault::out_of_turn()) };
-    isolate::enter(host, &isolation)?;
+    confine::forget_the_caller();
+    let setting = match host.receive()? {
+        Request::Isolate(isolation) => isolate::enter(host, &isolation).map(|()| Setting::Namespaces)?,
+        Request::Inhabit => Setting::Container,
+        _ => return Err(Fault::out_of_turn()),
+    };
     let Request::Serve(policy) = host.receive()? else { return Err(Fault::out_of_turn()) };
-    confine::apply(&policy.limits)?;
-    let mut jobs = Jobs::new(&policy)?;
+    confine::apply(&policy.limits, setting)?;
+    let mut jobs = Jobs::new(&policy, setting)?;
     host.send(&Response::Ready)?;
     loop {
         match host.receive()? {

@@ -102,7 +102,7 @@ fn prepare(streams: &Streams, dir: &CStr) -> nix::Result<()> {
     unistd::chdir(dir)?;
     SigSet::empty().thread_set_mask()?;
     // Before `execve`, so that an execute-only program counts as unreadable and its memory is closed too.
-    confine::keep_capabilities(0)
+    confine::become_a_program()
 }
 
 /// Returns only on failure. As in a shell, a text file with no `#!` line is taken for a shell script.

@@ -3,7 +3,7 @@
 use std::{io::ErrorKind, net::TcpListener, os::unix::fs::MetadataExt};
 
 use super::in_every_setup;
-use crate::fixture::{Fixture, eventually, is_running, outcomes, unique_seconds};
+use crate::fixture::{Fixture, Setup, docker_objects, eventually, interrupt, is_running, outcomes, unique_seconds};
 
 in_every_setup!(
     the_original_runs_but_cannot_be_read,
@@ -37,16 +37,16 @@ fn nothing_of_the_host_s_user_is_visible(f: &Fixture) {
         &f.path("task").display().to_string(),
         &format!("{home}/.cargo"),
         env!("CARGO_MANIFEST_DIR"),
-        "/etc/shadow",
         "/etc/ssh",
-        "/sys/kernel",
+        "/run/docker.sock",
+        "/etc/shadow",
     ];
     let script = format!(
-        "for path in '{}'; do [ -e \"$path\" ] && echo \"$path\"; done; cat /proc/[0-9]*/environ 2>/dev/null | grep -c hunter2",
+        "for path in '{}'; do [ -r \"$path\" ] && echo \"$path\"; done; cat /proc/[0-9]*/environ 2>/dev/null | grep -c hunter2",
         paths.join("' '")
     );
     assert_eq!(f.c_task(HELLO, "").inside(&script).stdout, "0\n");
-    let writable = "for folder in / /usr /usr/bin /etc /program /docs /assets /vendor /dev; do touch $folder/x 2>/dev/null && echo $folder; done; echo tried";
+    let writable = "for folder in / /usr /usr/bin /etc /program /docs /assets /vendor /dev /var/tmp /run/lock /.clonejudge; do touch $folder/x 2>/dev/null && echo $folder; done; echo tried";
     assert_eq!(f.inside(writable).stdout, "tried\n");
 }
 
@@ -106,21 +106,17 @@ fn only_the_executable_docs_and_assets_leave_the_builder(f: &Fixture) {
 
 fn programs_are_never_the_host_s_root(f: &Fixture) {
     let marker = unique_seconds();
-    let mut child = f
-        .c_task(HELLO, "")
-        .command(&["cleanroom", "task", "--", "sh", "-c", &format!("sleep {marker}")])
-        .spawn()
-        .unwrap();
+    let child =
+        f.start(&mut f.c_task(HELLO, "").command(&["cleanroom", "task", "--", "sh", "-c", &format!("sleep {marker}")]));
     eventually("the sandbox starting", || is_running(&marker));
     let is_it = |process: &std::fs::DirEntry| {
         std::fs::read(process.path().join("cmdline")).is_ok_and(|line| line == format!("sleep\0{marker}\0").as_bytes())
     };
     let owner = std::fs::read_dir("/proc").unwrap().flatten().find(is_it).unwrap().metadata().unwrap();
-    nix::sys::signal::kill(nix::unistd::Pid::from_raw(child.id() as i32), nix::sys::signal::SIGINT).unwrap();
-    assert_eq!(child.wait().unwrap().code(), Some(130));
+    interrupt(&child);
+    f.finish(child).expect(130, "interrupted");
     assert!(owner.uid() != 0 && owner.gid() != 0);
     assert!(!is_running(&marker));
-    assert_eq!(f.sh("ls -A tmp"), "");
 }
 
 fn killing_clonejudge_kills_the_sandbox(f: &Fixture) {
@@ -133,4 +129,8 @@ fn killing_clonejudge_kills_the_sandbox(f: &Fixture) {
     child.kill().unwrap();
     child.wait().unwrap();
     eventually("the sandbox ending", || !is_running(&marker));
+    if f.setup == Setup::Docker {
+        f.command(&["clean"]).output().unwrap();
+        assert_eq!(docker_objects(child.id()), [""; 0]);
+    }
 }

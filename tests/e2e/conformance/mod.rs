@@ -2,18 +2,24 @@
 
 mod isolation;
 mod verdicts;
+mod workspace;
 
 /// Makes a test of each function named, for each set-up.
 macro_rules! in_every_setup {
     ($($test:ident),* $(,)?) => {
         in_every_setup!(@ native, Native, $($test),*);
         in_every_setup!(@ unprivileged, Unprivileged, $($test),*);
+        in_every_setup!(@ rooted, Rooted, $($test),*);
+        in_every_setup!(@ docker, Docker, $($test),*);
     };
     (@ $module:ident, $setup:ident, $($test:ident),*) => {
         mod $module {
             $(#[test]
             fn $test() {
-                super::$test(&crate::fixture::Fixture::with(crate::fixture::Setup::$setup));
+                let setup = crate::fixture::Setup::$setup;
+                if setup.can_run() {
+                    super::$test(&crate::fixture::Fixture::with(setup));
+                }
             })*
         }
     };

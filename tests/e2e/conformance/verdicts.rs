@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::in_every_setup;
-use crate::fixture::{Fixture, has_programs, is_running, outcomes, unique_seconds};
+use crate::fixture::{Fixture, Setup, can_run, has_programs, is_running, outcomes, unique_seconds};
 
 in_every_setup!(
     a_process_left_behind_is_ended_and_forgiven,
@@ -12,6 +12,7 @@ in_every_setup!(
     a_deadline_ends_the_run,
     each_flood_stops_at_its_own_limit,
     memory_and_exit_137_and_sigkill_are_three_things,
+    a_cgroup_stops_memory_that_proc_does_not_show,
     bytes_are_compared_exactly,
     large_streams_do_not_deadlock,
     each_step_has_its_own_input_and_shares_the_folder,
@@ -88,6 +89,22 @@ fn memory_and_exit_137_and_sigkill_are_three_things(f: &Fixture) {
     assert_eq!(outcomes(&judged), ["memory", "memory", "mismatch", "mismatch", "pass"]);
     assert_eq!(judged["cases"][2]["differences"][0]["diff"], "-exit 0\n+exit 137\n");
     assert_eq!(judged["cases"][3]["differences"][0]["diff"], "-exit 0\n+signal 9\n");
+}
+
+fn a_cgroup_stops_memory_that_proc_does_not_show(f: &Fixture) {
+    f.script_task("echo hi", "[sandbox]\nmemory = '32MiB'").record(&["hide", "fine"]);
+    if f.setup == Setup::Unprivileged {
+        return assert_eq!(f.judge_script("")["limits"], "watch");
+    }
+    if !has_programs(&["python3"]) || !can_run(f.judge_script("")["limits"] != "watch", "a delegated cgroup") {
+        return;
+    }
+    let hide =
+        "import os\nfor _ in range(20):\n fd = os.memfd_create('x')\n for _ in range(50): os.write(fd, bytes(1 << 20))";
+    assert_eq!(
+        outcomes(&f.judge_script(&format!("[ $1 = hide ] && python3 -c \"{hide}\"; echo hi"))),
+        ["memory", "pass"]
+    );
 }
 
 fn bytes_are_compared_exactly(f: &Fixture) {
@@ -187,11 +204,11 @@ fn the_supervisor_cannot_be_hurt(f: &Fixture) {
 }
 
 fn original_and_rewrite_see_the_same_world(f: &Fixture) {
-    let look = r#"echo "$0"; pwd; umask; uname -n; id -u; stat -c '%Y %a' . in; env | sort; [ $$ != 1 ]; ls /proc/self/fd
+    let look = r#"echo "$0"; pwd; umask; uname -n; id -u; stat -c '%Y %a' . in; env | grep -v ^PATH= | sort; [ $$ != 1 ]; ls /proc/self/fd
         grep -E '^Sig(Ign|Blk)' /proc/self/status; touch /program/x 2>/dev/null || echo read-only"#;
     f.script_task(look, "").record_toml("[[case]]\nname = 'look'\nfiles = { in = '' }").script_submission(look);
     let expected = "/program/executable\n/case\n0022\nsandbox\n1000\n1577836800 755\n1577836800 644\n\
-        HOME=/home/user\nLANG=C.UTF-8\nPATH=/toolchains/rust/bin:/toolchains/go/bin:/usr/local/bin:/usr/bin:/bin\nPWD=/case\nTZ=UTC\nUSER=user\n\
+        HOME=/home/user\nLANG=C.UTF-8\nPWD=/case\nTZ=UTC\nUSER=user\n\
         0\n1\n2\n3\nSigBlk:\t0000000000000000\nSigIgn:\t0000000000000000\nread-only\n";
     assert_eq!(f.cases()[0]["steps"][0]["expect"]["stdout"], expected);
     f.run(&["judge", "task", "submission"]).expect(0, "resolved");

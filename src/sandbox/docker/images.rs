@@ -1,0 +1,255 @@
+//! Gets a task's image into the daemon: by pulling, building or importing it, once.
+
+use std::{
+    collections::HashMap,
+    env,
+    fs::File,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, PoisonError},
+};
+
+use bollard::{
+    auth::DockerCredentials,
+    body_try_stream,
+    models::ImageInspect,
+    query_parameters::{BuildImageOptions, CreateImageOptions},
+};
+use docker_credential::{CredentialRetrievalError, DockerCredential};
+use futures_util::StreamExt;
+use nix::unistd::{AccessFlags, access};
+
+use super::{
+    daemon::{Daemon, chunks, failure, has_status, reason, save},
+    pack::Pack,
+};
+use crate::{
+    Context, Error, Event, Result, Stage,
+    error::{At, quote_tail},
+    sandbox::image::{Image, NEVER_SHOWN, Root, Wanted},
+    store::{self, Scratch},
+    tree::Walk,
+};
+
+const DEFAULT_DOCKERFILE: &str = include_str!("default.Dockerfile");
+const DOCKER_HUB: &str = "https://index.docker.io/v1/";
+const MAX_DOCKERFILE: u64 = 1 << 20;
+const LOG: usize = 64 << 10;
+
+/// An image in the daemon.
+#[derive(Debug)]
+pub struct Stored {
+    pub id: String,
+    /// The paths at which it asks for volumes.
+    pub volumes: Vec<String>,
+}
+
+fn tag(kind: &str, digest: &str) -> String {
+    format!("clonejudge-{kind}:{}", &digest.trim_start_matches("sha256:")[..16])
+}
+
+/// The default image's Dockerfile, on the base that the user may have chosen, and its tag.
+fn default_image() -> (String, String) {
+    let usual = DEFAULT_DOCKERFILE.lines().find(|line| line.starts_with("ARG BASE=")).unwrap_or_default();
+    let chosen = env::var("CLONEJUDGE_BASE_IMAGE").ok().filter(|base| !base.is_empty());
+    let text =
+        chosen.map_or(DEFAULT_DOCKERFILE.into(), |base| DEFAULT_DOCKERFILE.replace(usual, &format!("ARG BASE={base}")));
+    let tag = tag("default", &store::digest(&text));
+    (text, tag)
+}
+
+impl Daemon {
+    pub(super) fn obtain(&self, context: &Context, wanted: &Wanted) -> Result<(Stored, Image)> {
+        let mut of_root = None;
+        let found = match wanted {
+            Wanted::Named(name) => self.find_or(name, || self.pull(context, name))?,
+            Wanted::Unspecified => {
+                let (text, tag) = default_image();
+                let mut pack = Pack::new()?;
+                pack.add_file("Dockerfile", 0o644, text.as_bytes())?;
+                self.find_or(&tag, || self.build(context, &tag, ("Dockerfile", &text), pack)).map_err(|error| {
+                    error.remedy("name an `image` in task.toml, or set CLONEJUDGE_BASE_IMAGE to a Debian image that Docker can get")
+                })?
+            }
+            Wanted::Dockerfile { path, left_out } => self.of_dockerfile(context, path, left_out)?,
+            Wanted::Path(path) => {
+                let root = Root::open(context, path)?;
+                let tag = tag("root", &root.image.digest);
+                of_root = Some(root.image);
+                self.find_or(&tag, || self.import(context, &tag, &root.folder))?
+            }
+        };
+        let (id, config) = (found.id.unwrap_or_default(), found.config.unwrap_or_default());
+        let (os, architecture) = (found.os.unwrap_or_default(), found.architecture.unwrap_or_default());
+        let image = Image::new(id.clone(), &os, &architecture, &config.env.unwrap_or_default())?;
+        Ok((Stored { id, volumes: config.volumes.unwrap_or_default() }, of_root.unwrap_or(image)))
+    }
+
+    /// The image as a folder, for the native engine.
+    pub fn export(&self, context: &Context, wanted: &Wanted) -> Result<Root> {
+        let (Stored { id, .. }, image) = self.obtain(context, wanted)?;
+        let root = Root::cached(context, &store::digest(&id), |work| {
+            let path = work.join("image.tar");
+            let file = File::create(&path).ours(&path)?;
+            let saved = self.follow(context, |client, _| async move { save(client.export_image(&id), file).await })?;
+            saved.map_err(failure("export the image")).map(|()| path)
+        })?;
+        Ok(Root { image, ..root })
+    }
+
+    pub fn has_default_image(&self) -> Result<bool> {
+        Ok(self.find(&default_image().1)?.is_some())
+    }
+
+    fn find(&self, name: &str) -> Result<Option<ImageInspect>> {
+        let wanted = name.to_owned();
+        match self.call(|client| async move { client.inspect_image(&wanted).await }) {
+            Err(error) if has_status(&error, 404) => Ok(None),
+            found => found.map(Some).map_err(failure(&format!("look up the image {name}"))),
+        }
+    }
+
+    fn find_or(&self, name: &str, make: impl FnOnce() -> Result<()>) -> Result<ImageInspect> {
+        if let Some(found) = self.find(name)? {
+            return Ok(found);
+        }
+        make()?;
+        self.find(name)?
+            .ok_or_else(|| Error::infrastructure(format!("Docker reported no fault, but has no image {name}")))
+    }
+
+    fn pull(&self, context: &Context, name: &str) -> Result<()> {
+        context.start(Stage::Pulling);
+        // With no tag, the daemon would pull every one.
+        let has_tag = name.rsplit('/').next().is_some_and(|last| last.contains([':', '@']));
+        let options = CreateImageOptions {
+            from_image: Some(name.into()),
+            tag: (!has_tag).then(|| "latest".into()),
+            ..Default::default()
+        };
+        let credentials = credentials(registry(name))?;
+        let pulled = self.follow(context, |client, news| async move {
+            let (mut reports, mut layers) = (client.create_image(Some(options), None, credentials), HashMap::new());
+            while let Some(report) = reports.next().await.transpose()? {
+                if let Some(progress) =
+                    report.progress_detail.filter(|_| report.status.as_deref() == Some("Downloading"))
+                {
+                    layers.insert(
+                        report.id,
+                        [progress.current, progress.total].map(|bytes| bytes.unwrap_or(0).max(0) as u64),
+                    );
+                    let [done, total] = [0, 1].map(|column| layers.values().map(|layer| layer[column]).sum());
+                    let _ = news.send(Event::Downloaded { done, total });
+                }
+            }
+            Ok(())
+        })?;
+        pulled
+            .map_err(failure(&format!("pull the image {name}")))
+            .map_err(|error| error.remedy("check `image` in task.toml; for a private one, run `docker login`"))
+    }
+
+    fn of_dockerfile(&self, context: &Context, path: &Path, left_out: &[PathBuf]) -> Result<ImageInspect> {
+        let text = String::from_utf8_lossy(&store::read_limited(path, MAX_DOCKERFILE)?).into_owned();
+        let (folder, name) = (path.parent().unwrap_or(path), path.file_name().unwrap_or_default().to_string_lossy());
+        let skip = |found: &Path| {
+            left_out.iter().any(|secret| secret == found)
+                || found.ends_with(".git")
+                || found.file_name().is_some_and(Scratch::is_named)
+        };
+        let tag =
+            tag("task", &store::digest(&(&name, store::digest_tree(&Walk { skip: &skip, ..Walk::new(folder) })?)));
+        self.find_or(&tag, || {
+            let mut pack = Pack::new()?;
+            pack.add_tree(folder, ".", Some(0), &skip)?;
+            self.build(context, &tag, (&name, &text), pack)
+        })
+    }
+
+    fn build(&self, context: &Context, tag: &str, (name, text): (&str, &str), pack: Pack) -> Result<()> {
+        context.start(Stage::Imaging);
+        let options = BuildImageOptions {
+            dockerfile: name.into(),
+            t: Some(tag.into()),
+            rm: true,
+            forcerm: true,
+            ..Default::default()
+        };
+        let mut logins = HashMap::new();
+        for registry in bases(text).map(registry) {
+            logins.extend(credentials(registry)?.map(|login| (registry.to_owned(), login)));
+        }
+        let (body, log) = (body_try_stream(chunks(pack.finish()?)), Arc::new(Mutex::new(Vec::new())));
+        let written = log.clone();
+        let built = self.follow(context, |client, news| async move {
+            let mut reports = client.build_image(options, Some(logins), Some(body));
+            while let Some(report) = reports.next().await.transpose()? {
+                let text = report.stream.unwrap_or_default();
+                let mut log = written.lock().unwrap_or_else(PoisonError::into_inner);
+                log.extend(text.as_bytes());
+                let excess = log.len().saturating_sub(LOG);
+                log.drain(..excess);
+                if let Some(line) = text.lines().rfind(|line| !line.trim().is_empty()) {
+                    let _ = news.send(Event::Printed(line.into()));
+                }
+            }
+            Ok(())
+        })?;
+        built.map_err(|error| {
+            let log = String::from_utf8_lossy(&log.lock().unwrap_or_else(PoisonError::into_inner)).into_owned();
+            Error::infrastructure(format!("Docker cannot build the image: {}{}", reason(&error), quote_tail(&log)))
+        })
+    }
+
+    fn import(&self, context: &Context, tag: &str, root: &Path) -> Result<()> {
+        context.start(Stage::Importing);
+        let mut pack = Pack::new()?;
+        // What we may not read, the sandbox's user may not either.
+        let is_barred = |path: &Path| !path.is_symlink() && access(path, AccessFlags::R_OK).is_err();
+        pack.add_tree(root, ".", None, &|path| {
+            NEVER_SHOWN.iter().any(|name| path == root.join(name)) || is_barred(path)
+        })?;
+        let options = CreateImageOptions { from_src: Some("-".into()), repo: Some(tag.into()), ..Default::default() };
+        let body = body_try_stream(chunks(pack.finish()?));
+        let imported = self.follow(context, |client, _| async move {
+            let mut reports = client.create_image(Some(options), Some(body), None);
+            while reports.next().await.transpose()?.is_some() {}
+            Ok(())
+        })?;
+        imported.map_err(failure("import the image"))
+    }
+}
+
+/// The words of a Dockerfile that may name an image to start from.
+fn bases(dockerfile: &str) -> impl Iterator<Item = &str> {
+    let is_naming = |line: &&str| {
+        line.split_whitespace().next().is_some_and(|word| ["FROM", "ARG"].contains(&word.to_uppercase().as_str()))
+    };
+    dockerfile.lines().filter(is_naming).flat_map(|line| line.split([' ', '\t', '=', '"']).skip(1))
+}
+
+/// The key under which `docker login` keeps the credentials for an image.
+fn registry(image: &str) -> &str {
+    match image.split_once('/') {
+        Some((host, _)) if (host.contains(['.', ':']) || host == "localhost") && !host.ends_with("docker.io") => host,
+        _ => DOCKER_HUB,
+    }
+}
+
+/// From the user's Docker settings, or the credential helper that they name.
+fn credentials(registry: &str) -> Result<Option<DockerCredentials>> {
+    let login = DockerCredentials { serveraddress: Some(registry.into()), ..Default::default() };
+    match docker_credential::get_credential(registry) {
+        Ok(DockerCredential::IdentityToken(token)) => {
+            Ok(Some(DockerCredentials { identitytoken: Some(token), ..login }))
+        }
+        Ok(DockerCredential::UsernamePassword(name, password)) => {
+            Ok(Some(DockerCredentials { username: Some(name), password: Some(password), ..login }))
+        }
+        Err(CredentialRetrievalError::CredentialDecodingError) => {
+            Err(Error::infrastructure(format!("Docker's stored login for {registry} cannot be read"))
+                .remedy("run `docker login` again"))
+        }
+        // A helper fails when it has no login for a registry, and public images need none.
+        Err(_) => Ok(None),
+    }
+}

@@ -1,0 +1,206 @@
+//! The Docker engine: a container for each sandbox, with the supervisor as its first process.
+
+mod daemon;
+mod images;
+mod owner;
+mod pack;
+mod plan;
+mod shared;
+
+use std::{
+    io,
+    os::unix::net::UnixStream,
+    process,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+    },
+    time::{Duration, UNIX_EPOCH},
+};
+
+use bollard::{
+    body_try_stream,
+    container::{AttachContainerResults, LogOutput},
+    models::SystemInfoCgroupVersionEnum,
+    query_parameters::{
+        AttachContainerOptions, CreateContainerOptions, StopContainerOptions, UploadToContainerOptions,
+    },
+};
+pub use daemon::Daemon;
+use daemon::{chunks, failure};
+use futures_util::{StreamExt, future};
+use images::Stored;
+use plan::DOCK;
+use shared::Shared;
+use tokio::io::AsyncWriteExt;
+
+use super::{
+    LimitMethod, Sandbox, Spec,
+    connection::Connection,
+    image::{Image, Wanted},
+    protocol::Request,
+    session::Lease,
+};
+use crate::{Context, Error, Result};
+
+/// The most CPU time that one container gets, in CPUs.
+const MAX_CPUS: i64 = 8;
+
+#[derive(Debug)]
+pub struct Docker {
+    daemon: Daemon,
+    image: Stored,
+}
+
+/// Named before it is made, so that it is removed however far the making got.
+#[derive(Debug)]
+struct Container {
+    daemon: Daemon,
+    /// `None` once it has been removed.
+    name: Option<String>,
+    volumes: Vec<String>,
+    /// A folder to bring back, with its volume.
+    shared: Option<(Shared, String)>,
+}
+
+impl Daemon {
+    /// For people: its version.
+    pub fn describe(&self) -> String {
+        format!("Docker {}", self.info.server_version.as_deref().unwrap_or("of an unknown version"))
+    }
+
+    pub fn check_limits(&self) -> Result<()> {
+        if self.info.memory_limit == Some(true) && self.info.pids_limit == Some(true) {
+            return Ok(());
+        }
+        Err(Error::infrastructure("this Docker daemon cannot limit memory and processes")
+            .remedy("give it the memory and pids cgroup controllers; a rootless daemon needs cgroups of version 2"))
+    }
+}
+
+impl Docker {
+    pub fn new(context: &Context, daemon: Daemon, wanted: &Wanted) -> Result<(Self, Image)> {
+        daemon.check_limits()?;
+        let (stored, image) = daemon.obtain(context, wanted)?;
+        Ok((Self { daemon, image: stored }, image))
+    }
+
+    pub fn kernel(&self) -> String {
+        let [release, machine] = [&self.daemon.info.kernel_version, &self.daemon.info.architecture]
+            .map(|text| text.as_deref().unwrap_or("?"));
+        format!("Linux {release} on {machine}")
+    }
+
+    pub fn limit_method(&self) -> LimitMethod {
+        match self.daemon.info.cgroup_version {
+            Some(SystemInfoCgroupVersionEnum::_2) => LimitMethod::CgroupV2,
+            _ => LimitMethod::CgroupV1,
+        }
+    }
+
+    pub fn start(&self, spec: &Spec, cancelled: Arc<AtomicBool>) -> Result<Sandbox> {
+        let (daemon, name) = (&self.daemon, fresh_name());
+        let cpus = daemon.info.ncpu.filter(|_| daemon.info.cpu_cfs_quota == Some(true)).map(|cpus| cpus.min(MAX_CPUS));
+        let shared = spec.shared.as_ref().map(|(at, folder)| Shared::new(at, folder)).transpose()?;
+        let plan = plan::plan(&name, spec, &self.image, cpus)?;
+        let cannot_connect =
+            |error: io::Error| Error::infrastructure(format!("cannot connect to a container: {error}"));
+        let (ours, theirs) = UnixStream::pair().map_err(cannot_connect)?;
+        let connection = Connection::new(ours, spec.limits.time, cancelled).map_err(cannot_connect)?;
+        connection.check_cancelled()?;
+
+        let mut container =
+            Container { daemon: daemon.clone(), name: Some(name.clone()), volumes: plan.volumes, shared: None };
+        let started = daemon.call(|client| async move {
+            client
+                .create_container(
+                    Some(CreateContainerOptions { name: Some(name.clone()), ..Default::default() }),
+                    plan.settings,
+                )
+                .await?;
+            let dock = UploadToContainerOptions { path: DOCK.into(), ..Default::default() };
+            client.upload_to_container(&name, Some(dock), body_try_stream(chunks(plan.upload))).await?;
+            let streams = AttachContainerOptions { stream: true, stdin: true, stdout: true, ..Default::default() };
+            let attached = client.attach_container(&name, Some(streams)).await?;
+            client.start_container(&name, None).await?;
+            theirs.set_nonblocking(true)?;
+            tokio::spawn(bridge(tokio::net::UnixStream::from_std(theirs)?, attached));
+            Ok(())
+        });
+        started.map_err(failure("start a container"))?;
+        container.shared = shared.zip(plan.shared);
+
+        let mut sandbox = Sandbox::new(connection, Box::new(container));
+        sandbox.connection.send(&Request::Inhabit)?;
+        sandbox.serve(spec).map(|()| sandbox)
+    }
+}
+
+fn fresh_name() -> String {
+    static NEXT: AtomicU64 = AtomicU64::new(0);
+    let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    format!("clonejudge-{}-{}-{now:x}", process::id(), NEXT.fetch_add(1, Ordering::Relaxed))
+}
+
+/// Carries bytes between our socket and the supervisor's streams, until either side ends.
+async fn bridge(
+    socket: tokio::net::UnixStream,
+    AttachContainerResults { mut output, mut input }: AttachContainerResults,
+) {
+    let (mut requests, mut responses) = socket.into_split();
+    let up = async move {
+        drop(tokio::io::copy_buf(&mut tokio::io::BufReader::with_capacity(256 << 10, &mut requests), &mut input).await)
+    };
+    let down = async move {
+        while let Some(Ok(LogOutput::StdOut { message })) = output.next().await {
+            if responses.write_all(&message).await.is_err() {
+                break;
+            }
+        }
+    };
+    future::select(Box::pin(up), Box::pin(down)).await;
+}
+
+impl Lease for Container {
+    /// While the supervisor lives it reads the counter itself, which spares a request for each case.
+    fn ran_out_of_memory(&mut self, is_lost: bool) -> bool {
+        let Some(name) = self.name.clone().filter(|_| is_lost) else { return false };
+        let state = self.daemon.call(|client| async move {
+            // The streams end a moment before the daemon records why.
+            for _ in 0..100 {
+                match client.inspect_container(&name, None).await?.state {
+                    Some(state) if state.running == Some(true) => tokio::time::sleep(Duration::from_millis(50)).await,
+                    state => return Ok(state),
+                }
+            }
+            Ok(None)
+        });
+        state.ok().flatten().is_some_and(|state| state.oom_killed == Some(true))
+    }
+
+    fn end(&mut self) -> Result<()> {
+        let Some(name) = self.name.take() else { return Ok(()) };
+        let mut brought_back = Ok(());
+        if let Some((shared, volume)) = self.shared.take() {
+            let (stopped, at_once) = (name.clone(), StopContainerOptions { t: Some(0), ..Default::default() });
+            let _ = self.daemon.call(|client| async move { client.stop_container(&stopped, Some(at_once)).await });
+            brought_back = shared.bring_back(&self.daemon, &name).map_err(|error| {
+                self.volumes.retain(|other| *other != volume);
+                error.remedy(format!("the work is kept in the Docker volume {volume}, until `clonejudge clean`"))
+            });
+        }
+        let removed = self
+            .daemon
+            .remove_container(&name)
+            .and_then(|()| self.volumes.iter().try_for_each(|volume| self.daemon.remove_volume(volume)));
+        brought_back.and(removed)
+    }
+}
+
+impl Drop for Container {
+    fn drop(&mut self) {
+        if let Err(error) = self.end() {
+            tracing::warn!(%error, "a container was not cleaned up");
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! Makes the tar archives in which files travel to a daemon that may share no disk with us.
+
+use std::{
+    collections::HashMap,
+    fs::{self, File},
+    io::{self, BufWriter},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use tar::{EntryType, Header};
+use walkdir::WalkDir;
+
+use crate::{Result, error::At, store::Scratch};
+
+pub struct Pack {
+    archive: tar::Builder<BufWriter<File>>,
+    /// Where each file with several names went first, by device and inode.
+    linked: HashMap<(u64, u64), PathBuf>,
+    folder: PathBuf,
+}
+
+fn header(kind: EntryType, mode: u32, (uid, gid): (u32, u32), size: u64) -> Header {
+    let mut header = Header::new_gnu();
+    header.set_entry_type(kind);
+    header.set_mode(mode);
+    header.set_uid(uid.into());
+    header.set_gid(gid.into());
+    header.set_size(size);
+    header
+}
+
+impl Pack {
+    /// In a file with no name, which goes when we do.
+    pub fn new() -> Result<Self> {
+        let folder = Scratch::parent()?;
+        let file = tempfile::tempfile_in(&folder).ours(&folder)?;
+        Ok(Self { archive: tar::Builder::new(BufWriter::new(file)), linked: HashMap::new(), folder })
+    }
+
+    /// Adds a file of root's.
+    pub fn add_file(&mut self, name: &str, mode: u32, content: &[u8]) -> Result<()> {
+        self.archive
+            .append_data(&mut header(EntryType::Regular, mode, (0, 0), content.len() as u64), name, content)
+            .ours(&self.folder)
+    }
+
+    /// Adds the tree at `root` as `name`, for `owner` or else for its own owners. A file that others may
+    /// run but not read gets mode 0111.
+    pub fn add_tree(
+        &mut self,
+        root: &Path,
+        name: &str,
+        owner: Option<u32>,
+        skip: &dyn Fn(&Path) -> bool,
+    ) -> Result<()> {
+        for entry in WalkDir::new(root)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(|entry| entry.depth() == 0 || !skip(entry.path()))
+        {
+            let entry = entry.map_err(Into::into).given(root)?;
+            let (path, metadata) = (entry.path(), entry.metadata().map_err(Into::into).given(entry.path())?);
+            let content = metadata.is_file().then(|| File::open(path).given(path)).transpose()?;
+            let inside: PathBuf = Path::new(name).join(path.strip_prefix(root).unwrap_or(path)).components().collect();
+            self.add_entry(path, &metadata, &inside, owner, content).ours(path)?;
+        }
+        Ok(())
+    }
+
+    fn add_entry(
+        &mut self,
+        path: &Path,
+        metadata: &fs::Metadata,
+        inside: &Path,
+        owner: Option<u32>,
+        content: Option<File>,
+    ) -> io::Result<()> {
+        let is_sealed = metadata.is_file() && metadata.mode() & 0o005 == 0o001;
+        let mode = if is_sealed { 0o111 } else { metadata.mode() & 0o1777 };
+        let mut header =
+            header(EntryType::Directory, mode, owner.map_or((metadata.uid(), metadata.gid()), |id| (id, id)), 0);
+        header.set_mtime(metadata.mtime().max(0) as u64);
+        let identity = (metadata.dev(), metadata.ino());
+        if metadata.is_dir() {
+            self.archive.append_data(&mut header, inside, io::empty())
+        } else if metadata.is_symlink() {
+            header.set_entry_type(EntryType::Symlink);
+            self.archive.append_link(&mut header, inside, fs::read_link(path)?)
+        } else if let Some(first) = self.linked.get(&identity) {
+            header.set_entry_type(EntryType::Link);
+            self.archive.append_link(&mut header, inside, first)
+        } else if let Some(file) = content {
+            self.linked.extend((metadata.nlink() > 1).then(|| (identity, inside.into())));
+            header.set_entry_type(EntryType::Regular);
+            header.set_size(metadata.len());
+            self.archive.append_data(&mut header, inside, io::Read::take(file, metadata.len()))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub fn finish(self) -> Result<File> {
+        self.archive.into_inner().and_then(|writer| writer.into_inner().map_err(Into::into)).ours(&self.folder)
+    }
+}

@@ -1,0 +1,166 @@
+//! Turns a [`Spec`] into a container's settings, and the files to upload to it.
+//!
+//! The root is read-only, and Docker takes uploads there only into volumes. So each folder of ours is a
+//! volume that is mounted twice: where we upload, under [`DOCK`], and read-only where programs see it.
+
+use std::{collections::HashMap, fs::File, path::Path};
+
+use bollard::models::{
+    ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType, MountVolumeOptions,
+    MountVolumeOptionsDriverConfig,
+};
+
+use super::{images::Stored, owner, pack::Pack};
+use crate::{
+    Result,
+    sandbox::{HOSTNAME, SUPERVISOR, Spec, protocol::USER_ID},
+};
+
+/// Holds the supervisor, and the writable side of each volume.
+pub const DOCK: &str = "/.clonejudge";
+/// The supervisor needs these to become the programs' user, and to clear what they lock away.
+const CAPABILITIES: [&str; 3] = ["SETUID", "SETGID", "DAC_OVERRIDE"];
+
+pub struct Plan {
+    pub settings: ContainerCreateBody,
+    pub volumes: Vec<String>,
+    /// The one of them that holds the shared folder.
+    pub shared: Option<String>,
+    /// To be unpacked at [`DOCK`].
+    pub upload: File,
+}
+
+struct Mounts<'a> {
+    container: &'a str,
+    spec: &'a Spec,
+    labels: HashMap<String, String>,
+    mounts: Vec<Mount>,
+    volumes: Vec<String>,
+    tmpfs: HashMap<String, String>,
+}
+
+impl Mounts<'_> {
+    /// Makes a volume, and returns its name.
+    fn add(&mut self, places: &[(&str, bool)], options: MountVolumeOptions) -> String {
+        let name = format!("{}-{}", self.container, self.volumes.len());
+        let options = MountVolumeOptions { labels: Some(self.labels.clone()), ..options };
+        for &(at, read_only) in places {
+            self.mounts.extend(self.spec.names_of(at).map(|target| Mount {
+                typ: Some(MountType::VOLUME),
+                source: Some(name.clone()),
+                target: Some(target.into()),
+                read_only: Some(read_only),
+                volume_options: Some(options.clone()),
+                ..Default::default()
+            }));
+        }
+        self.volumes.push(name.clone());
+        name
+    }
+
+    fn add_uploaded(&mut self, pack: &mut Pack, at: &str, folder: &Path, read_only: bool) -> Result<String> {
+        let number = self.volumes.len().to_string();
+        pack.add_tree(folder, &number, Some(if read_only { 0 } else { USER_ID }), &|_| false)?;
+        Ok(self.add(&[(&format!("{DOCK}/{number}"), false), (at, read_only)], empty()))
+    }
+
+    fn add_scratch(&mut self, at: &str) {
+        let quota = self.spec.hard_disk_limit();
+        let options = format!(
+            "size={},nr_inodes={},uid={USER_ID},gid={USER_ID},mode=755,exec,nosuid,nodev,noatime",
+            quota.bytes, quota.entries
+        );
+        if self.spec.names_of(at).count() == 1 {
+            self.tmpfs.insert(at.into(), options);
+        } else {
+            // Only a volume can be mounted at two paths.
+            let options = [("type", "tmpfs"), ("device", "tmpfs"), ("o", &options)]
+                .map(|(key, value)| (key.into(), value.into()));
+            let driver = MountVolumeOptionsDriverConfig { name: Some("local".into()), options: Some(options.into()) };
+            self.add(&[(at, false)], MountVolumeOptions { driver_config: Some(driver), ..empty() });
+        }
+    }
+
+    fn covers(&self, path: &str) -> bool {
+        let mut targets = self.tmpfs.keys().chain(self.mounts.iter().filter_map(|mount| mount.target.as_ref()));
+        targets.any(|target| Path::new(path).starts_with(target))
+    }
+}
+
+/// A volume that does not start with the image's files.
+fn empty() -> MountVolumeOptions {
+    MountVolumeOptions { no_copy: Some(true), ..Default::default() }
+}
+
+/// `cpus` is `None` where the daemon cannot limit them.
+pub fn plan(container: &str, spec: &Spec, image: &Stored, cpus: Option<i64>) -> Result<Plan> {
+    let mut all = Mounts {
+        container,
+        spec,
+        labels: owner::labels(),
+        mounts: Vec::new(),
+        volumes: Vec::new(),
+        tmpfs: HashMap::new(),
+    };
+    let mut pack = Pack::new()?;
+    pack.add_file("supervisor", 0o500, SUPERVISOR)?;
+    all.add(&[(DOCK, false)], empty());
+    for (at, folder) in &spec.read_only {
+        if folder.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
+            all.tmpfs.insert((*at).into(), "ro,mode=755".into());
+        } else {
+            all.add_uploaded(&mut pack, at, folder, true)?;
+        }
+    }
+    let shared = spec.shared.as_ref().map(|(at, folder)| all.add_uploaded(&mut pack, at, folder, false)).transpose()?;
+    spec.scratch.iter().for_each(|at| all.add_scratch(at));
+    // Left to Docker, these would be writable and unlabelled.
+    for at in &image.volumes {
+        if !all.covers(at) {
+            all.add(&[(at, true)], MountVolumeOptions::default());
+        }
+    }
+    if !all.covers("/dev/shm") {
+        all.tmpfs.insert("/dev/shm".into(), "ro".into());
+    }
+
+    let strings = |list: &[&str]| Some(list.iter().map(|&text| text.to_owned()).collect());
+    let memory = Some(spec.hard_memory_limit() as i64);
+    let host = HostConfig {
+        network_mode: Some("none".into()),
+        ipc_mode: Some("private".into()),
+        extra_hosts: strings(&[&format!("{HOSTNAME}:127.0.0.1")]),
+        sysctls: Some([("net.ipv4.tcp_max_tw_buckets".into(), "0".into())].into()),
+        readonly_rootfs: Some(true),
+        cap_drop: strings(&["ALL"]),
+        cap_add: strings(&CAPABILITIES),
+        security_opt: strings(&["no-new-privileges"]),
+        init: Some(false),
+        memory,
+        memory_swap: memory,
+        pids_limit: Some(spec.limits.hard_processes() as i64),
+        nano_cpus: cpus.map(|cpus| cpus * 1_000_000_000),
+        // The daemon would otherwise keep all that the supervisor says.
+        log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
+        mounts: Some(all.mounts),
+        tmpfs: Some(all.tmpfs),
+        ..Default::default()
+    };
+    let settings = ContainerCreateBody {
+        image: Some(image.id.clone()),
+        entrypoint: strings(&[&format!("{DOCK}/supervisor")]),
+        user: Some("0:0".into()),
+        working_dir: Some("/".into()),
+        hostname: Some(HOSTNAME.into()),
+        labels: Some(all.labels),
+        healthcheck: Some(HealthConfig { test: strings(&["NONE"]), ..Default::default() }),
+        attach_stdin: Some(true),
+        attach_stdout: Some(true),
+        open_stdin: Some(true),
+        // If we are killed, the supervisor's input ends, and it exits.
+        stdin_once: Some(true),
+        host_config: Some(host),
+        ..Default::default()
+    };
+    Ok(Plan { settings, volumes: all.volumes, shared, upload: pack.finish()? })
+}

@@ -1,0 +1,163 @@
+//! Chooses an engine for a task, and gives stages one face for either.
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, atomic::AtomicBool},
+};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    HOME, Invocation, PATH, Sandbox, Spec, USER,
+    docker::{Daemon, Docker},
+    image::{Image, Root, Wanted},
+    native::{self, Host, Native, View},
+};
+use crate::{Context, EngineChoice, Error, ErrorKind, Event, Result, store};
+
+/// How the limits on memory and processes are held.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum LimitMethod {
+    /// The process tree is watched, inside a version 1 memory cgroup.
+    CgroupV1,
+    /// The process tree is watched, inside a version 2 memory cgroup.
+    CgroupV2,
+    /// The process tree is watched, with no cgroup behind that.
+    Watch,
+}
+
+#[derive(Debug)]
+enum Backend {
+    Native(Native),
+    Docker(Docker),
+}
+
+/// Makes sandboxes with one set of toolchains: the host's, or an image's.
+#[derive(Debug)]
+pub struct Engine {
+    backend: Backend,
+    image: Option<Image>,
+    /// What programs run on, for people.
+    pub system: String,
+    /// Changes whenever what programs run on may have changed.
+    pub fingerprint: String,
+    cancelled: Arc<AtomicBool>,
+}
+
+impl Engine {
+    pub fn new(context: &Context, choice: EngineChoice, wanted: &Wanted) -> Result<Self> {
+        let reason = match (choice, wanted) {
+            (EngineChoice::Native, _) => return Self::native(context, wanted),
+            (EngineChoice::Docker, _) => return Self::docker(context, wanted),
+            (_, Wanted::Named(_)) => Error::infrastructure("the task names a Docker image"),
+            (_, Wanted::Dockerfile { .. }) => Error::infrastructure("the task has a Dockerfile"),
+            (_, Wanted::Unspecified | Wanted::Path(_)) => match native::probe(context.cancel_flag()) {
+                Ok(()) => {
+                    context.emit(Event::Chose { engine: "native", reason: None });
+                    return Self::native(context, wanted);
+                }
+                // Only a known refusal has a remedy. A passing fault is no reason to change the environment.
+                Err(error) if error.remedy.is_some() => error,
+                Err(error) => return Err(error),
+            },
+        };
+        context.emit(Event::Chose { engine: "docker", reason: Some(reason.message.clone()) });
+        Self::docker(context, wanted).map_err(|error| match (reason.remedy, error.kind) {
+            (Some(remedy), ErrorKind::Infrastructure) => {
+                Error::infrastructure(format!("{}\nand Docker cannot stand in: {error}", reason.message)).remedy(remedy)
+            }
+            _ => error,
+        })
+    }
+
+    fn native(context: &Context, wanted: &Wanted) -> Result<Self> {
+        let root = match wanted {
+            Wanted::Unspecified => {
+                let host = Host::survey();
+                let (system, version) = (format!("{}, {}", host.distribution, native::kernel()), host.libraries);
+                return Ok(Self::of(context, Backend::Native(Native::new(View::Host(host))?), None, system, &version));
+            }
+            Wanted::Path(path) => Root::open(context, path)?,
+            Wanted::Named(_) | Wanted::Dockerfile { .. } => {
+                Daemon::connect().map_err(needs_export)?.export(context, wanted)?
+            }
+        };
+        let system = format!("{}, {}", root.image.describe(), native::kernel());
+        Ok(Self::of(context, Backend::Native(Native::new(View::Root(root.folder))?), Some(root.image), system, &()))
+    }
+
+    fn docker(context: &Context, wanted: &Wanted) -> Result<Self> {
+        let daemon = Daemon::connect()
+            .map_err(|error| if let Wanted::Named(_) = wanted { needs_export(error) } else { error })?;
+        let (docker, image) = Docker::new(context, daemon, wanted)?;
+        let system = format!("{}, {}", image.describe(), docker.kernel());
+        Ok(Self::of(context, Backend::Docker(docker), Some(image), system, &()))
+    }
+
+    fn of(context: &Context, backend: Backend, image: Option<Image>, system: String, version: &impl Serialize) -> Self {
+        let mut engine = Self { backend, image, system, fingerprint: String::new(), cancelled: context.cancel_flag() };
+        engine.fingerprint = store::digest(&(engine.name(), &engine.system, engine.image_digest(), version));
+        engine
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self.backend {
+            Backend::Native(_) => "native",
+            Backend::Docker(_) => "docker",
+        }
+    }
+
+    pub fn image_digest(&self) -> Option<String> {
+        self.image.as_ref().map(|image| image.digest.clone())
+    }
+
+    pub fn limit_method(&self) -> LimitMethod {
+        match &self.backend {
+            Backend::Native(native) => native.limit_method(),
+            Backend::Docker(docker) => docker.limit_method(),
+        }
+    }
+
+    /// The mode to give a file on the host, for it to have mode 0111 in a sandbox.
+    pub fn execute_only(&self) -> u32 {
+        match self.backend {
+            Backend::Native(_) => 0o111,
+            // We must read it to upload it.
+            Backend::Docker(_) => 0o511,
+        }
+    }
+
+    /// The whole environment of a program that runs in `dir`: the image's, under our own.
+    pub fn variables(&self, dir: &str) -> BTreeMap<String, String> {
+        let mut variables = BTreeMap::from([("PATH".to_owned(), PATH.to_owned())]);
+        variables.extend(self.image.iter().flat_map(|image| image.variables.clone()));
+        // An image's own is read-only, and cargo would look for its settings there.
+        variables.remove("CARGO_HOME");
+        let own = [("HOME", HOME), ("LANG", "C.UTF-8"), ("PWD", dir), ("TZ", "UTC"), ("USER", USER)];
+        variables.extend(own.map(|(name, value)| (name.into(), value.into())));
+        variables
+    }
+
+    /// Runs `argv` in `dir`, with the usual environment.
+    pub fn invocation(&self, argv: impl IntoIterator<Item = impl AsRef<[u8]>>, dir: &str) -> Invocation {
+        Invocation::new(argv, self.variables(dir), dir)
+    }
+
+    pub fn start(&self, spec: &Spec) -> Result<Sandbox> {
+        tracing::debug!(engine = self.name(), ?spec, "starting a sandbox");
+        match &self.backend {
+            Backend::Native(native) => native.start(spec, self.cancelled.clone()),
+            Backend::Docker(docker) => docker.start(spec, self.cancelled.clone()),
+        }
+    }
+}
+
+fn needs_export(error: Error) -> Error {
+    let remedy = error.remedy.iter().map(|remedy| format!("{remedy}.\n")).collect::<String>();
+    error.remedy(
+        remedy + "With no Docker here, `docker save` the image elsewhere, and set `image` in task.toml to that file",
+    )
+}
