@@ -14,6 +14,8 @@ pub struct Report {
     pub containers: Vec<String>,
     /// The names of the volumes removed.
     pub volumes: Vec<String>,
+    /// The new folders that hold the work of cleanrooms which were killed on Docker.
+    pub recovered: Vec<String>,
     /// How many scratch folders were removed.
     pub folders: usize,
     /// How many cgroups were removed.
@@ -35,6 +37,7 @@ pub fn run(context: &Context) -> Result<Report> {
         Some(Err(error)) if context.choice() == EngineChoice::Auto => report.warnings.push(error.message),
         Some(daemon) => {
             let swept = daemon?.sweep()?;
+            report.recovered = swept.recovered.iter().map(|folder| folder.display().to_string()).collect();
             (report.containers, report.volumes, report.kept) = (swept.containers, swept.volumes, swept.kept);
         }
     }

@@ -94,6 +94,11 @@ impl Cleanroom {
         Ok(Output { outcome: outcome(done.ending), stdout: done.stdout, stderr: done.stderr })
     }
 
+    /// Whether the workspace inside is a copy, which [`Cleanroom::close`] takes time to bring back.
+    pub fn is_copied(&self) -> bool {
+        self.staging.engine.copies_shared_folders()
+    }
+
     /// Ends the cleanroom, and reports what a drop would not: on Docker, the workspace comes back to its
     /// folder only now.
     pub fn close(mut self) -> Result<()> {

@@ -155,6 +155,9 @@ This workspace is {fate}.\n",
         true => cleanroom.capture(command).map(|output| (output.outcome, Some(output))),
         false => cleanroom.attach(command).map(|outcome| (outcome, None)),
     };
+    if dir.is_some() && cleanroom.is_copied() {
+        warn("bringing the workspace back; if this is stopped, `clonejudge clean` recovers it\n");
+    }
     // Work that could not be saved is the worse news.
     let (outcome, output) = cleanroom.close().and(ran)?;
     // As a shell would report it.

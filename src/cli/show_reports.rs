@@ -127,6 +127,12 @@ pub fn clean(paint: Paint, report: &clean::Report) -> String {
         paint.on(Tone::Good, "removed:"),
         removed.map(|(number, noun)| count(number, noun)).join(", ")
     );
+    shown.extend(
+        report
+            .recovered
+            .iter()
+            .map(|folder| format!("recovered: a killed cleanroom's work, in {}\n", text::line(folder))),
+    );
     if report.kept > 0 {
         shown += &format!(
             "kept: {} of commands that are running, or are on another machine\n",

@@ -330,7 +330,8 @@ impl<'a> Work<'a> {
         let replies = || self.cases.iter().flat_map(|case| &case.expect.replies);
         if let Some(first) = replies().next().filter(|_| replies().all(|reply| reply.status != Status::Exit(0))) {
             let complaint = String::from_utf8_lossy(&first.stderr);
-            let last: String = complaint.lines().last().unwrap_or_default().chars().take(200).collect();
+            let last: String =
+                complaint.lines().last().unwrap_or(&first.status.to_string()).chars().take(200).collect();
             self.report
                 .warnings
                 .push(format!("the original fails in every case, so it may lack something in the sandbox: {last}"));

@@ -149,13 +149,19 @@ fn check_environment(
         let cases = Trial::new(context, task, suite, &[])?.run(Some(&original()?), Duration::MAX, &mut failures)?;
         match cases.iter().filter(|case| case.outcome != Outcome::Pass).count() {
             0 => Ok(()),
-            failed => Err(Error::infrastructure(format!(
-                "the original itself fails {failed} of {} cases here ({}, with this task's limits); the suite was recorded on {}",
-                cases.len(),
-                here.system,
-                manifest.environment.system
-            ))
-            .remedy(format!("judge where it was recorded, or record it again with `{}`", task.command("gen")))),
+            failed => {
+                let [here, there] = [&here, &manifest.environment]
+                    .map(|place| format!("the {} engine ({})", place.engine, place.system));
+                let message = format!(
+                    "the original itself fails {failed} of {} cases on {here}, with this task's limits",
+                    cases.len()
+                );
+                let remedy = format!(
+                    "judge on {there}, where the suite was recorded, or record it again with `{}`",
+                    task.command("gen")
+                );
+                Err(Error::infrastructure(message).remedy(remedy))
+            }
         }
     };
     store::cached("replays", &key)?.get_or_put(replay).map(drop)

@@ -121,6 +121,10 @@ impl Engine {
         }
     }
 
+    pub fn copies_shared_folders(&self) -> bool {
+        matches!(self.backend, Backend::Docker(_))
+    }
+
     /// The mode to give a file on the host, for it to have mode 0111 in a sandbox.
     pub fn execute_only(&self) -> u32 {
         match self.backend {

@@ -90,6 +90,7 @@ impl Task {
         };
         if let Some(dockerfile) = &self.manifest.sandbox.dockerfile {
             let given = self.given.join(dockerfile);
+            let given = if given.is_dir() { given.join("Dockerfile") } else { given };
             let path =
                 given.canonicalize().given(&given).map_err(|error| error.remedy("mend `dockerfile` in task.toml"))?;
             let folder = path.parent().unwrap_or(&path);

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use crate::{
     fixture::{
-        Fixture, IMAGE, Setup, can_run, docker, docker_objects, eventually, has_image, has_programs, interrupt,
-        is_root, is_running, unique_seconds,
+        Fixture, IMAGE, Setup, can_run, cleaning, docker, docker_objects, eventually, has_image, has_programs,
+        interrupt, is_root, is_running, unique_seconds,
     },
     machine::{FORBID, after},
 };
@@ -48,6 +48,11 @@ fn assert_no_score(judgement: &Value) {
 pub struct Tag(pub String);
 
 impl Tag {
+    /// The image that clonejudge imports for a root with this digest.
+    fn of_root(digest: &str) -> Self {
+        Self(format!("clonejudge-root:{}-{}", &digest[7..23], nix::unistd::geteuid()))
+    }
+
     pub fn new(prefix: &str) -> Self {
         Self(format!("{prefix}clonejudge-test-{}", unique_seconds()))
     }
@@ -109,6 +114,7 @@ fn clean_removes_what_a_killed_process_left_and_only_that() {
     let ((mut killed, _), (alive, _)) = (hanging(&f), hanging(&f));
     let in_use = docker_objects(alive.id());
     assert!(docker_objects(killed.id()).len() > 2);
+    let _alone = cleaning();
     killed.kill().unwrap();
     killed.wait().unwrap();
     f.sh("touch -d '1 minute ago' tmp/*");
@@ -191,25 +197,56 @@ fn a_dockerfile_is_built_once_and_without_the_source() {
     assert!(run.stdout == "Dockerfile\n1\n" && !run.stderr.contains("building"), "{}{}", run.stdout, run.stderr);
 
     f.write("task/Dockerfile", format!("FROM {IMAGE}\nRUN echo the-cause && false\n"));
-    f.run(&["build", "task"]).expect(3, "cannot build the image").expect(3, "| the-cause");
+    f.run(&["build", "task"]).expect(2, "cannot build the image").expect(2, "| the-cause");
 }
 
 #[test]
-fn an_image_s_volumes_are_not_writable() {
+fn an_image_s_volumes_are_plain_folders() {
+    if !has_image(IMAGE) || !crate::images::has_busybox() {
+        return;
+    }
+    let (f, base) = (Fixture::with(Setup::Docker), Tag::new(""));
+    crate::images::busybox_root(&f);
+    f.sh(&format!(
+        "mkdir -m 777 root/data; echo {0} > root/data/seed; tar -C root -cf - . | docker import - {0}",
+        base.0
+    ));
+    f.write(
+        "task/env/Dockerfile",
+        format!("FROM {}\nVOLUME /data /home /tmp/cache /workspace/modules\nUSER 7\n", base.0),
+    );
+    f.script_task("", "[sandbox]\ndockerfile = 'env'").sh("cp /bin/busybox task/original");
+    let image = Tag(f.json(&["build", "task"])["image"].as_str().unwrap().into());
+    let _flat = Tag::of_root(&image.0);
+    assert_eq!(
+        f.inside("touch /data/x /tmp/x ~/x; ls /data /tmp ~").stdout,
+        "/data:\nseed\n\n/home/user:\nx\n\n/tmp:\nx\n"
+    );
+}
+
+#[test]
+fn clean_recovers_the_work_in_a_killed_cleanroom() {
     if !has_image(IMAGE) {
         return;
     }
-    let f = Fixture::with(Setup::Docker);
-    f.write(
-        "task/env/Dockerfile",
-        format!(
-            "FROM {IMAGE}\nRUN mkdir -m 777 /data && echo {} > /data/seed\nVOLUME /data /tmp\nUSER 7\n",
-            unique_seconds()
-        ),
-    );
-    f.c_task("int main(void) {}", "[sandbox]\ndockerfile = 'env/Dockerfile'");
-    let _image = Tag(f.json(&["build", "task"])["image"].as_str().unwrap().into());
-    assert_eq!(f.inside("touch /data/x /tmp/x; ls /data /tmp").stdout, "/data:\nseed\n\n/tmp:\nx\n");
+    let (f, marker) = (Fixture::with(Setup::Docker), unique_seconds());
+    f.c_task("int main(void) {}", "");
+    let mut child = f.start(&mut f.command(&[
+        "cleanroom",
+        "task",
+        "--dir",
+        "work",
+        "--",
+        "sh",
+        "-c",
+        &format!("echo mine > notes; sleep {marker}"),
+    ]));
+    eventually("the command starting", || is_running(&marker));
+    let _alone = cleaning();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    crate::fixture::Run::from(f.command(&["clean"]).output().unwrap()).expect(0, "work.recovered-1");
+    assert_eq!((f.read("work.recovered-1/notes"), docker_objects(child.id())), ("mine\n".into(), vec![]));
 }
 
 #[test]
@@ -265,7 +302,7 @@ fn auto_takes_native_where_it_can_and_says_which() {
 
     let run = after(&f, &["--map-root-user"], FORBID, &judge);
     let judged = run.expect(0, "engine: docker, as ").expect(0, "replaying").json();
-    let _image = Tag(format!("clonejudge-root:{}", &judged["image"].as_str().unwrap()[7..23]));
+    let _image = Tag::of_root(judged["image"].as_str().unwrap());
     assert_eq!([&judged["engine"], &judged["verdict"]], ["docker", "resolved"]);
     after(&f, &["--map-root-user"], FORBID, &["doctor"]).expect(0, "missing sandbox");
 }

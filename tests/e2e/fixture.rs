@@ -308,6 +308,12 @@ pub fn is_running(marker: &str) -> bool {
     command_lines.into_iter().any(|line| line.split(|&byte| byte == 0).any(|arg| arg == marker.as_bytes()))
 }
 
+/// Held from a kill to the end of its `clean`, which would sweep up after any other test's kill too.
+pub fn cleaning() -> std::sync::MutexGuard<'static, ()> {
+    static ALONE: std::sync::Mutex<()> = std::sync::Mutex::new(());
+    ALONE.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
 pub fn interrupt(child: &Child) {
     nix::sys::signal::kill(nix::unistd::Pid::from_raw(child.id() as i32), nix::sys::signal::SIGINT).unwrap();
 }

@@ -167,12 +167,16 @@ fn a_damaged_or_foreign_archive_is_refused() {
     build().expect(2, "does not match its digest");
     f.sh("truncate -s 100000 oci.tar");
     build().expect(2, "truncated or damaged");
-    f.sh("cp base.tar oci.tar");
+    f.sh("cp base.tar oci.tar; touch oci/oci-layout");
     build().expect(2, "docker save");
 
-    for (image, expected) in
-        [("/", "would show the task's own files"), ("a/../b", "not an image's name"), ("", "not an image's name")]
-    {
+    for (image, expected) in [
+        ("/", "would show the task's own files"),
+        ("../oci", "is no root folder"),
+        ("./original", "neither a folder nor a tar archive"),
+        ("a/../b", "not an image's name"),
+        ("", "not an image's name"),
+    ] {
         f.script_task("echo hi", &format!("[sandbox]\nimage = '{image}'"));
         build().expect(2, expected);
     }

@@ -16,7 +16,7 @@ use bollard::{
 };
 use docker_credential::{CredentialRetrievalError, DockerCredential};
 use futures_util::StreamExt;
-use nix::unistd::{AccessFlags, access};
+use nix::unistd::{AccessFlags, access, geteuid};
 
 use super::{
     daemon::{Daemon, chunks, failure, has_status, reason, save},
@@ -25,7 +25,10 @@ use super::{
 use crate::{
     Context, Error, Event, Result, Stage,
     error::{At, quote_tail},
-    sandbox::image::{Image, NEVER_SHOWN, Root, Wanted},
+    sandbox::{
+        image::{Image, NEVER_SHOWN, Root, Wanted},
+        protocol::USER_ID,
+    },
     store::{self, Scratch},
     tree::Walk,
 };
@@ -35,13 +38,9 @@ const DOCKER_HUB: &str = "https://index.docker.io/v1/";
 const MAX_DOCKERFILE: u64 = 1 << 20;
 const LOG: usize = 64 << 10;
 
-/// An image in the daemon.
-#[derive(Debug)]
-pub struct Stored {
-    pub id: String,
-    /// The paths at which it asks for volumes.
-    pub volumes: Vec<String>,
-}
+/// How the daemon says that a Dockerfile itself is at fault.
+const DOCKERFILE_FAULTS: [&str; 5] =
+    ["returned a non-zero code", "parse error", "COPY failed", "ADD failed", "requires BuildKit"];
 
 fn tag(kind: &str, digest: &str) -> String {
     format!("clonejudge-{kind}:{}", &digest.trim_start_matches("sha256:")[..16])
@@ -58,11 +57,31 @@ fn default_image() -> (String, String) {
 }
 
 impl Daemon {
-    pub(super) fn obtain(&self, context: &Context, wanted: &Wanted) -> Result<(Stored, Image)> {
-        let mut of_root = None;
+    /// The id of an image to start containers from, and what that image stands for.
+    pub(super) fn obtain(&self, context: &Context, wanted: &Wanted) -> Result<(String, Image)> {
+        let (image, found) = match wanted {
+            Wanted::Path(path) => {
+                let root = Root::open(context, path)?;
+                (root.image.clone(), self.of_root(context, &root.image, || Ok(root.folder))?)
+            }
+            _ => self.look_up(context, wanted)?,
+        };
+        // Docker would mount the volumes that an image declares, writable and among our own folders, and
+        // has no way to leave them out. An image that is made from the same files declares none.
+        let has_volumes = found.config.and_then(|config| config.volumes).is_some_and(|volumes| !volumes.is_empty());
+        let id = if has_volumes {
+            self.of_root(context, &image, || Ok(self.export(context, wanted)?.folder))?.id
+        } else {
+            found.id
+        };
+        Ok((id.unwrap_or_default(), image))
+    }
+
+    /// For any image but one at a path.
+    fn look_up(&self, context: &Context, wanted: &Wanted) -> Result<(Image, ImageInspect)> {
         let found = match wanted {
             Wanted::Named(name) => self.find_or(name, || self.pull(context, name))?,
-            Wanted::Unspecified => {
+            Wanted::Unspecified | Wanted::Path(_) => {
                 let (text, tag) = default_image();
                 let mut pack = Pack::new()?;
                 pack.add_file("Dockerfile", 0o644, text.as_bytes())?;
@@ -71,22 +90,17 @@ impl Daemon {
                 })?
             }
             Wanted::Dockerfile { path, left_out } => self.of_dockerfile(context, path, left_out)?,
-            Wanted::Path(path) => {
-                let root = Root::open(context, path)?;
-                let tag = tag("root", &root.image.digest);
-                of_root = Some(root.image);
-                self.find_or(&tag, || self.import(context, &tag, &root.folder))?
-            }
         };
-        let (id, config) = (found.id.unwrap_or_default(), found.config.unwrap_or_default());
-        let (os, architecture) = (found.os.unwrap_or_default(), found.architecture.unwrap_or_default());
-        let image = Image::new(id.clone(), &os, &architecture, &config.env.unwrap_or_default())?;
-        Ok((Stored { id, volumes: config.volumes.unwrap_or_default() }, of_root.unwrap_or(image)))
+        let [id, os, architecture] =
+            [&found.id, &found.os, &found.architecture].map(|text| text.clone().unwrap_or_default());
+        let env = found.config.as_ref().and_then(|config| config.env.as_deref()).unwrap_or_default();
+        Ok((Image::new(id, &os, &architecture, env)?, found))
     }
 
     /// The image as a folder, for the native engine.
     pub fn export(&self, context: &Context, wanted: &Wanted) -> Result<Root> {
-        let (Stored { id, .. }, image) = self.obtain(context, wanted)?;
+        let (image, _) = self.look_up(context, wanted)?;
+        let id = image.digest.clone();
         let root = Root::cached(context, &store::digest(&id), |work| {
             let path = work.join("image.tar");
             let file = File::create(&path).ours(&path)?;
@@ -160,8 +174,15 @@ impl Daemon {
             tag("task", &store::digest(&(&name, store::digest_tree(&Walk { skip: &skip, ..Walk::new(folder) })?)));
         self.find_or(&tag, || {
             let mut pack = Pack::new()?;
-            pack.add_tree(folder, ".", Some(0), &skip)?;
-            self.build(context, &tag, (&name, &text), pack)
+            pack.add_tree(folder, ".", &|_| 0, &skip)?;
+            self.build(context, &tag, (&name, &text), pack).map_err(|error| {
+                let is_its_fault = DOCKERFILE_FAULTS.iter().any(|sign| error.message.contains(sign));
+                if is_its_fault {
+                    Error::input(error.message).remedy(format!("mend {}", path.display()))
+                } else {
+                    error
+                }
+            })
         })
     }
 
@@ -200,12 +221,25 @@ impl Daemon {
         })
     }
 
+    fn of_root(
+        &self,
+        context: &Context,
+        image: &Image,
+        folder: impl FnOnce() -> Result<PathBuf>,
+    ) -> Result<ImageInspect> {
+        // Who imports a folder decides what of it can be read.
+        let tag = format!("{}-{}", tag("root", &image.digest), geteuid());
+        self.find_or(&tag, || self.import(context, &tag, &folder()?))
+    }
+
     fn import(&self, context: &Context, tag: &str, root: &Path) -> Result<()> {
         context.start(Stage::Importing);
         let mut pack = Pack::new()?;
         // What we may not read, the sandbox's user may not either.
         let is_barred = |path: &Path| !path.is_symlink() && access(path, AccessFlags::R_OK).is_err();
-        pack.add_tree(root, ".", None, &|path| {
+        // As on the native engine, the sandbox's user stands for the caller, unless that is root.
+        let owner = |uid| if uid != 0 && uid == geteuid().as_raw() { USER_ID } else { 0 };
+        pack.add_tree(root, ".", &owner, &|path| {
             NEVER_SHOWN.iter().any(|name| path == root.join(name)) || is_barred(path)
         })?;
         let options = CreateImageOptions { from_src: Some("-".into()), repo: Some(tag.into()), ..Default::default() };

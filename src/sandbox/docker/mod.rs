@@ -29,8 +29,7 @@ use bollard::{
 pub use daemon::Daemon;
 use daemon::{chunks, failure};
 use futures_util::{StreamExt, future};
-use images::Stored;
-use plan::DOCK;
+use plan::{Abilities, DOCK, IPV6_SWITCH};
 use shared::Shared;
 use tokio::io::AsyncWriteExt;
 
@@ -49,7 +48,10 @@ const MAX_CPUS: i64 = 8;
 #[derive(Debug)]
 pub struct Docker {
     daemon: Daemon,
-    image: Stored,
+    /// Its id.
+    image: String,
+    /// True until the daemon's kernel is found to lack it.
+    ipv6: AtomicBool,
 }
 
 /// Named before it is made, so that it is removed however far the making got.
@@ -59,8 +61,8 @@ struct Container {
     /// `None` once it has been removed.
     name: Option<String>,
     volumes: Vec<String>,
-    /// A folder to bring back, with its volume.
-    shared: Option<(Shared, String)>,
+    /// A folder to bring back.
+    shared: Option<Shared>,
 }
 
 impl Daemon {
@@ -81,8 +83,8 @@ impl Daemon {
 impl Docker {
     pub fn new(context: &Context, daemon: Daemon, wanted: &Wanted) -> Result<(Self, Image)> {
         daemon.check_limits()?;
-        let (stored, image) = daemon.obtain(context, wanted)?;
-        Ok((Self { daemon, image: stored }, image))
+        let (id, image) = daemon.obtain(context, wanted)?;
+        Ok((Self { daemon, image: id, ipv6: true.into() }, image))
     }
 
     pub fn kernel(&self) -> String {
@@ -99,10 +101,20 @@ impl Docker {
     }
 
     pub fn start(&self, spec: &Spec, cancelled: Arc<AtomicBool>) -> Result<Sandbox> {
+        match self.start_container(spec, cancelled.clone()) {
+            Err(error) if error.message.contains(IPV6_SWITCH.rsplit('.').next().unwrap_or_default()) => {
+                self.ipv6.store(false, Ordering::Relaxed);
+                self.start_container(spec, cancelled)
+            }
+            started => started,
+        }
+    }
+
+    fn start_container(&self, spec: &Spec, cancelled: Arc<AtomicBool>) -> Result<Sandbox> {
         let (daemon, name) = (&self.daemon, fresh_name());
         let cpus = daemon.info.ncpu.filter(|_| daemon.info.cpu_cfs_quota == Some(true)).map(|cpus| cpus.min(MAX_CPUS));
         let shared = spec.shared.as_ref().map(|(at, folder)| Shared::new(at, folder)).transpose()?;
-        let plan = plan::plan(&name, spec, &self.image, cpus)?;
+        let plan = plan::plan(&name, spec, &self.image, Abilities { cpus, ipv6: self.ipv6.load(Ordering::Relaxed) })?;
         let cannot_connect =
             |error: io::Error| Error::infrastructure(format!("cannot connect to a container: {error}"));
         let (ours, theirs) = UnixStream::pair().map_err(cannot_connect)?;
@@ -128,7 +140,7 @@ impl Docker {
             Ok(())
         });
         started.map_err(failure("start a container"))?;
-        container.shared = shared.zip(plan.shared);
+        container.shared = shared;
 
         let mut sandbox = Sandbox::new(connection, Box::new(container));
         sandbox.connection.send(&Request::Inhabit)?;
@@ -180,20 +192,14 @@ impl Lease for Container {
 
     fn end(&mut self) -> Result<()> {
         let Some(name) = self.name.take() else { return Ok(()) };
-        let mut brought_back = Ok(());
-        if let Some((shared, volume)) = self.shared.take() {
+        if let Some(shared) = self.shared.take() {
             let (stopped, at_once) = (name.clone(), StopContainerOptions { t: Some(0), ..Default::default() });
             let _ = self.daemon.call(|client| async move { client.stop_container(&stopped, Some(at_once)).await });
-            brought_back = shared.bring_back(&self.daemon, &name).map_err(|error| {
-                self.volumes.retain(|other| *other != volume);
-                error.remedy(format!("the work is kept in the Docker volume {volume}, until `clonejudge clean`"))
-            });
+            let kept = format!("the container {name} is kept, and `clonejudge clean` recovers the work in it");
+            shared.bring_back(&self.daemon, &name).map_err(|error| error.remedy(kept))?;
         }
-        let removed = self
-            .daemon
-            .remove_container(&name)
-            .and_then(|()| self.volumes.iter().try_for_each(|volume| self.daemon.remove_volume(volume)));
-        brought_back.and(removed)
+        self.daemon.remove_container(&name)?;
+        self.volumes.iter().try_for_each(|volume| self.daemon.remove_volume(volume))
     }
 }
 

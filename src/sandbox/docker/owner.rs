@@ -1,6 +1,6 @@
 //! Labels what we make in a daemon with the process that made it, and removes what dead ones left.
 
-use std::{collections::HashMap, fs, process};
+use std::{collections::HashMap, fs, path::PathBuf, process};
 
 use bollard::query_parameters::{
     ListContainersOptions, ListVolumesOptions, RemoveContainerOptions, RemoveVolumeOptions,
@@ -81,6 +81,8 @@ pub struct Swept {
     pub containers: Vec<String>,
     pub volumes: Vec<String>,
     pub kept: usize,
+    /// Where the work in cleanrooms was put.
+    pub recovered: Vec<PathBuf>,
 }
 
 fn unless_gone(removed: Api<()>) -> Api<()> {
@@ -130,6 +132,7 @@ impl Daemon {
         };
         for container in containers.into_iter().filter(|container| container.labels.as_ref().is_some_and(is_left)) {
             let id = container.id.unwrap_or_default();
+            swept.recovered.extend(super::shared::recover(self, &id, &container.labels.unwrap_or_default())?);
             self.remove_container(&id)?;
             swept.containers.push(
                 container.names.into_iter().flatten().next().map_or(id, |name| name.trim_start_matches('/').into()),

@@ -20,12 +20,12 @@ pub struct Pack {
     folder: PathBuf,
 }
 
-fn header(kind: EntryType, mode: u32, (uid, gid): (u32, u32), size: u64) -> Header {
+fn header(kind: EntryType, mode: u32, owner: u32, size: u64) -> Header {
     let mut header = Header::new_gnu();
     header.set_entry_type(kind);
     header.set_mode(mode);
-    header.set_uid(uid.into());
-    header.set_gid(gid.into());
+    header.set_uid(owner.into());
+    header.set_gid(owner.into());
     header.set_size(size);
     header
 }
@@ -41,17 +41,17 @@ impl Pack {
     /// Adds a file of root's.
     pub fn add_file(&mut self, name: &str, mode: u32, content: &[u8]) -> Result<()> {
         self.archive
-            .append_data(&mut header(EntryType::Regular, mode, (0, 0), content.len() as u64), name, content)
+            .append_data(&mut header(EntryType::Regular, mode, 0, content.len() as u64), name, content)
             .ours(&self.folder)
     }
 
-    /// Adds the tree at `root` as `name`, for `owner` or else for its own owners. A file that others may
+    /// Adds the tree at `root` as `name`, with the owner that `owner` gives for each real one. A file that others may
     /// run but not read gets mode 0111.
     pub fn add_tree(
         &mut self,
         root: &Path,
         name: &str,
-        owner: Option<u32>,
+        owner: &dyn Fn(u32) -> u32,
         skip: &dyn Fn(&Path) -> bool,
     ) -> Result<()> {
         for entry in WalkDir::new(root)
@@ -63,7 +63,7 @@ impl Pack {
             let (path, metadata) = (entry.path(), entry.metadata().map_err(Into::into).given(entry.path())?);
             let content = metadata.is_file().then(|| File::open(path).given(path)).transpose()?;
             let inside: PathBuf = Path::new(name).join(path.strip_prefix(root).unwrap_or(path)).components().collect();
-            self.add_entry(path, &metadata, &inside, owner, content).ours(path)?;
+            self.add_entry(path, &metadata, &inside, owner(metadata.uid()), content).ours(path)?;
         }
         Ok(())
     }
@@ -73,13 +73,12 @@ impl Pack {
         path: &Path,
         metadata: &fs::Metadata,
         inside: &Path,
-        owner: Option<u32>,
+        owner: u32,
         content: Option<File>,
     ) -> io::Result<()> {
         let is_sealed = metadata.is_file() && metadata.mode() & 0o005 == 0o001;
         let mode = if is_sealed { 0o111 } else { metadata.mode() & 0o1777 };
-        let mut header =
-            header(EntryType::Directory, mode, owner.map_or((metadata.uid(), metadata.gid()), |id| (id, id)), 0);
+        let mut header = header(EntryType::Directory, mode, owner, 0);
         header.set_mtime(metadata.mtime().max(0) as u64);
         let identity = (metadata.dev(), metadata.ino());
         if metadata.is_dir() {

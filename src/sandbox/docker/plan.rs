@@ -10,7 +10,7 @@ use bollard::models::{
     MountVolumeOptionsDriverConfig,
 };
 
-use super::{images::Stored, owner, pack::Pack};
+use super::{owner, pack::Pack, shared};
 use crate::{
     Result,
     sandbox::{HOSTNAME, SUPERVISOR, Spec, protocol::USER_ID},
@@ -21,11 +21,20 @@ pub const DOCK: &str = "/.clonejudge";
 /// The supervisor needs these to become the programs' user, and to clear what they lock away.
 const CAPABILITIES: [&str; 3] = ["SETUID", "SETGID", "DAC_OVERRIDE"];
 
+/// Docker turns IPv6 off on the loopback, where the native engine has it.
+pub const IPV6_SWITCH: &str = "net.ipv6.conf.all.disable_ipv6";
+
+/// What not every daemon can do.
+#[derive(Clone, Copy)]
+pub struct Abilities {
+    /// The limit on CPU time, in CPUs, if it can set one.
+    pub cpus: Option<i64>,
+    pub ipv6: bool,
+}
+
 pub struct Plan {
     pub settings: ContainerCreateBody,
     pub volumes: Vec<String>,
-    /// The one of them that holds the shared folder.
-    pub shared: Option<String>,
     /// To be unpacked at [`DOCK`].
     pub upload: File,
 }
@@ -40,10 +49,11 @@ struct Mounts<'a> {
 }
 
 impl Mounts<'_> {
-    /// Makes a volume, and returns its name.
-    fn add(&mut self, places: &[(&str, bool)], options: MountVolumeOptions) -> String {
+    /// Makes an empty volume, at each place and its second names. `true` marks a place as read-only.
+    fn add(&mut self, places: &[(&str, bool)], driver_config: Option<MountVolumeOptionsDriverConfig>) {
         let name = format!("{}-{}", self.container, self.volumes.len());
-        let options = MountVolumeOptions { labels: Some(self.labels.clone()), ..options };
+        let options =
+            MountVolumeOptions { labels: Some(self.labels.clone()), no_copy: Some(true), driver_config, subpath: None };
         for &(at, read_only) in places {
             self.mounts.extend(self.spec.names_of(at).map(|target| Mount {
                 typ: Some(MountType::VOLUME),
@@ -54,14 +64,14 @@ impl Mounts<'_> {
                 ..Default::default()
             }));
         }
-        self.volumes.push(name.clone());
-        name
+        self.volumes.push(name);
     }
 
-    fn add_uploaded(&mut self, pack: &mut Pack, at: &str, folder: &Path, read_only: bool) -> Result<String> {
+    fn add_uploaded(&mut self, pack: &mut Pack, at: &str, folder: &Path, read_only: bool) -> Result<()> {
         let number = self.volumes.len().to_string();
-        pack.add_tree(folder, &number, Some(if read_only { 0 } else { USER_ID }), &|_| false)?;
-        Ok(self.add(&[(&format!("{DOCK}/{number}"), false), (at, read_only)], empty()))
+        pack.add_tree(folder, &number, &|_| if read_only { 0 } else { USER_ID }, &|_| false)?;
+        self.add(&[(&format!("{DOCK}/{number}"), false), (at, read_only)], None);
+        Ok(())
     }
 
     fn add_scratch(&mut self, at: &str) {
@@ -77,23 +87,12 @@ impl Mounts<'_> {
             let options = [("type", "tmpfs"), ("device", "tmpfs"), ("o", &options)]
                 .map(|(key, value)| (key.into(), value.into()));
             let driver = MountVolumeOptionsDriverConfig { name: Some("local".into()), options: Some(options.into()) };
-            self.add(&[(at, false)], MountVolumeOptions { driver_config: Some(driver), ..empty() });
+            self.add(&[(at, false)], Some(driver));
         }
     }
-
-    fn covers(&self, path: &str) -> bool {
-        let mut targets = self.tmpfs.keys().chain(self.mounts.iter().filter_map(|mount| mount.target.as_ref()));
-        targets.any(|target| Path::new(path).starts_with(target))
-    }
 }
 
-/// A volume that does not start with the image's files.
-fn empty() -> MountVolumeOptions {
-    MountVolumeOptions { no_copy: Some(true), ..Default::default() }
-}
-
-/// `cpus` is `None` where the daemon cannot limit them.
-pub fn plan(container: &str, spec: &Spec, image: &Stored, cpus: Option<i64>) -> Result<Plan> {
+pub fn plan(container: &str, spec: &Spec, image: &str, abilities: Abilities) -> Result<Plan> {
     let mut all = Mounts {
         container,
         spec,
@@ -104,7 +103,7 @@ pub fn plan(container: &str, spec: &Spec, image: &Stored, cpus: Option<i64>) -> 
     };
     let mut pack = Pack::new()?;
     pack.add_file("supervisor", 0o500, SUPERVISOR)?;
-    all.add(&[(DOCK, false)], empty());
+    all.add(&[(DOCK, false)], None);
     for (at, folder) in &spec.read_only {
         if folder.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
             all.tmpfs.insert((*at).into(), "ro,mode=755".into());
@@ -112,17 +111,14 @@ pub fn plan(container: &str, spec: &Spec, image: &Stored, cpus: Option<i64>) -> 
             all.add_uploaded(&mut pack, at, folder, true)?;
         }
     }
-    let shared = spec.shared.as_ref().map(|(at, folder)| all.add_uploaded(&mut pack, at, folder, false)).transpose()?;
+    spec.shared.iter().try_for_each(|(at, folder)| all.add_uploaded(&mut pack, at, folder, false))?;
     spec.scratch.iter().for_each(|at| all.add_scratch(at));
-    // Left to Docker, these would be writable and unlabelled.
-    for at in &image.volumes {
-        if !all.covers(at) {
-            all.add(&[(at, true)], MountVolumeOptions::default());
-        }
-    }
-    if !all.covers("/dev/shm") {
-        all.tmpfs.insert("/dev/shm".into(), "ro".into());
-    }
+    // Docker's own would be writable, and not counted.
+    all.tmpfs.entry("/dev/shm".into()).or_insert_with(|| "ro".into());
+    let mut labels = all.labels;
+    labels.extend(spec.shared.as_ref().and_then(|(at, folder)| shared::label(at, folder)));
+    let mut sysctls = HashMap::from([("net.ipv4.tcp_max_tw_buckets".into(), "0".into())]);
+    sysctls.extend(abilities.ipv6.then(|| (IPV6_SWITCH.into(), "0".into())));
 
     let strings = |list: &[&str]| Some(list.iter().map(|&text| text.to_owned()).collect());
     let memory = Some(spec.hard_memory_limit() as i64);
@@ -130,7 +126,7 @@ pub fn plan(container: &str, spec: &Spec, image: &Stored, cpus: Option<i64>) -> 
         network_mode: Some("none".into()),
         ipc_mode: Some("private".into()),
         extra_hosts: strings(&[&format!("{HOSTNAME}:127.0.0.1")]),
-        sysctls: Some([("net.ipv4.tcp_max_tw_buckets".into(), "0".into())].into()),
+        sysctls: Some(sysctls),
         readonly_rootfs: Some(true),
         cap_drop: strings(&["ALL"]),
         cap_add: strings(&CAPABILITIES),
@@ -139,7 +135,7 @@ pub fn plan(container: &str, spec: &Spec, image: &Stored, cpus: Option<i64>) -> 
         memory,
         memory_swap: memory,
         pids_limit: Some(spec.limits.hard_processes() as i64),
-        nano_cpus: cpus.map(|cpus| cpus * 1_000_000_000),
+        nano_cpus: abilities.cpus.map(|cpus| cpus * 1_000_000_000),
         // The daemon would otherwise keep all that the supervisor says.
         log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
         mounts: Some(all.mounts),
@@ -147,12 +143,12 @@ pub fn plan(container: &str, spec: &Spec, image: &Stored, cpus: Option<i64>) -> 
         ..Default::default()
     };
     let settings = ContainerCreateBody {
-        image: Some(image.id.clone()),
+        image: Some(image.into()),
         entrypoint: strings(&[&format!("{DOCK}/supervisor")]),
         user: Some("0:0".into()),
         working_dir: Some("/".into()),
         hostname: Some(HOSTNAME.into()),
-        labels: Some(all.labels),
+        labels: Some(labels),
         healthcheck: Some(HealthConfig { test: strings(&["NONE"]), ..Default::default() }),
         attach_stdin: Some(true),
         attach_stdout: Some(true),
@@ -162,5 +158,5 @@ pub fn plan(container: &str, spec: &Spec, image: &Stored, cpus: Option<i64>) -> 
         host_config: Some(host),
         ..Default::default()
     };
-    Ok(Plan { settings, volumes: all.volumes, shared, upload: pack.finish()? })
+    Ok(Plan { settings, volumes: all.volumes, upload: pack.finish()? })
 }

@@ -6,6 +6,8 @@ mod layers;
 use std::{
     collections::BTreeMap,
     env,
+    fs::File,
+    io::Read,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
@@ -91,11 +93,23 @@ impl Root {
         let found = path.canonicalize().and_then(|real| Ok((real.metadata()?, real)));
         let (metadata, real) =
             found.ours(path).map_err(|error| error.remedy("`image` in task.toml names a root folder or an archive"))?;
+        let mistaken = |what: &str| {
+            let remedy = "`image` takes a root folder or a tar archive of an image, and `dockerfile` a Dockerfile";
+            Err(Error::input(format!("{}: {what}", path.display())).remedy(remedy))
+        };
         if metadata.is_dir() {
+            let holds = |names: &[&str]| names.iter().any(|name| real.join(name).symlink_metadata().is_ok());
+            if holds(&["Dockerfile", "manifest.json", "oci-layout"]) && !holds(&["bin", "usr", "lib"]) {
+                return mistaken("this holds a Dockerfile or an image's parts, and is no root folder");
+            }
             return Ok(Self { image: Image::new(survey(&real), "linux", architecture(), &[])?, folder: real });
         }
-        if !metadata.is_file() {
-            return Err(Error::input(format!("{}: neither a root folder nor an archive", path.display())));
+        let mut start = Vec::new();
+        if metadata.is_file() {
+            File::open(&real).and_then(|file| file.take(512).read_to_end(&mut start)).ours(path)?;
+        }
+        if !crate::archive::is_tar(&start) {
+            return mistaken("neither a folder nor a tar archive");
         }
         let key = (real.as_os_str().as_encoded_bytes(), metadata.len(), metadata.mtime(), metadata.mtime_nsec());
         Self::cached(context, &store::digest(&key), |_| Ok(real.clone()))

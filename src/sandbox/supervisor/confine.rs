@@ -18,6 +18,7 @@ use crate::{
 
 const CAP_DAC_OVERRIDE: u32 = 1 << 1;
 const CAP_SYS_PTRACE: u32 = 1 << 19;
+const LOWEST_PRIORITY: libc::c_int = 19;
 /// The kernel's `struct sigaction` for `SIG_DFL`.
 const DEFAULT_ACTION: [u64; 4] = [0; 4];
 
@@ -91,7 +92,12 @@ fn act_as_the_user() -> nix::Result<()> {
 }
 
 /// Leaves the calling thread no id but the user's, and no capability. Safe to call between `vfork` and `exec`.
-pub fn become_a_program() -> nix::Result<()> {
+pub fn become_a_program(setting: Setting) -> nix::Result<()> {
+    if setting == Setting::Container {
+        // A container's processes share one allowance of CPU, in which a fork bomb would starve the supervisor.
+        // SAFETY: the call takes integers only.
+        Errno::result(unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, LOWEST_PRIORITY) })?;
+    }
     // SAFETY: the call takes integers only. The C library's own would act on our parent's threads.
     Errno::result(unsafe { libc::syscall(libc::SYS_setresuid, USER_ID, USER_ID, USER_ID) })?;
     keep_capabilities(0)

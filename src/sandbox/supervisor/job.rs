@@ -40,6 +40,7 @@ pub struct Jobs {
     pub limits: Limits,
     pub scratch: Scratch,
     pub edges: Edges,
+    setting: Setting,
     exits: SignalFd,
     /// A container shows its own cgroup. Otherwise the host looks.
     kills: Option<Kills>,
@@ -67,11 +68,11 @@ impl Jobs {
             [format!("/sys/fs/cgroup/memory/{}", oom::V1_EVENTS), format!("/sys/fs/cgroup/{}", oom::V2_EVENTS)];
         let kills =
             counters.iter().filter(|_| setting == Setting::Container).find_map(|path| Kills::open(path.as_ref()).ok());
-        Ok(Self { kills, limits: policy.limits, scratch: Scratch::open(policy)?, edges: Edges::new()?, exits })
+        Ok(Self { kills, setting, limits: policy.limits, scratch: Scratch::open(policy)?, edges: Edges::new()?, exits })
     }
 
     pub fn start(&self, invocation: &Invocation, streams: &Streams, started: Instant) -> Result<Job<'_>> {
-        let (pid, refusal) = spawn(invocation, streams)?;
+        let (pid, refusal) = spawn(invocation, streams, self.setting)?;
         let now = Instant::now();
         let exited = refusal.map(|errno| (Status::NotStarted(errno as i32), now));
         Ok(Job { jobs: self, pid, started, next_look: now + TICK.0, exited, quiet_ticks: 0, peak_memory: 0 })

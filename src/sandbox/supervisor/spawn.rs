@@ -18,7 +18,7 @@ use nix::{
 };
 
 use crate::{
-    confine,
+    confine::{self, Setting},
     fault::{Doing, Fault, Result},
     protocol::{EDGE_FD, Invocation},
 };
@@ -39,7 +39,7 @@ enum Failure {
 }
 
 /// Returns the child, and the reason if the kernel would not run the program in it.
-pub fn spawn(invocation: &Invocation, streams: &Streams) -> Result<(Pid, Option<Errno>)> {
+pub fn spawn(invocation: &Invocation, streams: &Streams, setting: Setting) -> Result<(Pid, Option<Errno>)> {
     let strings = |list: &[serde_bytes::ByteBuf]| {
         list.iter()
             .map(|bytes| CString::new(bytes.to_vec()))
@@ -54,7 +54,7 @@ pub fn spawn(invocation: &Invocation, streams: &Streams) -> Result<(Pid, Option<
 
     let mut failure = None;
     let child = Box::new(|| {
-        failure = Some(match prepare(streams, &dir) {
+        failure = Some(match prepare(streams, &dir, setting) {
             Ok(()) => Failure::Executing(execute(&program, &argv, &as_script, &env)),
             Err(errno) => Failure::Preparing(errno),
         });
@@ -88,7 +88,7 @@ fn locate(name: &CStr, env: &[CString]) -> CString {
     found.and_then(|path| CString::new(path).ok()).unwrap_or_else(|| name.into())
 }
 
-fn prepare(streams: &Streams, dir: &CStr) -> nix::Result<()> {
+fn prepare(streams: &Streams, dir: &CStr, setting: Setting) -> nix::Result<()> {
     unistd::setsid()?;
     let extra = streams.edges.map(|edges| (EDGE_FD, edges));
     for (number, stream) in (0..).zip(streams.standard).chain(extra) {
@@ -102,7 +102,7 @@ fn prepare(streams: &Streams, dir: &CStr) -> nix::Result<()> {
     unistd::chdir(dir)?;
     SigSet::empty().thread_set_mask()?;
     // Before `execve`, so that an execute-only program counts as unreadable and its memory is closed too.
-    confine::become_a_program()
+    confine::become_a_program(setting)
 }
 
 /// Returns only on failure. As in a shell, a text file with no `#!` line is taken for a shell script.

@@ -3,12 +3,15 @@
 use std::{io::ErrorKind, net::TcpListener, os::unix::fs::MetadataExt};
 
 use super::in_every_setup;
-use crate::fixture::{Fixture, Setup, docker_objects, eventually, interrupt, is_running, outcomes, unique_seconds};
+use crate::fixture::{
+    Fixture, Setup, cleaning, docker_objects, eventually, has_programs, interrupt, is_running, outcomes, unique_seconds,
+};
 
 in_every_setup!(
     the_original_runs_but_cannot_be_read,
     nothing_of_the_host_s_user_is_visible,
     no_sandbox_reaches_the_host_s_network,
+    its_own_loopback_works,
     dangerous_system_calls_are_refused,
     expected_output_is_nowhere_in_the_sandbox,
     only_the_executable_docs_and_assets_leave_the_builder,
@@ -69,6 +72,17 @@ fn no_sandbox_reaches_the_host_s_network(f: &Fixture) {
     assert_eq!(listener.accept().unwrap_err().kind(), ErrorKind::WouldBlock);
 }
 
+fn its_own_loopback_works(f: &Fixture) {
+    let has_ipv6 = std::path::Path::new("/proc/net/if_inet6").exists();
+    let addresses = if has_ipv6 { "(2, '127.0.0.1'), (10, '::1')" } else { "(2, '127.0.0.1')," };
+    let script = format!(
+        "import socket\nfor family, host in {addresses}:\n s = socket.create_server((host, 80), family=family)\n socket.create_connection((host, 80))"
+    );
+    if has_programs(&["python3"]) {
+        f.c_task(HELLO, "").run(&["cleanroom", "task", "--", "python3", "-c", &script]).expect(0, "");
+    }
+}
+
 fn dangerous_system_calls_are_refused(f: &Fixture) {
     f.c_task(HELLO, "").write("work/calls.c", include_str!("../../fixtures/calls.c"));
     let script =
@@ -126,6 +140,7 @@ fn killing_clonejudge_kills_the_sandbox(f: &Fixture) {
         .write("rewrite", format!("#!/bin/sh\nsetsid sleep {marker}"));
     let mut child = f.command(&["judge", "task", "--executable", "rewrite"]).spawn().unwrap();
     eventually("the sandbox starting", || is_running(&marker));
+    let _alone = cleaning();
     child.kill().unwrap();
     child.wait().unwrap();
     eventually("the sandbox ending", || !is_running(&marker));

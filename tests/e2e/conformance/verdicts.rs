@@ -60,10 +60,11 @@ fn a_deadline_ends_the_run(f: &Fixture) {
 
 fn each_flood_stops_at_its_own_limit(f: &Fixture) {
     f.script_task(SAY, "[sandbox]\ntimeout = \"60s\"")
-        .record(&["stdout", "stderr", "bytes", "tmp", "sparse", "names", "forks", "fine"]);
+        .record(&["stdout", "stderr", "bytes", "tmp", "sparse", "names", "forks", "bomb", "fine"]);
     let rewrite = r#"case $1 in
         stdout) yes;; stderr) yes >&2;; bytes) yes > big;; tmp) yes > /tmp/big;; sparse) truncate -s 1G big;;
         names) while :; do : > $((i += 1)); done;; forks) while :; do sleep 600 & done;;
+        bomb) bash -c 'f() { f | f & }; f; sleep 600';;
         esac; echo "got $1""#;
     let expected = [
         "output_limit",
@@ -72,6 +73,7 @@ fn each_flood_stops_at_its_own_limit(f: &Fixture) {
         "disk_limit",
         "disk_limit",
         "disk_limit",
+        "process_limit",
         "process_limit",
         "pass",
     ];
