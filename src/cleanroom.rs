@@ -77,8 +77,7 @@ impl Cleanroom {
         let workspace = Workspace::prepare(task, dir, &docs, staging.engine.execute_only())?;
 
         let mut spec = staging.spec(Limits { time: None, output: u64::MAX, ..layout::BUILD_LIMITS });
-        spec.read_only
-            .extend([(layout::PROGRAM, staging.program("original", &task.executable(), false)?), (layout::DOCS, docs)]);
+        spec.read_only.extend([(layout::PROGRAM, staging.original(task)?), (layout::DOCS, docs)]);
         spec.shared = Some((layout::WORKSPACE, workspace.dir.clone()));
         Ok(Self { sandbox: staging.engine.start(&spec)?, _workspace: workspace, staging })
     }

@@ -91,6 +91,11 @@ impl Staging {
         Ok(folder)
     }
 
+    /// Stages the original: execute-only, unless it is a script and must be read to be run.
+    pub fn original(&self, task: &Task) -> Result<PathBuf> {
+        self.program("original", &task.executable(), crate::build::is_script(&task.executable())?)
+    }
+
     /// What the cleanroom, the submission's build and the cases have in common.
     pub fn spec(&self, limits: Limits) -> Spec {
         let mut spec = Spec::new(limits, &self.task_root);

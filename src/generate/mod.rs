@@ -24,7 +24,7 @@ use serde::Serialize;
 pub use crate::suite::Counts;
 use crate::{
     Context, Error, Event, Result, Stage, Task,
-    build::{self, Record, Variant, Workshop},
+    build::{Record, Variant, Workshop},
     layout::{self, Staging},
     lint::{self, Finding},
     runner::Runner,
@@ -121,7 +121,7 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
     work.report.seconds.build = work.lap();
 
     let staging = Staging::new(context, task)?;
-    let program = staging.program("original", &task.executable(), build::is_script(&task.executable())?)?;
+    let program = staging.original(task)?;
     let original = Runner::new(context, &staging, &program, layout::case_limits(task));
     check_starts(&original)?;
     if let (Some(budget), Some(edges)) = (options.budget, edges) {

@@ -96,13 +96,12 @@ pub fn run(context: &Context, task: &Task, rewrite: &Rewrite, options: &Options)
     let runner = |program: &Path| {
         let mut runner = Runner::new(context, &staging, program, layout::case_limits(task));
         runner.variables = suite.manifest.environment.variables.clone();
-        Ok(runner)
+        runner
     };
     let mut failures = failures::Groups::new(replay_command(task, rewrite));
-    let rewritten = program.as_deref().map(runner).transpose()?;
+    let rewritten = program.as_deref().map(runner);
     let is_built = rewritten.is_some();
-    let original =
-        || runner(&staging.program("original", &task.executable(), build::is_script(&task.executable())?)?);
+    let original = || staging.original(task).map(|program| runner(&program));
     if is_built {
         check_environment(context, task, &suite, original)?;
         context.start(Stage::Judging);

@@ -11,7 +11,7 @@ mod oom;
 #[allow(dead_code, reason = "the supervisor uses the rest")]
 pub mod protocol;
 mod relay;
-mod session;
+mod running;
 
 use std::path::{Path, PathBuf};
 
@@ -20,7 +20,7 @@ pub use engine::{Engine, LimitMethod};
 pub use image::Wanted;
 pub use native::sweep_cgroups;
 pub use protocol::{Ending, FILE_TIME, Invocation, Limits, Status};
-pub use session::{Captured, Sandbox};
+pub use running::{Captured, Sandbox};
 
 use crate::tree::Quota;
 

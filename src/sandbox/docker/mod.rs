@@ -38,7 +38,7 @@ use super::{
     connection::Connection,
     image::{Image, Wanted},
     protocol::Request,
-    session::Lease,
+    running::Lease,
 };
 use crate::{Context, Error, Result};
 

@@ -30,7 +30,7 @@ use super::{
     HOSTNAME, LimitMethod, Limits, SUPERVISOR, Sandbox, Spec,
     connection::{Connection, out_of_turn},
     protocol::{Isolation, Request, Response},
-    session::Lease,
+    running::Lease,
 };
 use crate::{Error, ErrorKind, Result, tree::Quota};
 
