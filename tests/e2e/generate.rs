@@ -92,7 +92,7 @@ fn a_binary_is_searched_by_its_behaviour() {
 fn each_rule_takes_exactly_its_cases() {
     let f = Fixture::new();
     let original = r#"case $1 in sound) echo answer;; file) echo x > out;; silent) exit 1;; cat) cat;; echo) echo "$@";;
-        random) od -N8 /dev/urandom;; pid) echo "pid $$";; crash) kill -SEGV $$;; hang) sleep 600;; term) echo bye; kill $$;; esac"#;
+        random) od -N8 /dev/urandom;; pid) echo "pid $$";; crash) echo "in $$"; kill -SEGV $$;; hang) sleep 600;; term) echo bye; kill $$;; esac"#;
     let names = ["sound", "file", "silent", "cat", "echo", "random", "pid", "crash", "hang", "term"];
     let cases: String =
         names.map(|name| format!("[[case]]\nname = '{name}'\nargs = ['{name}']\nstdin = 'in'\n")).concat();
