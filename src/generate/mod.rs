@@ -212,15 +212,14 @@ impl<'a> Work<'a> {
     }
 
     /// Adds a case with no expectation yet, unless one with the same inputs is there: then gives its name.
-    fn add(&mut self, name: String, origin: Origin, input: Input) -> Result<&mut Case, &str> {
+    fn add(&mut self, name: String, origin: Origin, input: Input) -> Result<(), &str> {
         let case = Case::new(name, origin, input, Behaviour::default());
         if self.names.contains_key(&case.id) {
             return Err(&self.names[&case.id]);
         }
         self.names.insert(case.id.clone(), case.name.clone());
-        let index = self.cases.len();
         self.cases.push(case);
-        Ok(&mut self.cases[index])
+        Ok(())
     }
 
     fn add_authored(&mut self) -> Result<()> {

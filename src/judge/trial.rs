@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use clonejudge_testgen::{Executor, compare, in_parallel, suite::Entry};
+use clonejudge_testgen::{Case, Executor, compare, in_parallel, suite::Entry};
 
 use super::{
     CaseResult, Outcome,
@@ -105,15 +105,8 @@ impl<'a> Trial<'a> {
         let (original, ids): (_, HashSet<_>) = (original()?, failed.iter().map(|case| case.id.as_str()).collect());
         for batch in self.suite.batches()? {
             for entry in batch?.iter().filter(|entry| ids.contains(entry.id())) {
-                let (case, started, mut repeats) = (self.suite.load(entry)?, Instant::now(), 0);
-                // A limit says that the machine is busy, and nothing about the case.
-                while Some(original.run(&case.input)?)
-                    .is_some_and(|run| run.limit.is_some() || run.behaviour == case.expect)
-                {
-                    repeats += 1;
-                    if repeats == BLAME_REPEATS || started.elapsed() > BLAME_TIME {
-                        return Ok(());
-                    }
+                if upholds(&original, &self.suite.load(entry)?)? {
+                    return Ok(());
                 }
             }
         }
@@ -135,6 +128,22 @@ impl<'a> Trial<'a> {
         };
         Ok((outcome, Some(Evidence::new(&case, &run, differences))))
     }
+}
+
+/// Whether the original still does what `case` expects, each time that it is tried.
+fn upholds(original: &Runner, case: &Case) -> Result<bool> {
+    let started = Instant::now();
+    for _ in 0..BLAME_REPEATS {
+        let run = original.run(&case.input)?;
+        // A limit says that the machine is busy, and nothing about the case.
+        if run.limit.is_none() && run.behaviour != case.expect {
+            return Ok(false);
+        }
+        if started.elapsed() > BLAME_TIME {
+            break;
+        }
+    }
+    Ok(true)
 }
 
 fn is_called(entry: &Entry, choice: &str) -> bool {
