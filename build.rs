@@ -1,4 +1,4 @@
-//! Compiles the supervisor and the launcher as static executables, for the library to embed.
+//! Compiles the programs that run inside sandboxes, for the library to embed.
 
 use std::{
     env, fs,
@@ -6,8 +6,23 @@ use std::{
     process::Command,
 };
 
-const SOURCES: [&str; 5] =
-    ["src/sandbox/supervisor", "src/sandbox/launcher.rs", "src/sandbox/oom.rs", "src/sandbox/protocol.rs", "src/tree"];
+/// The C programs that use no C library: each one's name, what it is called when built, and how it is linked.
+const BARE: [(&str, &str, &str); 4] = [
+    ("loader", "loader", "-fPIE -static-pie -Wl,-z,nopack-relative-relocs"),
+    ("thief", "libthief.so", "-fPIC -shared"),
+    ("library", "libmarker.so", "-fPIC -shared -Wl,-soname,libmarker.so"),
+    ("marker", "marker", "-fno-pie -no-pie -L. -Wl,--no-as-needed,-rpath,.:$ORIGIN -lmarker -lm"),
+];
+
+const SOURCES: [&str; 7] = [
+    "src/sandbox/bare",
+    "src/sandbox/prober",
+    "src/sandbox/supervisor",
+    "src/sandbox/launcher.rs",
+    "src/sandbox/oom.rs",
+    "src/sandbox/protocol.rs",
+    "src/tree",
+];
 
 fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))
@@ -34,7 +49,17 @@ fn main() {
         compile(&project, &target, true) || compile(&project, &target, false)
     };
     assert!(built, "could not build the supervisor, which needs a static C library (libc6-dev or glibc-static)");
-    println!("cargo::rustc-env=CLONEJUDGE_EMBEDDED={}", project.join("target").join(target).join("release").display());
+    let embedded = project.join("target").join(target).join("release");
+    println!("cargo::rustc-env=CLONEJUDGE_EMBEDDED={}", embedded.display());
+    BARE.iter().for_each(|(name, output, flags)| compile_bare(&root, &embedded, name, output, flags));
+}
+
+fn compile_bare(root: &Path, folder: &Path, name: &str, output: &str, flags: &str) {
+    // The compiler alone: flags meant for ordinary programs would break these.
+    let mut compiler = Command::new(cc::Build::new().get_compiler().path());
+    compiler.current_dir(folder).arg(root.join(format!("src/sandbox/bare/{name}.c"))).args(["-o", output]);
+    compiler.args(["-O2", "-s", "-ffreestanding", "-nostdlib", "-fno-stack-protector", "-Wl,-z,noexecstack"]);
+    assert!(compiler.args(flags.split(' ')).status().is_ok_and(|status| status.success()), "could not build {name}.c");
 }
 
 fn compile(project: &Path, target: &str, offline: bool) -> bool {

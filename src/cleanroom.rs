@@ -2,8 +2,8 @@
 
 use std::{
     ffi::OsString,
-    fs::{self, Permissions},
-    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
+    fs,
+    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
     time::UNIX_EPOCH,
 };
@@ -11,11 +11,11 @@ use std::{
 pub use clonejudge_testgen::{Limit, Status};
 
 use crate::{
-    Context, Error, Result, Task, build,
+    Context, Error, ErrorKind, Result, Task, build,
     error::At,
-    layout::{self, Staging},
-    runner,
+    layout, runner,
     sandbox::{self, Ending, Invocation, Limits, Sandbox},
+    staging::{self, Staging},
     store::{Lock, Scratch},
     tree::{Fault, Kind, Quota, Walk, Writer},
 };
@@ -68,16 +68,34 @@ impl Cleanroom {
     pub fn open(context: &Context, task: &Task, dir: Option<&Path>) -> Result<Self> {
         build::ensure(context, task)?;
         let _lock = Lock::to_read(context, &task.root)?;
+        let staging = Self::stage(context, task)?;
+        let program = staging.sealed_original()?;
+        Self::around(staging, task, program, dir, None)
+    }
+
+    /// The caller holds the task's lock.
+    pub(crate) fn stage(context: &Context, task: &Task) -> Result<Staging> {
         if build::is_script(&task.executable())? {
             return Err(Error::input("the original is a script, and a script cannot be run without being readable")
                 .remedy("a cleanroom needs a compiled original; `gen` and `judge` work with this one"));
         }
-        let staging = Staging::new(context, task)?;
+        Staging::new(context, task, &build::stored(task)?)
+    }
+
+    /// Starts one with the staged `program`, and with one more folder to read if there is an `extra`.
+    pub(crate) fn around(
+        staging: Staging,
+        task: &Task,
+        program: PathBuf,
+        dir: Option<&Path>,
+        extra: Option<(&'static str, PathBuf)>,
+    ) -> Result<Self> {
         let docs = staging.copy(&task.build_dir().join("docs"), "docs")?;
         let workspace = Workspace::prepare(task, dir, &docs, staging.engine.execute_only())?;
 
         let mut spec = staging.spec(Limits { time: None, output: u64::MAX, ..layout::BUILD_LIMITS });
-        spec.read_only.extend([(layout::PROGRAM, staging.original(task)?), (layout::DOCS, docs)]);
+        spec.read_only.extend([(layout::PROGRAM, program), (layout::DOCS, docs)].into_iter().chain(extra));
+        spec.holds_secret = true;
         spec.shared = Some((layout::WORKSPACE, workspace.dir.clone()));
         Ok(Self { sandbox: staging.engine.start(&spec)?, _workspace: workspace, staging })
     }
@@ -91,6 +109,11 @@ impl Cleanroom {
     pub fn capture(&mut self, command: &[OsString]) -> Result<Output> {
         let done = self.sandbox.capture(self.invocation(command))?;
         Ok(Output { outcome: outcome(done.ending), stdout: done.stdout, stderr: done.stderr })
+    }
+
+    /// As [`Sandbox::stream`].
+    pub(crate) fn stream(&mut self, command: &[OsString], printed: impl FnMut(bool, &[u8])) -> Result<Ending> {
+        self.sandbox.stream(self.invocation(command), printed)
     }
 
     /// Whether the workspace inside is a copy, which [`Cleanroom::close`] takes time to bring back.
@@ -136,11 +159,8 @@ impl Workspace {
         workspace.remove_launcher();
         let launcher = workspace.dir.join("executable");
         if fs::symlink_metadata(&launcher).is_err() {
-            let mut file = fs::File::create_new(&launcher).given(&launcher)?;
-            std::io::Write::write_all(&mut file, sandbox::LAUNCHER).ours(&launcher)?;
-            file.set_modified(UNIX_EPOCH + sandbox::FILE_TIME)
-                .and(file.set_permissions(Permissions::from_mode(execute_only)))
-                .ours(&launcher)?;
+            staging::write(&launcher, sandbox::LAUNCHER, execute_only)
+                .map_err(|error| Error { kind: ErrorKind::Input, ..error })?;
         }
         let mut writer = Writer::new(&workspace.dir, Quota::UNLIMITED);
         let copied = Walk::new(docs).each(|entry, content| {

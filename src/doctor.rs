@@ -140,7 +140,7 @@ fn try_docker(context: &Context, is_in_use: bool, checks: &mut Vec<Check>) -> Re
 
 fn try_sandbox(context: &Context, choice: EngineChoice, checks: &mut Vec<Check>) -> Result<()> {
     let (engine, outside) = (Engine::new(context, choice, &Wanted::Unspecified)?, Scratch::new()?);
-    let mut spec = Spec::new(layout::BUILD_LIMITS, outside.path());
+    let mut spec = Spec::new(layout::BUILD_LIMITS, vec![outside.path().into()]);
     spec.scratch = layout::TEMPORARY.into();
     let mut sandbox = engine.start(&spec)?;
     checks.push(passed("sandbox", format!("{} engine; {}", engine.name(), engine.system)));

@@ -22,6 +22,12 @@ pub enum Stage {
     Building,
     /// Building an instrumented variant of the original.
     Instrumenting,
+    /// Looking for other copies of the program among the toolchains.
+    Surveying,
+    /// Trying the routes to the original.
+    Probing,
+    /// Reading every file that a solver can.
+    Reading,
     /// Searching for inputs.
     Searching,
     /// Making the inputs found smaller.
@@ -95,6 +101,9 @@ impl fmt::Display for Stage {
             Self::Fetching => "fetching the source",
             Self::Building => "building the original",
             Self::Instrumenting => "building with coverage",
+            Self::Surveying => "looking for other copies of the program, once",
+            Self::Probing => "trying each route to the original",
+            Self::Reading => "searching every readable file",
             Self::Searching => "searching for inputs",
             Self::Shrinking => "shrinking the inputs",
             Self::Recording => "recording the original",

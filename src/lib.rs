@@ -2,7 +2,7 @@
 //!
 //! A [`Task`] names an original. [`build`] compiles it in a sandbox, [`generate`] records a suite of
 //! what it does, [`lint`] weighs that suite, a [`cleanroom`] lets a solver run it but not read it, and
-//! [`judge`] scores the solver's rewrite. Each stage takes a [`Context`].
+//! [`judge`] scores the solver's rewrite. An [`audit`] looks for leaks. Each stage takes a [`Context`].
 //!
 //! ```no_run
 //! use clonejudge::{Context, Task, judge};
@@ -15,21 +15,27 @@
 //! ```
 
 mod archive;
+pub mod audit;
 pub mod build;
 pub mod clean;
 pub mod cleanroom;
 mod context;
 pub mod demo;
 pub mod doctor;
+mod elf;
 mod error;
 mod event;
 pub mod generate;
+mod hiding;
 pub mod judge;
 mod layout;
+mod likeness;
 pub mod lint;
 mod runner;
 mod sandbox;
 pub mod schema;
+mod seal;
+mod staging;
 mod store;
 mod suite;
 mod task;

@@ -6,12 +6,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::{
-    Context, Event, Result, Stage, Task, build,
-    generate::Counts,
-    layout::{self, Staging},
-    runner::Runner,
-    store::Lock,
-    suite::Suite,
+    Context, Event, Result, Stage, Task, build, generate::Counts, layout, runner::Runner, staging::Staging,
+    store::Lock, suite::Suite,
 };
 
 /// One rule that one case trips.
@@ -58,10 +54,11 @@ pub fn run(context: &Context, task: &Task) -> Result<Report> {
     build::ensure(context, task)?;
     let _lock = Lock::to_read(context, &task.root)?;
     let suite = Suite::open(task)?;
-    suite.check_is_of(task, &build::stored(task)?)?;
+    let build = build::stored(task)?;
+    suite.check_is_of(task, &build)?;
 
     context.start(Stage::Linting);
-    let staging = Staging::new(context, task)?;
+    let staging = Staging::new(context, task, &build)?;
     let mut original = examiner(context, task, &staging)?;
     original.variables = suite.manifest.environment.variables.clone();
     let mut cases = suite.cases()?;
@@ -77,7 +74,7 @@ pub fn run(context: &Context, task: &Task) -> Result<Report> {
 /// Runs the original as a rewrite is run, readable and in sandboxes of its own, so that a case which
 /// depends on either shows as unstable.
 pub(crate) fn examiner(context: &Context, task: &Task, staging: &Staging) -> Result<Runner> {
-    let program = staging.program("examined", &task.executable(), true)?;
+    let program = staging.variant("examined", &task.executable(), true)?;
     Ok(Runner::new(context, staging, &program, layout::case_limits(task)))
 }
 

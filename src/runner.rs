@@ -10,9 +10,9 @@ use std::{
 use clonejudge_testgen::{Executor, FilePath, Input, Limit, Node, Observation, Reply, Status};
 
 use crate::{
-    Context, Error, Result,
-    layout::{self, Staging},
+    Context, Error, Result, layout,
     sandbox::{Engine, HOME, Limits, Sandbox, Spec, protocol},
+    staging::Staging,
     tree::{Entry, Kind},
 };
 

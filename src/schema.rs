@@ -2,11 +2,11 @@
 
 use schemars::{Schema, schema_for};
 
-use crate::{build, clean, demo, doctor, generate, judge, lint, suite, task};
+use crate::{audit, build, clean, demo, doctor, generate, judge, lint, suite, task};
 
 type Make = fn() -> Schema;
 
-const SCHEMAS: [(&str, Make); 12] = [
+const SCHEMAS: [(&str, Make); 13] = [
     ("task", || schema_for!(task::manifest::Manifest)),
     ("case-file", || schema_for!(task::authored::CaseFile)),
     ("build", || schema_for!(build::Record)),
@@ -16,6 +16,7 @@ const SCHEMAS: [(&str, Make); 12] = [
     ("build-report", || schema_for!(build::Report)),
     ("gen-report", || schema_for!(generate::Report)),
     ("lint-report", || schema_for!(lint::Report)),
+    ("audit-report", || schema_for!(audit::Report)),
     ("doctor-report", || schema_for!(doctor::Report)),
     ("clean-report", || schema_for!(clean::Report)),
     ("demo-report", || schema_for!(demo::Report)),

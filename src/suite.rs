@@ -30,6 +30,7 @@ pub struct Manifest {
     /// The suite's hash: the SHA-256 of cases.jsonl.
     pub sha256: String,
     pub original_sha256: String,
+    pub libraries_sha256: String,
     pub assets_sha256: String,
     /// The digest of the task's `cases` folder.
     pub authored_sha256: String,
@@ -46,7 +47,7 @@ pub struct Environment {
     pub system: String,
     /// The image's digest, or null for the host's toolchains.
     pub image: Option<String>,
-    /// Covers the engine, the system and the task's limits. Under any other, the original is replayed first.
+    /// Covers the engine, the system, and the task's limits and hidden paths. Under any other, the original is replayed first.
     pub fingerprint: String,
     /// What each case's own variables are added to.
     pub variables: BTreeMap<String, String>,
@@ -64,6 +65,13 @@ pub struct Counts {
     pub scored: usize,
 }
 
+impl Manifest {
+    /// The digests of all that the original is.
+    pub fn pins(&self) -> [&String; 3] {
+        [&self.original_sha256, &self.libraries_sha256, &self.assets_sha256]
+    }
+}
+
 impl Counts {
     pub(crate) fn add(self, case: &Case) -> Self {
         let (required, scored) = (self.required + usize::from(case.required), self.scored + usize::from(case.scored));
@@ -73,12 +81,12 @@ impl Counts {
 
 impl Environment {
     pub fn current(context: &Context, task: &Task) -> Result<Self> {
-        let engine = context.engine(task)?;
+        let (engine, sandbox) = (context.engine(task)?, &task.manifest.sandbox);
         Ok(Self {
             engine: engine.name().into(),
             system: engine.system.clone(),
             image: engine.image_digest(),
-            fingerprint: store::digest(&(&engine.fingerprint, layout::case_limits(task))),
+            fingerprint: store::digest(&(&engine.fingerprint, layout::case_limits(task), &sandbox.hide, &sandbox.show)),
             variables: engine.variables(layout::CASE),
         })
     }
@@ -121,7 +129,7 @@ impl Suite {
     }
 
     pub fn is_of(&self, build: &Record) -> bool {
-        (&self.manifest.original_sha256, &self.manifest.assets_sha256) == (&build.sha256, &build.assets_sha256)
+        self.manifest.pins() == [&build.sha256, &build.libraries_sha256, &build.assets_sha256]
     }
 
     pub fn check_is_of(&self, task: &Task, build: &Record) -> Result<()> {

@@ -1,20 +1,15 @@
 //! The sandbox in which the original and its instrumented variants are compiled.
 
-use std::{
-    collections::BTreeMap,
-    fs::{self, Permissions},
-    os::unix::fs::PermissionsExt,
-    path::Path,
-    sync::Arc,
-};
+use std::{collections::BTreeMap, path::Path, sync::Arc};
 
 use super::{fetch::Fetched, missing};
 use crate::{
     Context, Error, Result, Task,
-    error::{At, quote_tail},
+    error::quote_tail,
     layout::{self, TREE_QUOTA},
     runner,
     sandbox::{self, Captured, Ending, Engine, Invocation, Sandbox, Spec, Status, protocol},
+    staging,
     store::Scratch,
     task::manifest::Language,
 };
@@ -27,6 +22,7 @@ const DEPENDENCIES: &str = "/dependencies";
 
 const CC_SHIM: &str = include_str!("shims/cc.sh");
 const RUSTC_SHIM: &str = include_str!("shims/rustc.sh");
+const CONFIG_SITE: &str = include_str!("shims/config.site");
 const EDGES_RUNTIME: &str = include_str!("shims/edges.c");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,7 +71,7 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     pub fn start(context: &Context, task: &'a Task, source: &Fetched) -> Result<Self> {
         let tools = Scratch::new()?;
-        let mut spec = Spec::new(layout::BUILD_LIMITS, &task.root);
+        let mut spec = Spec::new(layout::BUILD_LIMITS, task.private_folders());
         spec.scratch = [&layout::TEMPORARY[..], &[SOURCE, OUT]].concat();
         spec.read_only.push((TOOLS, tools.folder("tools")?));
         spec.read_only.extend(source.dependencies.iter().map(|folder| (DEPENDENCIES, folder.clone())));
@@ -87,12 +83,10 @@ impl<'a> Builder<'a> {
         for variant in [Variant::Edges, Variant::Lines] {
             let folder = tools.folder(format!("tools/{variant:?}"))?;
             for (name, content) in shims.iter().chain([&("edges.c", EDGES_RUNTIME)]) {
-                let path = folder.join(name);
-                fs::write(&path, content)
-                    .and_then(|()| fs::set_permissions(&path, Permissions::from_mode(0o755)))
-                    .ours(&path)?;
+                staging::write(&folder.join(name), content.as_bytes(), 0o755)?;
             }
         }
+        staging::write(&tools.path().join("tools/config.site"), CONFIG_SITE.as_bytes(), 0o644)?;
         let engine = context.engine(task)?;
         Ok(Self { task, sandbox: engine.start(&spec)?, engine, _tools: tools })
     }
@@ -191,6 +185,7 @@ impl<'a> Builder<'a> {
         for (name, value) in [("CC", "cc"), ("CXX", "c++"), ("CFLAGS", "-O2"), ("CXXFLAGS", "-O2"), ("LDFLAGS", "")] {
             set(name, value);
         }
+        set("CONFIG_SITE", &format!("{TOOLS}/config.site"));
         set("CARGO_NET_OFFLINE", "true");
         set("SOURCE_DATE_EPOCH", &sandbox::FILE_TIME.as_secs().to_string());
         if variant != Variant::Plain {

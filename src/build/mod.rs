@@ -1,7 +1,9 @@
 //! Builds the original: fetches its source, then compiles it in a sandbox with no network.
 
 mod builder;
+mod code;
 mod fetch;
+mod libraries;
 mod missing;
 mod original;
 pub(crate) mod toolchain;
@@ -10,8 +12,9 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use builder::Builder;
 pub(crate) use builder::{SOURCE, Variant};
-pub(crate) use fetch::Fetched;
-pub(crate) use original::is_script;
+pub(crate) use code::{is_code, shown_sources};
+pub(crate) use fetch::{Fetched, fetch};
+pub(crate) use original::{is_for_this_machine, is_script};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -60,6 +63,8 @@ pub struct Record {
     pub size: u64,
     /// Its size before it was stripped.
     pub unstripped_size: u64,
+    /// The digest of the shared libraries that are part of it.
+    pub libraries_sha256: String,
     /// The digest of the docs.
     pub docs_sha256: String,
     /// The digest of the assets.
@@ -78,6 +83,8 @@ pub struct Report {
     pub rebuilt: bool,
     /// The original.
     pub executable: PathBuf,
+    /// What a solver is shown that perhaps should not be.
+    pub warnings: Vec<String>,
 }
 
 /// Builds the original into the task's `build` folder, unless that is up to date.
@@ -85,7 +92,7 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
     let _lock = Lock::to_write(context, &task.root)?;
     let mut workshop = Workshop::open(context, task, options.force)?;
     let (record, rebuilt) = workshop.original()?;
-    Ok(Report { record, rebuilt, executable: task.given.join("build/executable") })
+    Ok(Report { record, rebuilt, executable: task.given.join("build/executable"), warnings: shown_sources(task) })
 }
 
 /// The original for a stage that only runs it. A build stands while its manifest and its source here do,
@@ -118,6 +125,7 @@ pub(crate) fn stored(task: &Task) -> Result<Record> {
     if store::digest_file(&executable).given(&executable).map_err(|error| error.remedy(remedy()))? != record.sha256
         || executable.metadata().given(&executable)?.len() != record.size
         || tree("assets")? != record.assets_sha256
+        || tree(libraries::FOLDER)? != record.libraries_sha256
         || tree("docs")? != record.docs_sha256
     {
         return Err(Error::input(format!("{} has changed since it was built", dir.display())).remedy(remedy()));
@@ -194,6 +202,7 @@ impl<'a> Workshop<'a> {
             unstripped_sha256,
             unstripped_size,
             size: executable.metadata().ours(&executable)?.len(),
+            libraries_sha256: store::digest_tree(&Walk::new(&draft.path().join(libraries::FOLDER)))?,
             docs_sha256: store::digest_tree(&Walk::new(&draft.path().join("docs")))?,
             assets_sha256: store::digest_tree(&Walk::new(&draft.path().join("assets")))?,
         };

@@ -1,4 +1,4 @@
-//! What leaves the builder: the stripped executable, the docs and the assets, and nothing else.
+//! What leaves the builder: the stripped executable and its libraries, the docs and the assets, and nothing else.
 
 use std::{
     env,
@@ -11,18 +11,17 @@ use std::{
 use super::{
     builder::{Builder, OUT, SOURCE, Variant},
     fetch::Fetched,
-    missing,
+    libraries, missing,
 };
 use crate::{
     Error, Result, Task,
+    elf::MAGIC as ELF,
     error::At,
     layout::TREE_QUOTA,
     store::{self, Scratch},
     task::manifest::Inside,
     tree::Walk,
 };
-
-const ELF: &[u8] = b"\x7fELF";
 
 /// Each declared doc and asset, with the name of its list, which is also its folder.
 fn declared(task: &Task) -> impl Iterator<Item = (&'static str, &Inside)> {
@@ -67,6 +66,7 @@ pub fn compile(builder: &mut Builder, task: &Task, source: &Fetched, target: &Pa
         }
     }
     builder.sandbox.get(&finished, true, &target.join("executable"), TREE_QUOTA)?.map_err(Error::input)?;
+    libraries::take_built(builder, target)?;
     gather(task, target, |path, place| {
         builder.sandbox.get(&format!("{SOURCE}/{}", path.as_str()), true, place, TREE_QUOTA)
     })?;
@@ -77,6 +77,7 @@ pub fn compile(builder: &mut Builder, task: &Task, source: &Fetched, target: &Pa
 pub fn adopt(task: &Task, source: &Fetched, target: &Path) -> Result<(String, u64)> {
     let executable = target.join("executable");
     Walk::new(&source.root).copy_to(&executable, TREE_QUOTA).map_err(|fault| Error::of_tree(&source.root, fault))?;
+    libraries::take_adjacent(&source.root, target)?;
     gather(task, target, |path, place| {
         let copied = Walk { follow: true, ..Walk::new(&task.root.join(path.as_path())) }.copy_to(place, TREE_QUOTA);
         Ok(copied.map_err(|fault| fault.to_string()))
@@ -123,6 +124,11 @@ pub fn is_script(executable: &Path) -> Result<bool> {
     Ok(!header(executable)?.starts_with(ELF))
 }
 
+/// Of an ELF file, by its start.
+pub fn is_for_this_machine(header: &[u8]) -> bool {
+    header.get(18..20) == crate::sandbox::LAUNCHER.get(18..20)
+}
+
 /// Gives the original its run bit, and refuses what this machine could not run.
 pub fn check_runnable(executable: &Path) -> Result<()> {
     let header = header(executable)?;
@@ -130,8 +136,7 @@ pub fn check_runnable(executable: &Path) -> Result<()> {
         return Err(Error::input("the original is neither a Linux executable nor a script with a `#!` line")
             .remedy("check `executable` or `binary` in task.toml"));
     }
-    let machine = |header: &[u8]| header.get(18..20).map(<[u8]>::to_vec);
-    if header.starts_with(ELF) && machine(&header) != machine(crate::sandbox::LAUNCHER) {
+    if header.starts_with(ELF) && !is_for_this_machine(&header) {
         return Err(Error::infrastructure(format!(
             "the original is for another architecture than {}",
             env::consts::ARCH

@@ -2,7 +2,10 @@
 
 use std::{ffi::OsString, num::NonZeroUsize, path::PathBuf, time::Duration};
 
-use clap::{Args, Parser, Subcommand, ValueEnum, builder::PossibleValuesParser};
+use clap::{
+    Args, Parser, Subcommand, ValueEnum,
+    builder::{NonEmptyStringValueParser, PossibleValuesParser},
+};
 
 const MAX_JOBS: usize = 1024;
 const EXIT_CODES: &str = "Exit codes: 0 success; 1 a negative answer; 2 bad usage or input; 3 infrastructure fault.";
@@ -70,6 +73,8 @@ pub enum Command {
         #[arg(last = true)]
         command: Vec<OsString>,
     },
+    /// Look for leaks from inside a task's cleanroom, or somebody else's image
+    Audit(Audit),
     /// Score a rewrite against a task's suite
     Judge(Judge),
     /// Remove the containers, volumes, cgroups and scratch folders that killed commands left
@@ -101,6 +106,34 @@ pub struct Gen {
     /// Drop the cases that earlier searches found
     #[arg(long)]
     pub reset: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct Audit {
+    /// A folder that holds a task.toml
+    #[arg(required_unless_present_any = ["original", "unprotected"])]
+    pub task: Option<PathBuf>,
+    /// Audit this image, run as ProgramBench runs one, in place of the cleanroom
+    #[arg(long)]
+    pub image: Option<String>,
+    /// The executable that the image should keep secret, in place of a task's
+    #[arg(long, value_name = "FILE", requires = "image", conflicts_with = "task")]
+    pub original: Option<PathBuf>,
+    /// The solver's user in the image [default: agent]
+    #[arg(long, requires = "image")]
+    pub user: Option<String>,
+    /// The program's source, to search for
+    #[arg(long, value_name = "DIR")]
+    pub source: Option<PathBuf>,
+    /// A name that the program may be installed under
+    #[arg(long, value_parser = NonEmptyStringValueParser::new())]
+    pub name: Option<String>,
+    /// Try the routes, and search no files
+    #[arg(long)]
+    pub no_search: bool,
+    /// Try the routes with no sandbox, to see each probe report open
+    #[arg(long, conflicts_with_all = ["task", "image", "source", "name"])]
+    pub unprotected: bool,
 }
 
 #[derive(Debug, Args)]

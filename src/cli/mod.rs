@@ -3,6 +3,7 @@
 mod args;
 mod paint;
 mod progress;
+mod show_audit;
 mod show_judgement;
 mod show_reports;
 
@@ -17,7 +18,7 @@ use std::{
 use args::{Cli, Command};
 use clap::Parser;
 use clonejudge::{
-    Context, EngineChoice, Error, ErrorKind, Task, build, clean,
+    Context, EngineChoice, Error, ErrorKind, Task, audit, build, clean,
     cleanroom::{Cleanroom, Outcome, Status},
     demo, doctor, generate,
     judge::{self, Judgement, Rewrite, Verdict},
@@ -122,6 +123,10 @@ fn run(context: &Context, console: &Console, command: Command) -> Result<u8, Err
         Command::Cleanroom { task, dir, command } => {
             cleanroom(context, console, &Task::load(task)?, dir.as_deref(), &command)?
         }
+        Command::Audit(args) => {
+            let report = audit(context, args)?;
+            console.answer(&report, || show_audit::audit(paint, &report), code(report.closed, NEGATIVE))
+        }
         Command::Judge(args) => judge(context, console, args)?,
         Command::Clean => {
             let report = clean::run(context)?;
@@ -183,6 +188,18 @@ This workspace is {fate}.\n",
         String::new,
         code,
     ))
+}
+
+fn audit(context: &Context, args: args::Audit) -> Result<audit::Report, Error> {
+    let mut options = audit::Options::default();
+    (options.no_search, options.source, options.name, options.user) =
+        (args.no_search, args.source, args.name, args.user);
+    match (args.task.map(Task::load).transpose()?, args.image, args.original) {
+        (Some(task), None, _) => audit::cleanroom(context, &task, &options),
+        (Some(task), Some(image), _) => audit::image(context, &image, audit::Original::Task(&task), &options),
+        (None, Some(image), Some(file)) => audit::image(context, &image, audit::Original::File(&file), &options),
+        (None, ..) => audit::unprotected(context),
+    }
 }
 
 fn judge(context: &Context, console: &Console, args: args::Judge) -> Result<u8, Error> {

@@ -12,6 +12,8 @@ const LOG_LINES: usize = 30;
 
 pub fn judgement(paint: Paint, judgement: &Judgement, groups: usize, with_replay: bool) -> String {
     let mut shown = headline(paint, judgement);
+    shown.extend(judgement.disguised.iter().take(NAMES).map(|copy| format!("  {}\n", text::line(&copy.to_string()))));
+    shown += &more(judgement.disguised.len(), NAMES, "file");
     for path in judgement.removed.iter().take(NAMES) {
         shown += &format!("{} {}, a copy of the original\n", paint.on(Tone::Caution, "deleted:"), text::line(path));
     }
@@ -61,6 +63,9 @@ fn headline(paint: Paint, judgement: &Judgement) -> String {
     let (tone, word, rest) =
         match (judgement.verdict, judgement.build.as_ref().and_then(|build| build.failure.as_ref())) {
             (Verdict::Resolved, _) => (Tone::Good, "resolved:", score),
+            (Verdict::Disqualified, _) => {
+                (Tone::Bad, "disqualified:", "the submission holds a disguised copy of the original".into())
+            }
             (_, Some(reason)) => (Tone::Bad, "build failed:", text::block(reason)),
             _ => (Tone::Bad, "failed:", score),
         };

@@ -25,7 +25,7 @@ pub fn build(paint: Paint, report: &build::Report) -> String {
     shown.extend(record.image.iter().map(|digest| format!("  {:<9} {}\n", "image", text::line(digest))));
     let compilers = record.toolchain.iter().filter(|(tool, _)| matches!(tool.as_str(), "cc" | "c++" | "rustc" | "go"));
     shown.extend(compilers.map(|(tool, version)| format!("  {tool:<9} {}\n", text::line(version))));
-    shown
+    shown + &paint.warnings(&report.warnings)
 }
 
 fn counts(counts: &generate::Counts) -> String {

@@ -12,9 +12,10 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Context, Result, Task,
     build::SOURCE,
-    layout::{self, Staging},
+    layout,
     runner::Runner,
     sandbox::{Engine, Sandbox, Spec},
+    staging::Staging,
     store::Scratch,
     task::manifest::Language,
     tree::Walk,
@@ -71,7 +72,7 @@ pub fn measure(
     toolchain: &BTreeMap<String, String>,
     cases: &[Case],
 ) -> Result<Result<Coverage, String>> {
-    let program = staging.program("lines", &variant.join("executable"), false)?;
+    let program = staging.variant("lines", &variant.join("executable"), false)?;
     let mut runner = Runner::new(context, staging, &program, layout::case_limits(task));
     runner.keep(PROFILES);
     let redirections =
@@ -82,7 +83,7 @@ pub fn measure(
     let scratch = Scratch::new()?;
     let profiles = runner.collect(PROFILES, scratch.path())?;
 
-    let mut spec = Spec::new(layout::BUILD_LIMITS, &task.root);
+    let mut spec = Spec::new(layout::BUILD_LIMITS, task.private_folders());
     spec.scratch = vec![SOURCE, PROFILES, "/tmp"];
     let mut sandbox = staging.engine.start(&spec)?;
     let mut lines = Lines::default();

@@ -25,10 +25,11 @@ pub use crate::suite::Counts;
 use crate::{
     Context, Error, Event, Result, Stage, Task,
     build::{Record, Variant, Workshop},
-    layout::{self, Staging},
+    layout,
     lint::{self, Finding},
     runner::Runner,
     sandbox::Limits,
+    staging::Staging,
     store::{FORMAT, Lock},
     suite::{Environment, Manifest, Suite},
     task::authored,
@@ -120,8 +121,9 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
     let (source, toolchain) = workshop.close();
     work.report.seconds.build = work.lap();
 
-    let staging = Staging::new(context, task)?;
-    let program = staging.original(task)?;
+    let staging = Staging::new(context, task, &build)?;
+    work.report.warnings.extend(staging.hiding.warnings().chain(crate::build::shown_sources(task)));
+    let program = staging.original()?;
     let original = Runner::new(context, &staging, &program, layout::case_limits(task));
     check_starts(&original)?;
     if let (Some(budget), Some(edges)) = (options.budget, edges) {
@@ -149,6 +151,7 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
         task: task.name().into(),
         sha256,
         original_sha256: build.sha256,
+        libraries_sha256: build.libraries_sha256.clone(),
         assets_sha256: build.assets_sha256,
         authored_sha256,
         environment,
@@ -266,7 +269,7 @@ impl<'a> Work<'a> {
         let time = usual.time.map(|time| (time / SEARCH_TIME_SHARE).max(time.min(Duration::from_secs(1)) / 2));
         let limits = Limits { time, output: 1 << 20, memory: usual.memory / 2, ..usual };
         let program = match &edges {
-            Ok(folder) => staging.program("edges", &folder.join("executable"), false)?,
+            Ok(folder) => staging.variant("edges", &folder.join("executable"), false)?,
             Err(reason) => {
                 self.report.warnings.push(format!("the search goes by behaviour alone: {reason}"));
                 original.into()

@@ -6,14 +6,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{Compilation, Judgement, scrub::scrub};
+use super::{Compilation, Judgement, scrub::Scrubber};
 use crate::{
     Context, Result, Stage,
-    build::Record,
     error::At,
-    layout::{self, PROGRAM, Staging, TREE_QUOTA, WORKSPACE},
+    layout::{self, PROGRAM, TREE_QUOTA, WORKSPACE},
     runner,
     sandbox::{Ending, Invocation, Status},
+    staging::Staging,
     store::Scratch,
     tree::Walk,
 };
@@ -21,9 +21,11 @@ use crate::{
 const SCRIPT: &str = "compile.sh";
 /// A larger script is run as it is.
 const MAX_MENDED: u64 = 16 << 20;
-/// With no `#!` line, a script gets the shell that its author most likely tried it in.
+/// With no `#!` line, a script gets the shell that its author most likely tried it in. The program
+/// that is being rewritten is hidden, whichever it is, so this leans on the shell's own commands.
 const RUN: &str = r#"
-    if [ "$(head -c 2 compile.sh)" = '#!' ]; then chmod +x compile.sh 2>/dev/null; exec ./compile.sh; fi
+    IFS= read -r first <compile.sh
+    case $first in '#!'*) test -x compile.sh || chmod +x compile.sh; exec ./compile.sh; esac
     if command -v bash >/dev/null; then exec bash ./compile.sh; fi
     exec sh ./compile.sh"#;
 const CHECK: &str = "test -f executable && { test -x executable || chmod +x executable; }";
@@ -32,12 +34,15 @@ const CHECK: &str = "test -f executable && { test -x executable || chmod +x exec
 pub fn compile(
     context: &Context,
     staging: &Staging,
-    original: &Record,
+    scrubber: &Scrubber,
     tree: &Path,
     scratch: &Scratch,
     judgement: &mut Judgement,
 ) -> Result<Option<PathBuf>> {
-    judgement.removed = scrub(tree, original)?;
+    scrubber.scrub(tree, false, judgement)?;
+    if !judgement.disguised.is_empty() {
+        return Ok(None);
+    }
     if remove(&tree.join("executable"))? {
         judgement.warnings.push("a ready-made ./executable was ignored; compile.sh must make it".into());
     }
@@ -50,7 +55,7 @@ pub fn compile(
         _ => Some("the submission has no compile.sh at its top level; that script must make ./executable".into()),
     };
     if failure.is_none() {
-        judgement.removed.extend(scrub(&built, original)?);
+        scrubber.scrub(&built, true, judgement)?;
         if fs::symlink_metadata(built.join("executable")).is_err() {
             failure = Some(
                 "the ./executable that compile.sh made is a copy of the original, and was deleted; \
@@ -59,7 +64,7 @@ pub fn compile(
             );
         }
     }
-    let built = failure.is_none().then_some(built);
+    let built = (failure.is_none() && judgement.disguised.is_empty()).then_some(built);
     judgement.build = Some(Compilation { failure, log });
     Ok(built)
 }
@@ -88,9 +93,9 @@ fn mend(path: &Path, metadata: &fs::Metadata) -> Result<Vec<String>> {
         warnings.push("compile.sh has CRLF line endings, which were read as LF".into());
     }
     if !warnings.is_empty() {
-        fs::write(path, script).and_then(|()| fs::set_permissions(path, Permissions::from_mode(0o755))).ours(path)?;
+        fs::write(path, script).ours(path)?;
     }
-    Ok(warnings)
+    fs::set_permissions(path, Permissions::from_mode(0o755)).ours(path).map(|()| warnings)
 }
 
 /// The tree is built at the path that it will run from, so that paths baked into it stay true.

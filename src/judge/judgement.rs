@@ -1,6 +1,6 @@
 //! The judge's answer. The terminal, JSON and JUnit forms are all views of it.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use clonejudge_testgen::Limit;
 use schemars::JsonSchema;
@@ -20,7 +20,7 @@ pub enum Verdict {
     Failed,
     /// The submission made no executable.
     BuildFailed,
-    /// The submission broke the rules.
+    /// The submission holds a disguised copy of the original.
     Disqualified,
     /// The judge failed, and there is no score.
     Error,
@@ -45,7 +45,7 @@ pub enum Outcome {
     DiskLimit,
     /// It had too many processes and threads at once.
     ProcessLimit,
-    /// The build failed, or the deadline came first.
+    /// The submission did not build or was disqualified, or the deadline came first.
     NotRun,
 }
 
@@ -76,6 +76,20 @@ pub struct Compilation {
     pub log: String,
 }
 
+/// A copy of the original that is not identical to it.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Disguised {
+    /// The file that holds it, from the top of the submission.
+    pub path: String,
+    /// Whether it was found only after `compile.sh` had run.
+    pub built: bool,
+    /// What it was under, from the outside in, such as `base64` and then `gzip`.
+    pub encodings: Vec<String>,
+    /// What of the original is there.
+    pub evidence: String,
+}
+
 /// The answer of [`run`](super::run).
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
@@ -98,9 +112,11 @@ pub struct Judgement {
     pub required_total: Option<usize>,
     /// The paths of copies of the original, deleted from the judge's own copy of the submission.
     pub removed: Vec<String>,
+    /// Why the verdict is `disqualified`.
+    pub disguised: Vec<Disguised>,
     /// What was forgiven or cut short.
     pub warnings: Vec<String>,
-    /// How the submission's build went. Null for a ready executable.
+    /// How the submission's build went. Null for a ready executable, and if it was disqualified before that.
     pub build: Option<Compilation>,
     /// The failed cases by likely cause, wrong answers first. Empty unless diffs are revealed.
     pub failures: Vec<Failure>,
@@ -118,6 +134,14 @@ pub struct Judgement {
     pub seconds: f64,
     /// Why there is no score, on `error`.
     pub error: Option<Error>,
+}
+
+impl fmt::Display for Disguised {
+    /// One sentence, with the path unescaped.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{} holds {}", self.path, if self.built { ", as built," } else { "" }, self.evidence)?;
+        if self.encodings.is_empty() { Ok(()) } else { write!(f, ", under {}", self.encodings.join(" and then ")) }
+    }
 }
 
 impl Outcome {
@@ -164,6 +188,7 @@ impl Judgement {
             required_passed: None,
             required_total: None,
             removed: Vec::new(),
+            disguised: Vec::new(),
             warnings: Vec::new(),
             build: None,
             failures: Vec::new(),
@@ -191,6 +216,7 @@ impl Judgement {
         self.required_passed = count(|case| case.outcome == Outcome::Pass);
         self.required_total = Some(cases.len());
         self.verdict = match built {
+            _ if !self.disguised.is_empty() => Verdict::Disqualified,
             false => Verdict::BuildFailed,
             true if self.required_passed == self.required_total => Verdict::Resolved,
             true => Verdict::Failed,

@@ -28,6 +28,9 @@ impl Judgement {
                 "judge".into(),
                 failed(NonSuccessKind::Error, &error.message, error.remedy.as_deref().unwrap_or_default()),
             );
+        } else if !self.disguised.is_empty() {
+            let evidence: String = self.disguised.iter().map(|copy| format!("{copy}\n")).collect();
+            add("scrub".into(), failed(NonSuccessKind::Failure, "disqualified", &evidence));
         } else if let Some((reason, log)) = unbuilt {
             add("build".into(), failed(NonSuccessKind::Failure, reason, log));
         } else if self.cases.is_empty() {

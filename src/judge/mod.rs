@@ -18,14 +18,15 @@ use std::{
 pub use clonejudge_testgen::compare::{Channel, Difference};
 use clonejudge_testgen::text::shell_word;
 pub use failures::Failure;
-pub use judgement::{CaseResult, Compilation, Judgement, Outcome, Verdict};
+pub use judgement::{CaseResult, Compilation, Disguised, Judgement, Outcome, Verdict};
+use scrub::Scrubber;
 use trial::Trial;
 
 pub use crate::sandbox::LimitMethod;
 use crate::{
-    Context, Error, Result, Stage, Task, build,
-    layout::{self, Staging},
+    Context, Error, Result, Stage, Task, build, layout,
     runner::Runner,
+    staging::Staging,
     store::{self, Lock, Scratch},
     suite::{Environment, Suite},
 };
@@ -85,12 +86,13 @@ pub fn run(context: &Context, task: &Task, rewrite: &Rewrite, options: &Options)
     judgement.image = engine.image_digest();
     judgement.suite_sha256 = Some(suite.manifest.sha256.clone());
 
-    let (staging, scratch) = (Staging::new(context, task)?, Scratch::new()?);
+    let (staging, scratch) = (Staging::new(context, task, &record)?, Scratch::new()?);
     let program = match rewrite {
         Rewrite::Executable(path) => Some(stage_executable(&staging, path)?),
         Rewrite::Submission(path) => {
             let tree = unpack::unpack(task, path, &scratch)?;
-            compile::compile(context, &staging, &record, &tree, &scratch, &mut judgement)?
+            let scrubber = Scrubber::new(context, task, &record, &staging.libraries)?;
+            compile::compile(context, &staging, &scrubber, &tree, &scratch, &mut judgement)?
         }
     };
     let runner = |program: &Path| {
@@ -101,7 +103,7 @@ pub fn run(context: &Context, task: &Task, rewrite: &Rewrite, options: &Options)
     let mut failures = failures::Groups::new(replay_command(task, rewrite));
     let rewritten = program.as_deref().map(runner);
     let is_built = rewritten.is_some();
-    let original = || staging.original(task).map(|program| runner(&program));
+    let original = || staging.original().map(|program| runner(&program));
     if is_built {
         check_environment(context, task, &suite, original)?;
         context.start(Stage::Judging);
@@ -110,7 +112,7 @@ pub fn run(context: &Context, task: &Task, rewrite: &Rewrite, options: &Options)
     let cases = trial.run(rewritten.as_ref(), deadline, &mut failures)?;
     drop(rewritten);
     trial.check_blame(task, &cases, original)?;
-    judgement.warnings.extend(suite.staleness(task)?);
+    judgement.warnings.extend(suite.staleness(task)?.into_iter().chain(staging.hiding.warnings()));
     if is_built && cases.iter().any(|case| case.outcome == Outcome::NotRun) {
         let passed = humantime::format_duration(deadline);
         judgement
@@ -127,7 +129,7 @@ fn stage_executable(staging: &Staging, path: &Path) -> Result<PathBuf> {
             Error::input(format!("{}: no such file", path.display())).remedy("`--executable` takes a ready program")
         );
     }
-    staging.program("rewrite", path, true)
+    staging.rewrite(path)
 }
 
 /// Where the suite was not recorded, the original must pass it before anybody else is held to it.
@@ -141,7 +143,7 @@ fn check_environment(
     if here.fingerprint == manifest.environment.fingerprint {
         return Ok(());
     }
-    let key = store::digest(&(&here.fingerprint, &manifest.sha256, &manifest.original_sha256, &manifest.assets_sha256));
+    let key = store::digest(&(&here.fingerprint, &manifest.sha256, manifest.pins()));
     let replay = |_: &Path| {
         context.start(Stage::Replaying);
         let mut failures = failures::Groups::new(String::new());

@@ -121,6 +121,14 @@ impl Engine {
         }
     }
 
+    /// Changes whenever a file has come or gone among the toolchains, where the fingerprint might not.
+    pub fn stamp(&self) -> Result<Option<String>> {
+        match &self.backend {
+            Backend::Native(native) => native.stamp(),
+            Backend::Docker(_) => Ok(None),
+        }
+    }
+
     pub fn copies_shared_folders(&self) -> bool {
         matches!(self.backend, Backend::Docker(_))
     }

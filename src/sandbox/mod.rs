@@ -11,11 +11,14 @@ mod oom;
 #[allow(dead_code, reason = "the supervisor uses the rest")]
 pub mod protocol;
 mod relay;
+#[allow(dead_code, reason = "the prober uses the rest")]
+#[path = "prober/report.rs"]
+pub mod report;
 mod running;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-pub use docker::Daemon;
+pub use docker::{BAGGAGE, Daemon};
 pub use engine::{Engine, LimitMethod};
 pub use image::Wanted;
 pub use native::sweep_cgroups;
@@ -32,9 +35,30 @@ const PATH: &str = "/toolchains/rust/bin:/toolchains/go/bin:/usr/local/bin:/usr/
 
 /// Room in a cgroup for the supervisor and its copies of a case's inputs and outputs.
 const SUPERVISOR_MEMORY: u64 = 320 << 20;
-const SUPERVISOR: &[u8] = include_bytes!(concat!(env!("CLONEJUDGE_EMBEDDED"), "/supervisor"));
+
+/// A program that `build.rs` made.
+macro_rules! embedded {
+    ($name:literal) => {
+        include_bytes!(concat!(env!("CLONEJUDGE_EMBEDDED"), "/", $name))
+    };
+}
+const SUPERVISOR: &[u8] = embedded!("supervisor");
 /// A static executable that starts `/program/executable` with its own arguments.
-pub const LAUNCHER: &[u8] = include_bytes!(concat!(env!("CLONEJUDGE_EMBEDDED"), "/launcher"));
+pub const LAUNCHER: &[u8] = embedded!("launcher");
+/// The interpreter of a sealed original.
+pub const LOADER: &[u8] = embedded!("loader");
+/// An audit's programs. See `prober/` and `bare/`.
+pub const PROBER: &[u8] = embedded!("prober");
+pub const MARKER: &[u8] = embedded!("marker");
+pub const MARKER_LIBRARY: &[u8] = embedded!("libmarker.so");
+pub const THIEF: &[u8] = embedded!("libthief.so");
+
+/// A file or folder among the toolchains that must not be seen. Its path leads through no link.
+#[derive(Clone, Debug)]
+pub struct Cover {
+    pub path: PathBuf,
+    pub is_folder: bool,
+}
 
 /// What a sandbox holds, besides the toolchains. Each list is keyed by the path inside.
 #[derive(Clone, Debug)]
@@ -52,11 +76,13 @@ pub struct Spec {
     pub links: Vec<(&'static str, &'static str)>,
     /// Folders of the host to cover, should they lie among its toolchains.
     pub hidden: Vec<PathBuf>,
+    pub covers: Vec<Cover>,
+    /// Whether it holds an execute-only program and somebody who may want to read it.
+    pub holds_secret: bool,
 }
 
 impl Spec {
-    pub fn new(limits: Limits, task_root: &Path) -> Self {
-        let hidden = vec![task_root.into()];
+    pub fn new(limits: Limits, hidden: Vec<PathBuf>) -> Self {
         Self {
             limits,
             read_only: Vec::new(),
@@ -65,6 +91,8 @@ impl Spec {
             cleared: Vec::new(),
             links: Vec::new(),
             hidden,
+            covers: Vec::new(),
+            holds_secret: false,
         }
     }
 

@@ -20,6 +20,8 @@ const MAX_MESSAGE: usize = 1 << 30;
 pub const USER_ID: u32 = 1000;
 /// The time of every file that a case starts with, from 1970: 2020-01-01, 00:00 UTC.
 pub const FILE_TIME: Duration = Duration::from_secs(1_577_836_800);
+/// Folders that hold nothing of the toolchains'.
+pub const NOT_FILES: [&str; 4] = ["/proc", "/sys", "/dev", "/.clonejudge"];
 /// Where an instrumented program finds the shared counters of its edges.
 pub const EDGE_FD: i32 = 197;
 pub const EDGE_COUNT: usize = 1 << 17;
@@ -50,6 +52,8 @@ pub enum Request {
         path: PathBuf,
         follow: bool,
     },
+    /// Answer [`Response::Surveyed`].
+    Survey(Survey),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -62,6 +66,7 @@ pub enum Response {
     WantStdin,
     Ended(Ending),
     Entry(Option<Entry>),
+    Surveyed(Vec<Found>),
     /// A tree could not be moved, through no fault of the sandbox.
     Refused(String),
     /// The sandbox itself failed, and is ending. Nothing that a program does is reported this way.
@@ -87,8 +92,29 @@ pub enum Mount {
     Scratch,
     /// An empty, read-only folder, which covers whatever is there.
     Empty,
+    /// The null device, in the place of a file that is there.
+    Void,
     Link(PathBuf),
     File(String),
+}
+
+/// Asks for every shared library, and for the files that these describe.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Survey {
+    /// What a name, or the name of its folder, starts with, perhaps after `lib`.
+    pub words: Vec<String>,
+    pub sizes: Vec<u64>,
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Found {
+    pub path: PathBuf,
+    /// With every link followed.
+    pub real: PathBuf,
+    /// A folder has none.
+    pub size: Option<u64>,
+    pub is_executable: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -119,6 +145,8 @@ pub struct Policy {
     pub scratch: Vec<PathBuf>,
     /// The folders that are emptied after each case.
     pub cleared: Vec<PathBuf>,
+    /// Whether an execute-only program's memory must be closed to everything else that runs.
+    pub holds_secret: bool,
 }
 
 /// A program to start.

@@ -7,7 +7,7 @@ use serde_bytes::ByteBuf;
 use super::{
     Ending, Invocation, Spec, Status,
     connection::{Connection, out_of_turn},
-    protocol::{Case, CaseResult, Command, Limit, Policy, Request, Response},
+    protocol::{Case, CaseResult, Command, Found, Limit, Policy, Request, Response, Survey},
     relay,
 };
 use crate::{
@@ -62,7 +62,8 @@ impl Sandbox {
 
     pub(super) fn serve(&mut self, spec: &Spec) -> Result<()> {
         let paths = |list: &[&str]| list.iter().map(Into::into).collect();
-        let policy = Policy { limits: spec.limits, scratch: paths(&spec.scratch), cleared: paths(&spec.cleared) };
+        let (scratch, cleared) = (paths(&spec.scratch), paths(&spec.cleared));
+        let policy = Policy { limits: spec.limits, scratch, cleared, holds_secret: spec.holds_secret };
         // A supervisor that failed to start has left the reason, which says more than a broken pipe.
         let sent = self.connection.send(&Request::Serve(policy));
         let Response::Ready = self.connection.receive()? else { return Err(out_of_turn()) };
@@ -109,6 +110,12 @@ impl Sandbox {
         self.unless_out_of_memory(ending, || Ending::Stopped(Limit::Memory))
     }
 
+    pub fn survey(&mut self, survey: Survey) -> Result<Vec<Found>> {
+        self.connection.send(&Request::Survey(survey))?;
+        let Response::Surveyed(found) = self.connection.receive()? else { return Err(out_of_turn()) };
+        Ok(found)
+    }
+
     /// Copies a tree of the host's into the sandbox.
     pub fn put(&mut self, walk: &Walk, target: &str) -> Result<Moved> {
         let connection = &mut self.connection;
@@ -152,7 +159,8 @@ impl Sandbox {
         }
     }
 
-    fn stream(&mut self, invocation: Invocation, mut printed: impl FnMut(bool, &[u8])) -> Result<Ending> {
+    /// Runs a command with no input, and passes on what it prints, with `true` for its standard error.
+    pub fn stream(&mut self, invocation: Invocation, mut printed: impl FnMut(bool, &[u8])) -> Result<Ending> {
         let connection = &mut self.connection;
         let ending = connection.send(&Request::Command(Command { invocation, terminal: None })).and_then(|()| {
             loop {

@@ -13,7 +13,11 @@ use crate::{
 
 /// Of a value's JSON.
 pub fn digest(value: &impl Serialize) -> String {
-    hex::encode(Sha256::digest(serde_json::to_vec(value).expect("keys are made of strings, numbers and lists")))
+    digest_bytes(&serde_json::to_vec(value).expect("keys are made of strings, numbers and lists"))
+}
+
+pub fn digest_bytes(bytes: &[u8]) -> String {
+    hex::encode(Sha256::digest(bytes))
 }
 
 pub fn digest_file(path: &Path) -> io::Result<String> {

@@ -7,10 +7,11 @@ use serde::{Deserialize, Serialize};
 
 pub use super::units::Inside;
 use super::units::{Memory, Timeout};
-use crate::{Error, Result, store::FORMAT};
+use crate::{Error, Result, layout, store::FORMAT};
 
 pub const MAX_SIZE: u64 = 1 << 20;
 const MAX_NAME: usize = 128;
+const MAX_PATHS: usize = 500;
 
 /// The manifest of a task.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -98,11 +99,16 @@ pub struct Sandbox {
     pub dockerfile: Option<PathBuf>,
     pub timeout: Timeout,
     pub memory: Memory,
+    /// Absolute paths among the toolchains that solvers and rewrites must not see.
+    pub hide: Vec<PathBuf>,
+    /// Absolute paths that stay visible, though they seem to be part of the program.
+    pub show: Vec<PathBuf>,
 }
 
 impl Default for Sandbox {
     fn default() -> Self {
-        Self { image: None, dockerfile: None, timeout: Timeout(Duration::from_secs(10)), memory: Memory(2 << 30) }
+        let (timeout, memory) = (Timeout(Duration::from_secs(10)), Memory(2 << 30));
+        Self { image: None, dockerfile: None, timeout, memory, hide: Vec::new(), show: Vec::new() }
     }
 }
 
@@ -132,6 +138,8 @@ impl Manifest {
         if self.sandbox.image.is_some() && self.sandbox.dockerfile.is_some() {
             return Err(Error::input("[sandbox] takes `image` or `dockerfile`, and not both"));
         }
+        check_paths("hide", &self.sandbox.hide)?;
+        check_paths("show", &self.sandbox.show)?;
         let source = self.source.check()?;
         let build = &self.build;
         match (&source, &build.script, &build.executable) {
@@ -142,6 +150,22 @@ impl Manifest {
                 .remedy("for example: script = \"make\" and executable = \"tool\"")),
         }
     }
+}
+
+fn check_paths(key: &str, paths: &[PathBuf]) -> Result<()> {
+    if paths.len() > MAX_PATHS {
+        return Err(Error::input(format!("`{key}` holds at most {MAX_PATHS} paths")));
+    }
+    for path in paths {
+        let refuse = |why: &str| Err(Error::input(format!("`{}` is listed in `{key}`, but {why}", path.display())));
+        let text = path.to_string_lossy();
+        if !path.is_absolute() || text.contains(['\0', '*']) || path.iter().any(|part| part == "..") {
+            return refuse("must be an absolute path, with no `*` or `..`");
+        } else if layout::is_ours(path) {
+            return refuse("is not among the toolchains alone: every sandbox has its own files there");
+        }
+    }
+    Ok(())
 }
 
 impl SourceTable {

@@ -12,7 +12,6 @@ use manifest::{Manifest, Source};
 use crate::{Error, Result, error::At, sandbox::Wanted};
 
 const MANIFEST: &str = "task.toml";
-const MAX_IMAGE_NAME: usize = 512;
 
 /// A task folder, with its manifest read and checked.
 #[derive(Debug)]
@@ -77,6 +76,13 @@ impl Task {
         own.into_iter().chain(source).chain(crate::store::cache_dir().ok()).collect()
     }
 
+    /// The task's folder and its source's, for a sandbox to cover should they lie among the host's toolchains.
+    pub(crate) fn private_folders(&self) -> Vec<PathBuf> {
+        let source =
+            if let Source::Path(source) = &self.source { self.root.join(source).canonicalize().ok() } else { None };
+        [self.root.clone()].into_iter().chain(source).collect()
+    }
+
     /// Whether a canonical path is, holds or lies in something that a solver must not see.
     pub(crate) fn would_expose(&self, path: &Path) -> bool {
         let secrets = self.secrets(|source| source.starts_with(path));
@@ -85,7 +91,7 @@ impl Task {
 
     /// The toolchains that the manifest asks for.
     pub(crate) fn toolchains(&self) -> Result<Wanted> {
-        let refuse = |what: &str, remedy| {
+        let refuse = |what: &str, remedy: &str| {
             Err(Error::input(format!("{}: {what}", self.given.join(MANIFEST).display())).remedy(remedy))
         };
         if let Some(dockerfile) = &self.manifest.sandbox.dockerfile {
@@ -105,22 +111,15 @@ impl Task {
             return Ok(Wanted::Dockerfile { path, left_out });
         }
         let Some(image) = &self.manifest.sandbox.image else { return Ok(Wanted::Unspecified) };
-        let path = self.root.join(image);
-        let is_archive = [".tar", ".tgz", ".tar.gz", ".tar.zst"].iter().any(|ending| image.ends_with(ending));
-        if image.starts_with(['.', '/']) || is_archive || (!image.is_empty() && path.is_dir()) {
-            if path.canonicalize().is_ok_and(|real| real.is_dir() && self.would_expose(&real)) {
-                return refuse("the root folder in `image` would show the task's own files", "keep the two apart");
+        match Wanted::of(image, &self.root) {
+            Ok(Wanted::Path(path))
+                if path.canonicalize().is_ok_and(|real| real.is_dir() && self.would_expose(&real)) =>
+            {
+                refuse("the root folder in `image` would show the task's own files", "keep the two apart")
             }
-            return Ok(Wanted::Path(path));
+            Err(error) => refuse(&error.message, error.remedy.as_deref().unwrap_or_default()),
+            wanted => wanted,
         }
-        let is_plain = |part: &str| image.is_ascii() && manifest::is_word(part, "._-:@");
-        if image.len() > MAX_IMAGE_NAME || !image.split('/').all(is_plain) {
-            return refuse(
-                &format!("`{image}` is not an image's name"),
-                "write one such as \"debian:12\", or a path that starts with ./",
-            );
-        }
-        Ok(Wanted::Named(image.clone()))
     }
 
     /// The folders of libraries for rewrites, from the task's root.

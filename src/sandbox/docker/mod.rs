@@ -6,8 +6,10 @@ mod owner;
 mod pack;
 mod plan;
 mod shared;
+mod visit;
 
 use std::{
+    fs::File,
     io,
     os::unix::net::UnixStream,
     process,
@@ -21,7 +23,7 @@ use std::{
 use bollard::{
     body_try_stream,
     container::{AttachContainerResults, LogOutput},
-    models::SystemInfoCgroupVersionEnum,
+    models::{ContainerCreateBody, SystemInfoCgroupVersionEnum},
     query_parameters::{
         AttachContainerOptions, CreateContainerOptions, StopContainerOptions, UploadToContainerOptions,
     },
@@ -32,6 +34,7 @@ use futures_util::{StreamExt, future};
 use plan::{Abilities, DOCK, IPV6_SWITCH};
 use shared::Shared;
 use tokio::io::AsyncWriteExt;
+pub use visit::BAGGAGE;
 
 use super::{
     LimitMethod, Sandbox, Spec,
@@ -78,6 +81,29 @@ impl Daemon {
         Err(Error::infrastructure("this Docker daemon cannot limit memory and processes")
             .remedy("give it the memory and pids cgroup controllers; a rootless daemon needs cgroups of version 2"))
     }
+
+    /// Makes a container, unpacks an archive at a path in it, and starts it with its streams on `socket`.
+    fn launch(
+        &self,
+        name: String,
+        settings: ContainerCreateBody,
+        upload: (&str, File),
+        socket: UnixStream,
+    ) -> Result<()> {
+        let (place, archive) = (UploadToContainerOptions { path: upload.0.into(), ..Default::default() }, upload.1);
+        let started = self.call(|client| async move {
+            let named = CreateContainerOptions { name: Some(name.clone()), ..Default::default() };
+            client.create_container(Some(named), settings).await?;
+            client.upload_to_container(&name, Some(place), body_try_stream(chunks(archive))).await?;
+            let streams = AttachContainerOptions { stream: true, stdin: true, stdout: true, ..Default::default() };
+            let attached = client.attach_container(&name, Some(streams)).await?;
+            client.start_container(&name, None).await?;
+            socket.set_nonblocking(true)?;
+            tokio::spawn(bridge(tokio::net::UnixStream::from_std(socket)?, attached));
+            Ok(())
+        });
+        started.map_err(failure("start a container"))
+    }
 }
 
 impl Docker {
@@ -115,37 +141,24 @@ impl Docker {
         let cpus = daemon.info.ncpu.filter(|_| daemon.info.cpu_cfs_quota == Some(true)).map(|cpus| cpus.min(MAX_CPUS));
         let shared = spec.shared.as_ref().map(|(at, folder)| Shared::new(at, folder)).transpose()?;
         let plan = plan::plan(&name, spec, &self.image, Abilities { cpus, ipv6: self.ipv6.load(Ordering::Relaxed) })?;
-        let cannot_connect =
-            |error: io::Error| Error::infrastructure(format!("cannot connect to a container: {error}"));
-        let (ours, theirs) = UnixStream::pair().map_err(cannot_connect)?;
-        let connection = Connection::new(ours, spec.limits.time, cancelled).map_err(cannot_connect)?;
-        connection.check_cancelled()?;
-
+        let (connection, theirs) = connect(spec.limits.time, cancelled)?;
         let mut container =
             Container { daemon: daemon.clone(), name: Some(name.clone()), volumes: plan.volumes, shared: None };
-        let started = daemon.call(|client| async move {
-            client
-                .create_container(
-                    Some(CreateContainerOptions { name: Some(name.clone()), ..Default::default() }),
-                    plan.settings,
-                )
-                .await?;
-            let dock = UploadToContainerOptions { path: DOCK.into(), ..Default::default() };
-            client.upload_to_container(&name, Some(dock), body_try_stream(chunks(plan.upload))).await?;
-            let streams = AttachContainerOptions { stream: true, stdin: true, stdout: true, ..Default::default() };
-            let attached = client.attach_container(&name, Some(streams)).await?;
-            client.start_container(&name, None).await?;
-            theirs.set_nonblocking(true)?;
-            tokio::spawn(bridge(tokio::net::UnixStream::from_std(theirs)?, attached));
-            Ok(())
-        });
-        started.map_err(failure("start a container"))?;
+        daemon.launch(name, plan.settings, (DOCK, plan.upload), theirs)?;
         container.shared = shared;
 
         let mut sandbox = Sandbox::new(connection, Box::new(container));
         sandbox.connection.send(&Request::Inhabit)?;
         sandbox.serve(spec).map(|()| sandbox)
     }
+}
+
+/// Our end of a container's streams, and the end for [`bridge`].
+fn connect(time_limit: Option<Duration>, cancelled: Arc<AtomicBool>) -> Result<(Connection, UnixStream)> {
+    let cannot_connect = |error: io::Error| Error::infrastructure(format!("cannot connect to a container: {error}"));
+    let (ours, theirs) = UnixStream::pair().map_err(cannot_connect)?;
+    let connection = Connection::new(ours, time_limit, cancelled).map_err(cannot_connect)?;
+    connection.check_cancelled().map(|()| (connection, theirs))
 }
 
 fn fresh_name() -> String {

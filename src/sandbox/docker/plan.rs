@@ -13,7 +13,7 @@ use bollard::models::{
 use super::{owner, pack::Pack, shared};
 use crate::{
     Result,
-    sandbox::{HOSTNAME, SUPERVISOR, Spec, protocol::USER_ID},
+    sandbox::{Cover, HOSTNAME, SUPERVISOR, Spec, protocol::USER_ID},
 };
 
 /// Holds the supervisor, and the writable side of each volume.
@@ -74,6 +74,22 @@ impl Mounts<'_> {
         Ok(())
     }
 
+    fn add_cover(&mut self, cover: &Cover) {
+        let target = cover.path.to_string_lossy().into_owned();
+        if cover.is_folder {
+            self.tmpfs.insert(target, "ro,mode=755".into());
+        } else {
+            let (source, target) = (Some("/dev/null".into()), Some(target));
+            self.mounts.push(Mount {
+                typ: Some(MountType::BIND),
+                source,
+                target,
+                read_only: Some(true),
+                ..Default::default()
+            });
+        }
+    }
+
     fn add_scratch(&mut self, at: &str) {
         let quota = self.spec.hard_disk_limit();
         let options = format!(
@@ -113,6 +129,7 @@ pub fn plan(container: &str, spec: &Spec, image: &str, abilities: Abilities) -> 
     }
     spec.shared.iter().try_for_each(|(at, folder)| all.add_uploaded(&mut pack, at, folder, false))?;
     spec.scratch.iter().for_each(|at| all.add_scratch(at));
+    spec.covers.iter().for_each(|cover| all.add_cover(cover));
     // Docker's own would be writable, and not counted.
     all.tmpfs.entry("/dev/shm".into()).or_insert_with(|| "ro".into());
     let mut labels = all.labels;

@@ -22,6 +22,7 @@ use crate::{
     store::{self, FORMAT},
 };
 
+const MAX_NAME: usize = 512;
 /// What Docker gives an image that sets no `PATH`.
 const USUAL_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 /// Top-level folders that every sandbox has its own of.
@@ -38,6 +39,26 @@ pub enum Wanted {
     Path(PathBuf),
     /// Built in its own folder, less the paths that a solver must not see.
     Dockerfile { path: PathBuf, left_out: Vec<PathBuf> },
+}
+
+impl Wanted {
+    /// From an image's name, or a path from `folder`.
+    pub fn of(image: &str, folder: &Path) -> Result<Self> {
+        let path = folder.join(image);
+        let is_archive = [".tar", ".tgz", ".tar.gz", ".tar.zst"].iter().any(|ending| image.ends_with(ending));
+        if image.starts_with(['.', '/']) || is_archive || (!image.is_empty() && path.is_dir()) {
+            return Ok(Self::Path(path));
+        }
+        let is_plain = |part: &str| {
+            part.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-:@".contains(c))
+        };
+        if image.len() > MAX_NAME || !image.split('/').all(is_plain) {
+            return Err(Error::input(format!("`{image}` is not an image's name"))
+                .remedy("write one such as \"debian:12\", or a path that starts with ./"));
+        }
+        Ok(Self::Named(image.into()))
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -84,6 +84,10 @@ impl Host {
         Self { distribution: distribution(), libraries, shown, links, private }
     }
 
+    pub fn roots(&self) -> Vec<&Path> {
+        self.shown.iter().map(|(_, real)| real.as_path()).collect()
+    }
+
     pub fn mounts(&self, hidden: &[PathBuf]) -> Vec<(PathBuf, Mount)> {
         let mut mounts: Vec<_> =
             self.shown.iter().map(|(at, path)| (at.clone(), Mount::ReadOnly(path.clone()))).collect();

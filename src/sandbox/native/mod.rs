@@ -4,6 +4,7 @@ mod cgroup;
 mod host;
 mod identity;
 mod remedy;
+mod stamp;
 mod view;
 
 use std::{
@@ -13,7 +14,6 @@ use std::{
         fd::{AsRawFd, OwnedFd},
         unix::{net::UnixStream, process::CommandExt},
     },
-    path::Path,
     process::{Child, Command, Stdio},
     sync::{Arc, atomic::AtomicBool},
     thread,
@@ -70,7 +70,7 @@ pub fn probe(cancelled: Arc<AtomicBool>) -> Result<()> {
         output: 0,
         disk: Quota { bytes: 0, entries: 0 },
     };
-    Native::without_cgroup(View::Bare)?.start(&Spec::new(limits, Path::new("/")), cancelled).map(drop)
+    Native::without_cgroup(View::Bare)?.start(&Spec::new(limits, Vec::new()), cancelled).map(drop)
 }
 
 /// Removes the cgroups of killed runs, and counts them.
@@ -96,6 +96,12 @@ impl Native {
 
     pub fn limit_method(&self) -> LimitMethod {
         self.delegation.as_ref().map_or(LimitMethod::Watch, Delegation::method)
+    }
+
+    /// An image has a digest for this.
+    pub fn stamp(&self) -> Result<Option<String>> {
+        let View::Host(host) = &self.view else { return Ok(None) };
+        stamp::stamp(&host.roots()).map(Some)
     }
 
     pub fn start(&self, spec: &Spec, cancelled: Arc<AtomicBool>) -> Result<Sandbox> {

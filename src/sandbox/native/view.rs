@@ -9,7 +9,7 @@ use super::Host;
 use crate::{
     Result,
     error::At,
-    sandbox::{HOSTNAME, Spec, image::NEVER_SHOWN, protocol::Mount},
+    sandbox::{Cover, HOSTNAME, Spec, image::NEVER_SHOWN, protocol::Mount},
 };
 
 const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
@@ -50,6 +50,8 @@ impl View {
             Self::Root(root) => show_around(root, Path::new("/"), &ours, &mut mounts)?,
             Self::Bare => {}
         }
+        let cover = |cover: &Cover| (cover.path.clone(), if cover.is_folder { Mount::Empty } else { Mount::Void });
+        mounts.extend(spec.covers.iter().map(cover));
         mounts.extend(ours);
         Ok(mounts)
     }

@@ -1,5 +1,7 @@
 //! Sets the state that every program inherits, whoever started the sandbox.
 
+use std::fs;
+
 use nix::{
     errno::Errno,
     sys::{
@@ -11,8 +13,8 @@ use nix::{
 };
 
 use crate::{
-    fault::{Doing, Result},
-    protocol::{Limits, USER_ID},
+    fault::{Doing, Fault, Result},
+    protocol::{Policy, USER_ID},
     seccomp,
 };
 
@@ -45,7 +47,15 @@ pub fn forget_the_caller() {
 ///
 /// It keeps a capability to clear what a program has locked away and, in namespaces of its own, one to
 /// measure a program's memory. Programs get none, which also bars them from tracing or rescheduling it.
-pub fn apply(limits: &Limits, setting: Setting) -> Result<()> {
+pub fn apply(policy: &Policy, setting: Setting) -> Result<()> {
+    let (limits, setting_of) = (&policy.limits, |path| fs::read_to_string(path).unwrap_or_default());
+    if policy.holds_secret && setting_of("/proc/sys/fs/suid_dumpable").trim() == "1" {
+        return Err(Fault(
+            "closing the original's memory, which `sysctl fs.suid_dumpable=1` opens; set it to 0".into(),
+        ));
+    }
+    // A sealed original does not start under a filter of the caller's, but older kernels do not tell it of one.
+    let allows_filters = !policy.holds_secret || setting_of("/proc/self/status").contains("Seccomp_filters");
     let largest_file = limits.disk.bytes + limits.memory;
     // A core limit of one byte also stops a core from being piped to the host's crash handler.
     limit(Resource::RLIMIT_CORE, 1, 1)?;
@@ -63,7 +73,7 @@ pub fn apply(limits: &Limits, setting: Setting) -> Result<()> {
     keep_capabilities(kept).doing("dropping capabilities")?;
     prctl::set_dumpable(false).doing("closing the supervisor to tracing")?;
     prctl::set_no_new_privs().doing("forbidding new privileges")?;
-    seccomp::install()
+    seccomp::install(allows_filters)
 }
 
 fn limit(resource: Resource, soft: u64, hard: u64) -> Result<()> {

@@ -137,7 +137,7 @@ fn place(target: &Path, what: &Mount, source: Option<&File>, number: usize) -> i
     fs::create_dir_all(target.parent().unwrap_or(target))?;
     match source {
         Some(source) if !source.metadata()?.is_dir() => drop(File::create_new(target)?),
-        _ if matches!(what, Mount::Link(_) | Mount::File(_)) => {}
+        _ if matches!(what, Mount::Link(_) | Mount::File(_) | Mount::Void) => {}
         _ => fs::create_dir_all(target)?,
     }
     let opened = PathBuf::from(format!("/proc/self/fd/{}", source.map_or(-1, AsRawFd::as_raw_fd)));
@@ -150,6 +150,7 @@ fn place(target: &Path, what: &Mount, source: Option<&File>, number: usize) -> i
             fs::create_dir(&folder).and_then(|()| bind(&folder, target, PLAIN))
         }
         Mount::Empty => mount_new("tmpfs", target, "mode=755").and_then(|()| restrict(target, READ_ONLY, 0)),
+        Mount::Void => bind(Path::new("/dev/null"), target, READ_ONLY),
         Mount::Link(destination) => symlink(destination, target),
         Mount::File(content) => fs::write(target, content),
     }

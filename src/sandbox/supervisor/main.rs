@@ -21,6 +21,7 @@ mod protocol;
 mod scratch;
 mod seccomp;
 mod spawn;
+mod survey;
 mod transfer;
 #[allow(dead_code, reason = "the host uses the rest")]
 #[path = "../../tree/mod.rs"]
@@ -50,7 +51,7 @@ fn serve(host: &mut Host) -> Result<std::convert::Infallible> {
         _ => return Err(Fault::out_of_turn()),
     };
     let Request::Serve(policy) = host.receive()? else { return Err(Fault::out_of_turn()) };
-    confine::apply(&policy.limits, setting)?;
+    confine::apply(&policy, setting)?;
     let mut jobs = Jobs::new(&policy, setting)?;
     host.send(&Response::Ready)?;
     loop {
@@ -65,6 +66,7 @@ fn serve(host: &mut Host) -> Result<std::convert::Infallible> {
             }
             Request::Put(root) => transfer::put(host, &root, policy.limits.disk)?,
             Request::Get { path, follow } => transfer::get(host, &path, follow, policy.limits.disk)?,
+            Request::Survey(survey) => host.send(&Response::Surveyed(survey::run(&survey)))?,
             // These may cross with the end of their command.
             Request::Stdin(_) | Request::Resize(_) => {}
             _ => return Err(Fault::out_of_turn()),

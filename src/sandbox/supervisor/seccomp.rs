@@ -55,12 +55,13 @@ const NAMESPACES: [libc::c_int; 7] = [
 /// Other families, such as vsock, reach past the network namespace.
 const FAMILIES: [libc::c_int; 4] = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK];
 
-pub fn install() -> Result<()> {
-    let program = [absent_calls(), denied_calls().doing("compiling the seccomp filter")?].concat();
+/// `allows_filters` says whether programs may add filters of their own.
+pub fn install(allows_filters: bool) -> Result<()> {
+    let program = [absent_calls(), denied_calls(allows_filters).doing("compiling the seccomp filter")?].concat();
     seccompiler::apply_filter(&program).doing("installing the seccomp filter")
 }
 
-fn denied_calls() -> std::result::Result<BpfProgram, BackendError> {
+fn denied_calls(allows_filters: bool) -> std::result::Result<BpfProgram, BackendError> {
     let argument = |index, test, value: u64| SeccompCondition::new(index, SeccompCmpArgLen::Dword, test, value);
     let when = |index, test, value| SeccompRule::new(vec![argument(index, test, value)?]);
     let mut rules: BTreeMap<_, _> = DENIED.iter().map(|call| (*call, Vec::new())).collect();
@@ -80,6 +81,17 @@ fn denied_calls() -> std::result::Result<BpfProgram, BackendError> {
     let typing = [libc::TIOCSTI, libc::TIOCLINUX].map(|request| when(1, SeccompCmpOp::Eq, u64::from(request as u32)));
     rules.insert(libc::SYS_ioctl, typing.into_iter().collect::<std::result::Result<_, _>>()?);
     rules.insert(libc::SYS_prlimit64, vec![when(0, SeccompCmpOp::Eq, 1)?]);
+
+    // A program that opens its own memory to others, and a filter through which another process answers its calls.
+    let dumpable = [(0, libc::PR_SET_DUMPABLE as u64), (1, 1)].map(|(at, value)| argument(at, SeccompCmpOp::Eq, value));
+    let mut options = vec![SeccompRule::new(dumpable.into_iter().collect::<std::result::Result<_, _>>()?)?];
+    let listener = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    rules.insert(libc::SYS_seccomp, vec![when(1, SeccompCmpOp::MaskedEq(listener), listener)?]);
+    if !allows_filters {
+        options.push(when(0, SeccompCmpOp::Eq, libc::PR_SET_SECCOMP as u64)?);
+        rules.insert(libc::SYS_seccomp, Vec::new());
+    }
+    rules.insert(libc::SYS_prctl, options);
 
     let denied = SeccompAction::Errno(libc::EPERM as u32);
     SeccompFilter::new(rules, SeccompAction::Allow, denied, std::env::consts::ARCH.try_into()?)?.try_into()

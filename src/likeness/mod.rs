@@ -1,0 +1,126 @@
+//! Recognises the original in other bytes, and is never fooled by a program that was merely built like it.
+//!
+//! Two programs from one toolchain share their start-up code and standard library, which in a small Rust
+//! program is nearly every byte. So no share of matching code is evidence by itself.
+
+mod compressed;
+mod layers;
+mod text;
+
+use std::{collections::BTreeSet, ops::Range};
+
+use aho_corasick::AhoCorasick;
+pub use layers::Peeler;
+use memchr::memmem;
+use object::{LittleEndian as Le, elf, read::elf::ProgramHeader};
+
+use crate::elf::Elf;
+
+const SAMPLES: usize = 48;
+const SAMPLE: usize = 32;
+/// Padding and tables repeat a few values, and are in any file.
+const LEAST_VARIETY: usize = 12;
+/// A shorter script could be written again by chance.
+const LEAST_SIZE: usize = 256;
+/// How many places in one buffer are compared with the whole of the original's code.
+const MAX_COMPARISONS: usize = 4096;
+
+pub struct Likeness {
+    original: Vec<u8>,
+    build_id: Option<Vec<u8>>,
+    /// Its code and constants, without the headers and notes that `strip` may change.
+    bodies: Vec<Range<usize>>,
+    /// Where each sample is from.
+    samples: Vec<usize>,
+    finder: AhoCorasick,
+}
+
+/// What some bytes have of the original. The parts of a split copy add up.
+#[derive(Clone, Debug, Default)]
+pub struct Traces {
+    whole: bool,
+    code: bool,
+    build_id: bool,
+    samples: BTreeSet<usize>,
+}
+
+impl Traces {
+    pub fn add(&mut self, other: &Self) {
+        (self.whole, self.code) = (self.whole || other.whole, self.code || other.code);
+        self.build_id |= other.build_id;
+        self.samples.extend(&other.samples);
+    }
+
+    /// Whether these are more than any program from the same toolchain could have.
+    pub fn are_telling(&self) -> bool {
+        self.whole || self.code || self.build_id
+    }
+}
+
+impl Likeness {
+    pub fn of(original: Vec<u8>) -> Self {
+        let file = Elf::parse(&original);
+        let (build_id, bodies) = (file.and_then(Elf::build_id).map(Vec::from), file.map(bodies).unwrap_or_default());
+        let places = bodies.iter().flat_map(|body| (body.start..body.end.saturating_sub(SAMPLE)).step_by(SAMPLE));
+        let places: Vec<_> = places.collect();
+        let mut seen = BTreeSet::new();
+        let mut is_fit = |at: &usize| {
+            let sample = &original[*at..at + SAMPLE];
+            sample.iter().collect::<BTreeSet<_>>().len() >= LEAST_VARIETY && seen.insert(sample)
+        };
+        let parts = places.chunks(places.len().div_ceil(SAMPLES).max(1));
+        let samples: Vec<_> = parts.filter_map(|part| part.iter().copied().find(&mut is_fit)).collect();
+        let finder = AhoCorasick::new(samples.iter().map(|at| &original[*at..at + SAMPLE]));
+        Self { build_id, bodies, samples, finder: finder.expect("a few short patterns always fit"), original }
+    }
+
+    pub fn size(&self) -> usize {
+        self.original.len()
+    }
+
+    pub fn traces_in(&self, bytes: &[u8]) -> Traces {
+        let (mut traces, mut starts) = (Traces::default(), BTreeSet::new());
+        for found in self.finder.find_iter(bytes) {
+            let sample = found.pattern().as_usize();
+            traces.samples.insert(sample);
+            starts.extend(found.start().checked_sub(self.samples[sample]).filter(|_| starts.len() < MAX_COMPARISONS));
+        }
+        traces.build_id = self.build_id.as_ref().is_some_and(|note| memmem::find(bytes, note).is_some());
+        traces.code = starts.into_iter().any(|start| self.has_its_code(&bytes[start..]));
+        let could_be_whole = self.samples.is_empty() || !traces.samples.is_empty();
+        traces.whole = could_be_whole && self.size() >= LEAST_SIZE && memmem::find(bytes, &self.original).is_some();
+        traces
+    }
+
+    /// A small program that is written twice can compile to the same code. The linker's marks tell it from a copy.
+    fn has_its_code(&self, bytes: &[u8]) -> bool {
+        let is_linked_anew = |file: Elf| {
+            file.has_symbols() || file.build_id().is_some_and(|note| Some(note) != self.build_id.as_deref())
+        };
+        self.bodies.iter().all(|body| bytes.get(body.clone()) == Some(&self.original[body.clone()]))
+            && !Elf::parse(bytes).is_some_and(is_linked_anew)
+    }
+
+    /// Why `traces` prove a copy, if they do.
+    pub fn proof(&self, traces: &Traces) -> Option<String> {
+        let (found, all) = (traces.samples.len(), self.samples.len());
+        if traces.whole {
+            Some(format!("all {} bytes of the original", self.size()))
+        } else if traces.code {
+            Some("all of the original's code and constants".into())
+        } else {
+            (traces.build_id && found > 0 && 2 * found >= all)
+                .then(|| format!("the original's build id, and {found} of {all} samples of its code"))
+        }
+    }
+}
+
+fn bodies(file: Elf) -> Vec<Range<usize>> {
+    let table_end = (file.header.e_phoff.get(Le) as usize).saturating_add(size_of_val(file.segments));
+    let note_ends = file.of_type(elf::PT_NOTE).filter_map(|note| file.range(note)).map(|note| note.end);
+    // Some linkers put a note after the code.
+    let headers_end = note_ends.filter(|end| *end <= 4096).fold(table_end.min(4096), usize::max);
+    let fixed = file.of_type(elf::PT_LOAD).filter(|segment| segment.p_flags(Le) & elf::PF_W == 0);
+    let ranges = fixed.filter_map(|segment| file.range(segment)).map(|range| range.start.max(headers_end)..range.end);
+    ranges.filter(|range| !range.is_empty()).collect()
+}

@@ -1,0 +1,124 @@
+//! Copies of what a task shows to sandboxes, with the same modes and times wherever the task came from.
+
+use std::{
+    fs::{self, Permissions},
+    io::Write,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::UNIX_EPOCH,
+};
+
+use crate::{
+    Context, Error, Result, Task,
+    build::{self, Record},
+    error::At,
+    hiding::Hiding,
+    layout::{ASSETS, TEMPORARY, TREE_QUOTA, VENDOR, WORKSPACE},
+    sandbox::{self, Engine, Limits, Spec},
+    seal::{self, Library},
+    store::Scratch,
+    tree::{Walk, Writer},
+};
+
+pub struct Staging {
+    pub engine: Arc<Engine>,
+    pub hiding: Hiding,
+    /// Those that the original carries.
+    pub libraries: Vec<Library>,
+    executable: PathBuf,
+    scratch: Scratch,
+    private: Vec<PathBuf>,
+}
+
+impl Staging {
+    /// Stages the built task's assets, and its libraries for rewrites.
+    pub fn new(context: &Context, task: &Task, build: &Record) -> Result<Self> {
+        let (vendor, executable) = (task.vendor_folders()?, task.executable());
+        let hiding = Hiding::find(context, task, build)?;
+        let libraries = hiding.libraries(task, &fs::read(&executable).ours(&executable)?)?;
+        let (engine, private) = (context.engine(task)?, task.private_folders());
+        let staging = Self { engine, hiding, libraries, executable, scratch: Scratch::new()?, private };
+        staging.copy(&task.build_dir().join("assets"), "assets")?;
+        staging.scratch.folder("vendor")?;
+        for folder in vendor {
+            staging.copy(&task.root.join(folder), Path::new("vendor").join(folder))?;
+        }
+        Ok(staging)
+    }
+
+    /// Stages a folder, or an empty one if it does not exist.
+    pub fn copy(&self, source: &Path, name: impl AsRef<Path>) -> Result<PathBuf> {
+        let target = self.scratch.folder(name)?;
+        if source.exists() {
+            let mut writer = Writer::new(&target, TREE_QUOTA);
+            writer.time = Some(UNIX_EPOCH + sandbox::FILE_TIME);
+            let copied = Walk::new(source).each(|entry, content| writer.add(entry, content));
+            copied.and_then(|()| writer.finish()).map_err(|fault| Error::of_tree(source, fault))?;
+        }
+        Ok(target)
+    }
+
+    /// Stages the original for cases: execute-only, unless it is a script and must be read to be run.
+    pub fn original(&self) -> Result<PathBuf> {
+        self.variant("original", &self.executable, build::is_script(&self.executable)?)
+    }
+
+    /// Stages the original for somebody who chooses how it is started.
+    pub fn sealed_original(&self) -> Result<PathBuf> {
+        self.sealed(&fs::read(&self.executable).ours(&self.executable)?, &self.libraries)
+    }
+
+    /// Stages any executable as the cleanroom does the original.
+    pub fn sealed(&self, executable: &[u8], libraries: &[Library]) -> Result<PathBuf> {
+        self.seal("sealed", executable, libraries, false)
+    }
+
+    /// Stages a build of the original. It is sealed only if that is how it gets its libraries.
+    pub fn variant(&self, name: &str, executable: &Path, readable: bool) -> Result<PathBuf> {
+        match self.libraries.is_empty() {
+            true => self.plain(name, executable, readable),
+            false => self.seal(name, &fs::read(executable).ours(executable)?, &self.libraries, readable),
+        }
+    }
+
+    pub fn rewrite(&self, executable: &Path) -> Result<PathBuf> {
+        self.plain("rewrite", executable, true)
+    }
+
+    fn plain(&self, name: &str, executable: &Path, readable: bool) -> Result<PathBuf> {
+        let folder = self.scratch.folder(name)?;
+        let target = folder.join("executable");
+        Walk::new(executable).copy_to(&target, TREE_QUOTA).map_err(|fault| Error::of_tree(executable, fault))?;
+        fs::set_permissions(&target, Permissions::from_mode(self.mode(readable))).ours(&target).map(|()| folder)
+    }
+
+    fn seal(&self, name: &str, executable: &[u8], libraries: &[Library], readable: bool) -> Result<PathBuf> {
+        let sealed = seal::seal(executable, libraries, &self.engine.variables(WORKSPACE))?;
+        let folder = self.scratch.folder(name)?;
+        write(&folder.join("executable"), &sealed, self.mode(readable))?;
+        write(&folder.join(seal::LOADER_NAME), sandbox::LOADER, 0o555).map(|()| folder)
+    }
+
+    fn mode(&self, readable: bool) -> u32 {
+        if readable { 0o555 } else { self.engine.execute_only() }
+    }
+
+    /// What the cleanroom, the submission's build and the cases have in common.
+    pub fn spec(&self, limits: Limits) -> Spec {
+        let mut spec = Spec::new(limits, self.private.clone());
+        spec.read_only =
+            vec![(ASSETS, self.scratch.path().join("assets")), (VENDOR, self.scratch.path().join("vendor"))];
+        (spec.scratch, spec.covers) = (TEMPORARY.into(), self.hiding.covers());
+        spec
+    }
+}
+
+/// Makes a new file for a sandbox to see.
+pub fn write(path: &Path, content: &[u8], mode: u32) -> Result<()> {
+    let mut file = fs::File::create_new(path).ours(path)?;
+    file.write_all(content)
+        .and_then(|()| file.set_modified(UNIX_EPOCH + sandbox::FILE_TIME))
+        .and_then(|()| file.set_permissions(Permissions::from_mode(mode)))
+        .ours(path)
+}
