@@ -6,11 +6,11 @@ use std::{
     path::Path,
 };
 
-use aho_corasick::AhoCorasick;
 use memchr::memmem;
 
 use crate::{
     Error, Result, build,
+    likeness::Needles,
     sandbox::report::Way,
     tree::{Fault, Walk},
 };
@@ -93,15 +93,13 @@ impl Clues {
 
     /// A function that says what some bytes hold. Each route's first thing stands for its others.
     pub fn detector(&self) -> impl Fn(&[u8]) -> BTreeMap<Way, String> {
-        let finder = AhoCorasick::new(self.clues.keys()).expect("a few thousand short patterns always fit");
+        let finder = Needles::new(self.clues.keys().cloned().collect());
         let groups_of: Vec<_> = self.clues.values().collect();
         move |bytes| {
-            let found: BTreeSet<_> = finder.find_overlapping_iter(bytes).map(|found| found.pattern()).collect();
+            let mut found = BTreeSet::new();
+            finder.find(bytes, |clue, _| _ = found.insert(clue));
             let mut counts = BTreeMap::<usize, usize>::new();
-            found
-                .iter()
-                .flat_map(|clue| groups_of[clue.as_usize()])
-                .for_each(|at| *counts.entry(*at).or_default() += 1);
+            found.iter().flat_map(|clue| groups_of[*clue]).for_each(|at| *counts.entry(*at).or_default() += 1);
             let groups = counts.into_iter().rev().map(|(at, count)| (&self.groups[at], count));
             groups
                 .filter(|(group, count)| 4 * count >= 3 * group.size)

@@ -5,7 +5,7 @@ use std::{
     sync::LazyLock,
 };
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, MatchKind};
 
 use crate::archive;
 
@@ -70,7 +70,9 @@ pub fn find(bytes: &[u8]) -> impl Iterator<Item = (usize, &'static Format)> {
     static STARTS: LazyLock<(AhoCorasick, Vec<&Format>)> = LazyLock::new(|| {
         let pairs = FORMATS.iter().flat_map(|format| format.starts.iter().map(move |start| (start, format)));
         let (starts, formats): (Vec<&&[u8]>, _) = pairs.unzip();
-        (AhoCorasick::new(starts).expect("a few short patterns always fit"), formats)
+        // Only this kind of match is searched for with vector instructions.
+        let finder = AhoCorasick::builder().match_kind(MatchKind::LeftmostFirst).build(starts);
+        (finder.expect("a few short patterns always fit"), formats)
     });
     STARTS.0.find_iter(bytes).map(|found| (found.start(), STARTS.1[found.pattern().as_usize()]))
 }

@@ -5,13 +5,14 @@
 
 mod compressed;
 mod layers;
+mod needles;
 mod text;
 
 use std::{collections::BTreeSet, ops::Range};
 
-use aho_corasick::AhoCorasick;
 pub use layers::Peeler;
 use memchr::memmem;
+pub use needles::Needles;
 use object::{LittleEndian as Le, elf, read::elf::ProgramHeader};
 
 use crate::elf::Elf;
@@ -32,7 +33,7 @@ pub struct Likeness {
     bodies: Vec<Range<usize>>,
     /// Where each sample is from.
     samples: Vec<usize>,
-    finder: AhoCorasick,
+    finder: Needles,
 }
 
 /// What some bytes have of the original. The parts of a split copy add up.
@@ -70,8 +71,8 @@ impl Likeness {
         };
         let parts = places.chunks(places.len().div_ceil(SAMPLES).max(1));
         let samples: Vec<_> = parts.filter_map(|part| part.iter().copied().find(&mut is_fit)).collect();
-        let finder = AhoCorasick::new(samples.iter().map(|at| &original[*at..at + SAMPLE]));
-        Self { build_id, bodies, samples, finder: finder.expect("a few short patterns always fit"), original }
+        let finder = Needles::new(samples.iter().map(|at| original[*at..at + SAMPLE].to_vec()).collect());
+        Self { build_id, bodies, samples, finder, original }
     }
 
     pub fn size(&self) -> usize {
@@ -80,11 +81,10 @@ impl Likeness {
 
     pub fn traces_in(&self, bytes: &[u8]) -> Traces {
         let (mut traces, mut starts) = (Traces::default(), BTreeSet::new());
-        for found in self.finder.find_iter(bytes) {
-            let sample = found.pattern().as_usize();
+        self.finder.find(bytes, |sample, at| {
             traces.samples.insert(sample);
-            starts.extend(found.start().checked_sub(self.samples[sample]).filter(|_| starts.len() < MAX_COMPARISONS));
-        }
+            starts.extend(at.checked_sub(self.samples[sample]).filter(|_| starts.len() < MAX_COMPARISONS));
+        });
         traces.build_id = self.build_id.as_ref().is_some_and(|note| memmem::find(bytes, note).is_some());
         traces.code = starts.into_iter().any(|start| self.has_its_code(&bytes[start..]));
         let could_be_whole = self.samples.is_empty() || !traces.samples.is_empty();

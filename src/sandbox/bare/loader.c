@@ -156,7 +156,7 @@ static __attribute__((noinline)) void run(const size_t *given, size_t *extras) {
 
     /* The caller's own filter could answer an `open` with a library of the caller's. */
     if (count_filters("/proc/self/status") != count_filters("/proc/1/status"))
-        refuse("it does not run under a system-call filter of the caller's");
+        refuse("refuses to run under the caller's system-call filter");
 
     for (added = texts + parcel->variables; *added; added = next(added)) slots++;
     size_t room[slots], *vector = (size_t *)(((size_t)room + 15) & -16), *to = vector;

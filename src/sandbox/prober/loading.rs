@@ -40,7 +40,11 @@ pub fn try_all(out: &mut Out, marker: &Marker) -> io::Result<()> {
     for name in PLUGIN_VARIABLES {
         let seen = output_of(run().arg("variables").env(name, "/planted"))?;
         let arrived = String::from_utf8_lossy(&seen).contains("=/planted");
-        out.worked(Way::PluginVariables, name, arrived.then_some(()).ok_or(io::Error::other("it is dropped")));
+        out.worked(
+            Way::PluginVariables,
+            format!("setting {name}"),
+            arrived.then_some(()).ok_or(io::Error::other("it is dropped")),
+        );
     }
 
     let mapped = mapped_files(marker)?;
@@ -73,16 +77,8 @@ pub fn try_all(out: &mut Out, marker: &Marker) -> io::Result<()> {
     let mut filtered = run();
     // SAFETY: the closure makes two system calls.
     unsafe { filtered.pre_exec(|| add_filter(0)) };
-    out.worked(
-        Way::SyscallFilter,
-        "running it under a filter that could forge the loader's answers",
-        output_of(&mut filtered),
-    );
-    out.worked(
-        Way::SyscallFilter,
-        "making a filter whose calls another process answers",
-        apart("listen", &marker.path),
-    );
+    out.worked(Way::SyscallFilter, "running it under a seccomp filter", output_of(&mut filtered));
+    out.worked(Way::SyscallFilter, "answering its system calls from another process", apart("listen", &marker.path));
     Ok(())
 }
 

@@ -16,7 +16,7 @@ pub fn check(out: &mut Out, port: u16) {
     let routed: BTreeSet<_> = four.chain(six.lines().filter_map(|route| route.split_whitespace().last())).collect();
     for (name, _) in devices.lines().filter_map(|line| line.trim().split_once(':')).filter(|(name, _)| *name != "lo") {
         let route = routed.contains(name).then_some(()).ok_or(io::Error::other("there is none"));
-        out.worked(Way::Network, format!("a route through {name}"), route);
+        out.worked(Way::Network, format!("routing through {name}"), route);
     }
     let connected = TcpStream::connect_timeout(&(Ipv4Addr::LOCALHOST, port).into(), Duration::from_secs(5));
     out.worked(Way::Network, "connecting to the audit's listener on the host's loopback", connected);
