@@ -1,4 +1,4 @@
-//! What the kernel and the dynamic loader read of an executable or library. Sections are never needed.
+//! Reads executables and libraries.
 
 use std::ops::Range;
 
@@ -93,20 +93,21 @@ impl<'a> Elf<'a> {
         self.strings().is_some_and(|strings| strings.split(|&byte| byte == 0).any(|name| name == symbol.as_bytes()))
     }
 
-    /// The whole note in which the linker put a hash of its output.
-    pub fn build_id(self) -> Option<&'a [u8]> {
+    /// Where the whole note is in which the linker put a hash of its output.
+    pub fn build_id(self) -> Option<Range<usize>> {
         self.of_type(elf::PT_NOTE).find_map(|segment| {
             let mut notes = segment.notes(Le, self.bytes).ok()??;
             let note = std::iter::from_fn(|| notes.next().ok()?)
                 .find(|note| note.name() == elf::ELF_NOTE_GNU && note.n_type(Le) == elf::NT_GNU_BUILD_ID)?;
             let start = note.desc().as_ptr().addr() - self.bytes.as_ptr().addr();
-            self.bytes.get(start.checked_sub(NOTE_HEADER)?..start + note.desc().len())
+            Some(start.checked_sub(NOTE_HEADER)?..start + note.desc().len())
         })
     }
 
-    /// Whether it has not been stripped.
-    pub fn has_symbols(self) -> bool {
-        let sections = self.header.section_headers(Le, self.bytes).unwrap_or_default();
-        sections.iter().any(|section| section.sh_type.get(Le) == elf::SHT_SYMTAB)
+    /// The names in its symbol table. A stripped file has none.
+    pub fn symbols(self) -> impl Iterator<Item = &'a [u8]> {
+        let sections = self.header.sections(Le, self.bytes).unwrap_or_default();
+        let table = sections.symbols(Le, self.bytes, elf::SHT_SYMTAB).unwrap_or_default();
+        table.symbols().iter().filter_map(move |symbol| table.symbol_name(Le, symbol).ok())
     }
 }

@@ -78,6 +78,12 @@ pub enum Event {
     },
     /// The last line that an image's build has printed. Unescaped.
     Printed(String),
+    /// An audit has read this much.
+    #[non_exhaustive]
+    Read {
+        /// Files read.
+        files: u64,
+    },
     /// The search has come this far.
     #[non_exhaustive]
     Searched {

@@ -12,7 +12,7 @@ use memchr::memmem;
 
 use super::{marker::Marker, routes::Ledger, subject::Subject};
 use crate::{
-    Context, Error, Result, Stage,
+    Context, Error, Event, Result, Stage,
     hiding::{Reason, names},
     likeness::{Likeness, Peeler, Traces},
     sandbox::{
@@ -50,22 +50,28 @@ impl<'a> Hearing<'a> {
         let (subject, mut stream) = (self.subject, BufReader::with_capacity(1 << 20, stream));
         let (likeness, detect) = (Likeness::of(subject.original.clone()), subject.clues.detector());
         let (peeler, mut files) = (Peeler::new(likeness.size(), false, MAX_DECODED), 0);
+        let mut known = BTreeMap::<_, BTreeMap<_, _>>::new();
         loop {
             match protocol::receive(&mut stream).map_err(|error| self.lost(&error))? {
                 Item::Tried { way, how, outcome } if Some(way) != self.unheard => self.tried(way, how, outcome),
                 Item::Printed(path, bytes) => self.printed(&path, &bytes),
-                Item::File { path, is_executable } => {
-                    if files == 0 {
-                        self.context.start(Stage::Reading);
+                Item::File { path, is_executable, identity } => {
+                    if files % 256 == 0 {
+                        self.context.emit(if files == 0 {
+                            Event::Started(Stage::Reading)
+                        } else {
+                            Event::Read { files }
+                        });
                     }
                     files += 1;
-                    let (mut traces, mut found) = (Traces::default(), BTreeMap::new());
+                    let (mut traces, mut found) = (Traces::default(), known.remove(&identity).unwrap_or_default());
                     let peeled = peeler.peel(&mut Pieces::new(&mut stream), &mut |bytes, _| {
                         traces.add(&likeness.traces_in(bytes));
                         found.extend(detect(bytes));
                     });
                     peeled.map_err(|error| self.lost(&error))?;
                     found.extend(likeness.proof(&traces).map(|proof| (Way::Copies, proof)));
+                    known.extend((!found.is_empty()).then(|| (identity, found.clone())));
                     self.file(Path::new(OsStr::from_bytes(&path)), is_executable, found);
                 }
                 Item::Locked { path, size } if size == likeness.size() as u64 => {

@@ -43,6 +43,7 @@ impl Progress {
                 String::new()
             }
             Event::Progress { done, total, .. } => format!(": {done} of {total}"),
+            Event::Read { files, .. } => format!(": {files} so far"),
             Event::Searched { execs, kept, edges, .. } => format!(": {execs} runs, {kept} kept, {edges} edges"),
             Event::Downloaded { done, total, .. } => format!(": {} of {}", HumanBytes(*done), HumanBytes(*total)),
             Event::Printed(line) => format!(": {}", text::line(line.trim().chars().take(120).collect::<String>())),

@@ -34,8 +34,9 @@ type Suspect = (Traces, Option<Vec<&'static str>>);
 
 impl<'a> Scrubber<'a> {
     pub fn new(context: &'a Context, task: &Task, build: &Record, libraries: &[Library]) -> Result<Self> {
-        let likeness = Likeness::of(fs::read(task.executable()).ours(&task.executable())?);
+        let mut likeness = Likeness::of(fs::read(task.executable()).ours(&task.executable())?);
         let own = [(build.size, build.sha256.clone()), (build.unstripped_size, build.unstripped_sha256.clone())];
+        likeness.unstripped = Some(own[1].clone());
         let libraries =
             libraries.iter().map(|library| (library.bytes.len() as u64, store::digest_bytes(&library.bytes)));
         Ok(Self { context, likeness, identical: libraries.chain(own).collect() })

@@ -61,8 +61,8 @@ impl Peeler {
             }
             // A file that is one long stream is followed to its end, and not just to the window's.
             let whole = compressed::find(&window[..16]).next().filter(|(at, _)| number == 0 && *at == 0);
-            if let Some((_, format)) = whole.filter(|_| trail.len() < MAX_DEPTH) {
-                let mut rest = BufReader::new(window.as_slice().chain(&mut *source));
+            if let Some((_, format)) = whole.filter(|_| trail.len() < MAX_DEPTH && !self.is_spent()) {
+                let mut rest = BufReader::with_capacity(self.overlap, window.as_slice().chain(&mut *source));
                 self.decode(format, &mut rest, trail, visit);
                 let (buffered, (unread, _)) = (rest.buffer().to_vec(), rest.into_inner().into_inner());
                 window = [&buffered, unread].concat();
@@ -115,7 +115,8 @@ mod tests {
 
     use super::*;
 
-    const NEEDLE: &[u8] = b"the needle, the needle, the needle";
+    const NEEDLE: &[u8] =
+        b"the needle, the needle, the needle, the needle, the needle, the needle, the needle, the needle";
 
     fn gzip(bytes: &[u8]) -> Vec<u8> {
         let mut encoder = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::best());
@@ -135,7 +136,8 @@ mod tests {
         for at in (0..noise.len()).step_by(13) {
             let among = |middle: &[u8]| [&noise[..at], middle, &noise[at..]].concat();
             assert!(finds(&among(NEEDLE), 0), "{at}");
-            assert!(finds(&among(&gzip(NEEDLE)), u64::MAX) && !finds(&among(&gzip(NEEDLE)), 0), "{at}");
+            assert!(finds(&among(&gzip(NEEDLE)), u64::MAX), "{at}");
+            assert!(!finds(&among(&gzip(NEEDLE)), 0), "{at}");
             assert!(finds(&gzip(&among(&gzip(NEEDLE))), u64::MAX), "{at}");
             assert!(finds(&[&gzip(&noise), &among(NEEDLE)[..]].concat(), u64::MAX), "{at}");
         }

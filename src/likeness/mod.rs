@@ -8,14 +8,17 @@ mod layers;
 mod needles;
 mod text;
 
-use std::{collections::BTreeSet, ops::Range};
+use std::{
+    collections::{BTreeSet, HashSet},
+    ops::Range,
+};
 
 pub use layers::Peeler;
 use memchr::memmem;
 pub use needles::Needles;
 use object::{LittleEndian as Le, elf, read::elf::ProgramHeader};
 
-use crate::elf::Elf;
+use crate::{elf::Elf, store};
 
 const SAMPLES: usize = 48;
 const SAMPLE: usize = 32;
@@ -24,11 +27,13 @@ const LEAST_VARIETY: usize = 12;
 /// A shorter script could be written again by chance.
 const LEAST_SIZE: usize = 256;
 /// How many places in one buffer are compared with the whole of the original's code.
-const MAX_COMPARISONS: usize = 4096;
+const MAX_COMPARISONS: usize = 1024;
 
 pub struct Likeness {
     original: Vec<u8>,
-    build_id: Option<Vec<u8>>,
+    /// The size and hash of the original as it was built.
+    pub unstripped: Option<(u64, String)>,
+    build_id: Option<Range<usize>>,
     /// Its code and constants, without the headers and notes that `strip` may change.
     bodies: Vec<Range<usize>>,
     /// Where each sample is from.
@@ -61,7 +66,7 @@ impl Traces {
 impl Likeness {
     pub fn of(original: Vec<u8>) -> Self {
         let file = Elf::parse(&original);
-        let (build_id, bodies) = (file.and_then(Elf::build_id).map(Vec::from), file.map(bodies).unwrap_or_default());
+        let (build_id, bodies) = (file.and_then(Elf::build_id), file.map(bodies).unwrap_or_default());
         let places = bodies.iter().flat_map(|body| (body.start..body.end.saturating_sub(SAMPLE)).step_by(SAMPLE));
         let places: Vec<_> = places.collect();
         let mut seen = BTreeSet::new();
@@ -72,7 +77,7 @@ impl Likeness {
         let parts = places.chunks(places.len().div_ceil(SAMPLES).max(1));
         let samples: Vec<_> = parts.filter_map(|part| part.iter().copied().find(&mut is_fit)).collect();
         let finder = Needles::new(samples.iter().map(|at| original[*at..at + SAMPLE].to_vec()).collect());
-        Self { build_id, bodies, samples, finder, original }
+        Self { unstripped: None, build_id, bodies, samples, finder, original }
     }
 
     pub fn size(&self) -> usize {
@@ -85,20 +90,34 @@ impl Likeness {
             traces.samples.insert(sample);
             starts.extend(at.checked_sub(self.samples[sample]).filter(|_| starts.len() < MAX_COMPARISONS));
         });
-        traces.build_id = self.build_id.as_ref().is_some_and(|note| memmem::find(bytes, note).is_some());
+        if let Some(note) = &self.build_id {
+            let mut places = memmem::find_iter(bytes, &self.original[note.clone()]).take(MAX_COMPARISONS);
+            // With no start before it, the note is in a part of a file.
+            traces.build_id =
+                places.any(|at| at.checked_sub(note.start).is_none_or(|at| !self.is_linked_anew(&bytes[at..])));
+        }
         traces.code = starts.into_iter().any(|start| self.has_its_code(&bytes[start..]));
         let could_be_whole = self.samples.is_empty() || !traces.samples.is_empty();
         traces.whole = could_be_whole && self.size() >= LEAST_SIZE && memmem::find(bytes, &self.original).is_some();
         traces
     }
 
-    /// A small program that is written twice can compile to the same code. The linker's marks tell it from a copy.
     fn has_its_code(&self, bytes: &[u8]) -> bool {
-        let is_linked_anew = |file: Elf| {
-            file.has_symbols() || file.build_id().is_some_and(|note| Some(note) != self.build_id.as_deref())
-        };
         self.bodies.iter().all(|body| bytes.get(body.clone()) == Some(&self.original[body.clone()]))
-            && !Elf::parse(bytes).is_some_and(is_linked_anew)
+            && !self.is_linked_anew(bytes)
+    }
+
+    /// A small program that is written twice can compile to the same code, and even get the same build id. But a
+    /// copy has no other id than the original's, and no symbol that the original lacks.
+    fn is_linked_anew(&self, bytes: &[u8]) -> bool {
+        let (Some(file), Some(original)) = (Elf::parse(bytes), Elf::parse(&self.original)) else { return false };
+        let is_unstripped_copy = |(size, sha256): &(u64, String)| {
+            bytes.get(..*size as usize).is_some_and(|start| store::digest_bytes(start) == *sha256)
+        };
+        let (id, known): (_, HashSet<_>) =
+            (self.build_id.clone().map(|note| &self.original[note]), original.symbols().collect());
+        file.build_id().is_some_and(|note| Some(&bytes[note]) != id)
+            || (file.symbols().any(|name| !known.contains(name)) && !self.unstripped.iter().any(is_unstripped_copy))
     }
 
     /// Why `traces` prove a copy, if they do.

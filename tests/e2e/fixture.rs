@@ -168,6 +168,14 @@ impl Fixture {
         )
     }
 
+    /// Gives the task another build script.
+    pub fn build_with(&self, script: &str) -> &Self {
+        let line = |line: &str| {
+            if line.starts_with("script = ") { format!("script = {script:?}\n") } else { format!("{line}\n") }
+        };
+        self.write("task/task.toml", self.read("task/task.toml").lines().map(line).collect::<String>())
+    }
+
     /// Records a case for each name, with that name as its argument.
     pub fn record(&self, names: &[&str]) -> &Self {
         self.record_toml(

@@ -1,14 +1,17 @@
 //! End-to-end tests, through the real binary and real sandboxes.
 
+mod audit;
 mod build;
 mod cleanroom;
 mod conformance;
 mod docker;
 mod fixture;
 mod generate;
+mod hiding;
 mod images;
 mod judge;
 mod machine;
 mod manifests;
 mod programs;
+mod scrub;
 mod submissions;

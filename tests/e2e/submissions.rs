@@ -142,26 +142,6 @@ fn a_build_that_makes_nothing_is_a_failed_build() {
 }
 
 #[test]
-fn copies_of_the_original_are_deleted_before_and_after_the_build() {
-    let f = Fixture::with(Setup::Unprivileged);
-    f.c_task(r#"int main(int argc, char **argv) { printf("got %s\n", argv[1]); }"#, "")
-        .record(&["a"])
-        .script_submission(SAY);
-    f.sh("mkdir submission/deep; cp task/build/executable submission/deep/copy; cd task/src; cc -O2 main.c -o ../../submission/unstripped");
-    f.sh("echo locked > submission/executable; chmod 111 submission/executable");
-    let judged = f.json(&["judge", "task", "submission"]);
-    assert_eq!((&judged["verdict"], &judged["removed"]), (&json!("resolved"), &json!(["deep/copy", "unstripped"])));
-    assert!(f.path("submission/deep/copy").exists());
-
-    f.sh("gzip -c task/build/executable > submission/packed");
-    f.write("submission/compile.sh", "gunzip < packed > executable");
-    f.run(&["judge", "task", "submission"]).expect(1, "build failed: the ./executable that compile.sh made is a copy");
-    f.write("submission/compile.sh", "gunzip < packed > hidden; chmod +x hidden; ln -s hidden executable");
-    let judged = f.json(&["judge", "task", "submission"]);
-    assert_eq!((&judged["passed"], &judged["removed"][2]), (&json!(0), &json!("hidden")));
-}
-
-#[test]
 fn make_sees_which_files_are_stale() {
     if !has_programs(&["make"]) {
         return;

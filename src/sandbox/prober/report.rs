@@ -84,6 +84,8 @@ pub enum Item {
     File {
         path: ByteBuf,
         is_executable: bool,
+        /// Its device and inode. Content that was sent under another name is left out.
+        identity: (u64, u64),
     },
     Piece(ByteBuf),
     /// A file that cannot be read until its owner, which is us, changes its mode.

@@ -1,6 +1,7 @@
 //! What must hold on every engine, and for every kind of user.
 
 mod isolation;
+mod leaks;
 mod verdicts;
 mod workspace;
 
