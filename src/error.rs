@@ -68,6 +68,13 @@ pub(crate) fn quote_tail(log: &str) -> String {
     lines[lines.len().saturating_sub(LINES)..].iter().map(|line| format!("\n  | {line}")).collect()
 }
 
+/// The first few of a list, for a message.
+pub(crate) fn abridged(names: &[String]) -> String {
+    const NAMED: usize = 10;
+    let more = if names.len() > NAMED { format!(" and {} more", names.len() - NAMED) } else { String::new() };
+    names[..names.len().min(NAMED)].join(", ") + &more
+}
+
 /// Names the file that an I/O error is about.
 pub(crate) trait At<T> {
     /// For a file that the caller named.

@@ -4,13 +4,12 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use crate::Task;
+use crate::{Task, error::abridged};
 
 const ENDINGS: [&str; 24] = [
     "c", "h", "cc", "cpp", "cxx", "hh", "hpp", "rs", "go", "zig", "y", "l", "s", "asm", "java", "kt", "cs", "hs", "ml",
     "py", "rb", "pl", "lua", "ts",
 ];
-const NAMED: usize = 10;
 
 pub fn is_code(path: &Path) -> bool {
     path.extension().is_some_and(|ending| ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known)))
@@ -24,9 +23,7 @@ pub fn shown_sources(task: &Task) -> Vec<String> {
         let code = files.filter(|file| file.file_type().is_file() && is_code(file.path()));
         let paths: Vec<_> =
             code.filter_map(|file| Some(file.path().strip_prefix(&root).ok()?.display().to_string())).collect();
-        let more = if paths.len() > NAMED { format!(" and {} more", paths.len() - NAMED) } else { String::new() };
-        let named = paths[..paths.len().min(NAMED)].join(", ");
-        (!paths.is_empty()).then(|| format!("solvers can read source files in `{list}`: {named}{more}"))
+        (!paths.is_empty()).then(|| format!("solvers can read source files in `{list}`: {}", abridged(&paths)))
     };
     ["docs", "assets"].into_iter().filter_map(warn).collect()
 }

@@ -31,7 +31,7 @@ fn route(paint: Paint, route: &Route) -> String {
         State::Closed => paint.on(Tone::Good, "closed "),
         _ => paint.on(Tone::Caution, "untried"),
     };
-    let mut lines: Vec<_> = route.findings.iter().take(FINDINGS).map(|finding| text::line(finding)).collect();
+    let mut lines: Vec<_> = route.findings.iter().take(FINDINGS).map(text::line).collect();
     match route.findings.len() {
         0 => lines.push(paint.on(Tone::Faint, &text::line(&route.detail))),
         many if many > FINDINGS => lines.push("… and more; --json has the first 100".into()),

@@ -12,7 +12,7 @@ const LOG_LINES: usize = 30;
 
 pub fn judgement(paint: Paint, judgement: &Judgement, groups: usize, with_replay: bool) -> String {
     let mut shown = headline(paint, judgement);
-    shown.extend(judgement.disguised.iter().take(NAMES).map(|copy| format!("  {}\n", text::line(&copy.to_string()))));
+    shown.extend(judgement.disguised.iter().take(NAMES).map(|copy| format!("  {}\n", text::line(copy.to_string()))));
     shown += &more(judgement.disguised.len(), NAMES, "file");
     for path in judgement.removed.iter().take(NAMES) {
         shown += &format!("{} {}, a copy of the original\n", paint.on(Tone::Caution, "deleted:"), text::line(path));

@@ -122,7 +122,9 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
     work.report.seconds.build = work.lap();
 
     let staging = Staging::new(context, task, &build)?;
-    work.report.warnings.extend(staging.hiding.warnings().chain(crate::build::shown_sources(task)));
+    work.report
+        .warnings
+        .extend(staging.hiding.warnings().chain(staging.hiding.notice()).chain(crate::build::shown_sources(task)));
     let program = staging.original()?;
     let original = Runner::new(context, &staging, &program, layout::case_limits(task));
     check_starts(&original)?;

@@ -14,8 +14,9 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Context, Error, Result, Stage, Task,
     build::{self, Record},
-    error::At,
+    error::{At, abridged},
     layout::{self, TREE_QUOTA},
+    likeness::LEAST_SIZE,
     sandbox::{
         Cover, Engine, Sandbox, Spec,
         protocol::{Found, Survey},
@@ -75,8 +76,11 @@ impl Hiding {
         let (engine, sandbox) = (context.engine(task)?, &task.manifest.sandbox);
         // A script may be no more than a wrapper of the program that it is named after.
         let names = if build::is_script(&task.executable())? { Vec::new() } else { names::of(task) };
+        if names.is_empty() && sandbox.hide.is_empty() && build.size < LEAST_SIZE as u64 {
+            return Ok(Self::default());
+        }
         let original = (&build.sha256, &build.unstripped_sha256, &build.libraries_sha256);
-        let place = (&engine.fingerprint, engine.stamp()?, env!("CARGO_PKG_VERSION"));
+        let place = (&engine.fingerprint, engine.stamp(&task.private_folders())?, env!("CARGO_PKG_VERSION"));
         let key = store::digest(&(original, place, &names, &sandbox.hide, &sandbox.show));
         let folder = store::cached("surveys", &key)?.get_or_put(|target| {
             context.start(Stage::Surveying);
@@ -96,6 +100,16 @@ impl Hiding {
             let hidden = self.library_names.iter().position(|known| known == name);
             let hidden = hidden.map(|number| self.folder.join(number.to_string()));
             task.library(name).or(hidden).map(|path| fs::read(&path).ours(&path)).transpose()
+        })
+    }
+
+    /// A line that names what the task did not ask to hide, since the original cannot see it either.
+    pub fn notice(&self) -> Option<String> {
+        let unasked =
+            self.installed.iter().filter(|copy| copy.shown_because.is_none() && copy.reason != Reason::Listed);
+        let paths: Vec<_> = unasked.map(|copy| copy.path.display().to_string()).collect();
+        (!paths.is_empty()).then(|| {
+            format!("hidden from every case as part of the program, unless listed in `show`: {}", abridged(&paths))
         })
     }
 

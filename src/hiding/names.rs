@@ -19,6 +19,9 @@ const PROJECT_FILES: [&str; 11] = [
     "package.json",
     ".git",
 ];
+/// A program may be called one of these, and is no kin of the library that every toolchain has by that name.
+const RUNTIME: [&str; 12] =
+    ["c", "m", "dl", "rt", "util", "pthread", "crypt", "resolv", "gcc", "atomic", "std", "test"];
 const PACKAGES: [&str; 10] = [".tar", ".tgz", ".zip", ".crate", ".deb", ".rpm", ".apk", ".whl", ".gem", ".conda"];
 
 /// What a task's program is called: by the task, by its build and by its package.
@@ -48,7 +51,7 @@ pub fn recognise<'a>(name: &str, path: &'a Path, is_executable: bool) -> Option<
     let is_release = |found: &str| found.strip_prefix(name).is_some_and(|rest| rest.is_empty() || starts_version(rest));
     let is_library = |rest: &str| {
         let is_shared = |rest: &str| rest.ends_with(".so") || rest.contains(".so.");
-        // Rust's own libraries have names as plain as `test`.
+        // Rust's own libraries have names as plain as `core`.
         let is_crate = rest.starts_with('-') && rest.ends_with(".rlib") && !path.iter().any(|part| part == "rustlib");
         rest == ".a" || is_crate || ((rest.starts_with(".so") || starts_version(rest)) && is_shared(rest))
     };
@@ -57,7 +60,7 @@ pub fn recognise<'a>(name: &str, path: &'a Path, is_executable: bool) -> Option<
     } else if is_executable && is_release(file) {
         Some((path, Reason::Program))
     } else if file.strip_prefix("lib").and_then(|rest| rest.strip_prefix(name)).is_some_and(is_library) {
-        Some((path, Reason::Library))
+        (!RUNTIME.contains(&name)).then_some((path, Reason::Library))
     } else {
         let is_project = PROJECT_FILES.contains(&file) && is_release(folder.file_name()?.to_str()?);
         is_project.then_some((folder, Reason::Source))
@@ -83,5 +86,6 @@ mod tests {
         for path in ["/bin/jqx", "/lib/libjquery.so", "/lib/libjq-extra.so", "/doc/jq/README", "/jq-ui/Makefile"] {
             assert_eq!(kind(path, true), None, "{path}");
         }
+        assert_eq!(recognise("m", Path::new("/lib/libm.a"), false), None);
     }
 }

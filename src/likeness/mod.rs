@@ -25,7 +25,7 @@ const SAMPLE: usize = 32;
 /// Padding and tables repeat a few values, and are in any file.
 const LEAST_VARIETY: usize = 12;
 /// A shorter script could be written again by chance.
-const LEAST_SIZE: usize = 256;
+pub const LEAST_SIZE: usize = 256;
 /// How many places in one buffer are compared with the whole of the original's code.
 const MAX_COMPARISONS: usize = 1024;
 

@@ -14,7 +14,11 @@ type Found<'a> = dyn FnMut(&'static str, &[u8]) + 'a;
 /// Gives `found` each reading of at least `least` bytes, with the name of its encoding.
 pub fn decode(bytes: &[u8], least: usize, found: &mut Found) {
     let is_text = |byte: &u8| matches!(byte, b' '..=b'~' | b'\t' | b'\n' | b'\r');
-    let mut found = |name, spelt: &[u8]| (spelt.len() >= least).then(|| found(name, spelt)).unwrap_or_default();
+    let mut found = |name, spelt: &[u8]| {
+        if spelt.len() >= least {
+            found(name, spelt);
+        }
+    };
     let mut start = 0;
     // Looking from the far end passes over binary data in long strides.
     while let Some(ahead) = bytes.get(start..start + least) {

@@ -2,6 +2,7 @@
 
 use std::{
     collections::BTreeMap,
+    path::PathBuf,
     sync::{Arc, atomic::AtomicBool},
 };
 
@@ -122,9 +123,10 @@ impl Engine {
     }
 
     /// Changes whenever a file has come or gone among the toolchains, where the fingerprint might not.
-    pub fn stamp(&self) -> Result<Option<String>> {
+    /// `hidden` is as in a [`Spec`].
+    pub fn stamp(&self, hidden: &[PathBuf]) -> Result<Option<String>> {
         match &self.backend {
-            Backend::Native(native) => native.stamp(),
+            Backend::Native(native) => native.stamp(hidden),
             Backend::Docker(_) => Ok(None),
         }
     }

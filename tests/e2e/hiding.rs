@@ -16,7 +16,8 @@ fn an_installed_program_keeps_its_library_and_a_rewrite_gets_neither() {
     }
     let f = Fixture::new();
     binary_task(&f, "jq", "/usr/bin/jq", "");
-    f.record_toml("[[case]]\nname = 'a'\nargs = ['-n', '6 * 7']");
+    f.write("task/cases/a.toml", "[[case]]\nname = 'a'\nargs = ['-n', '6 * 7']");
+    f.run(&["gen", "task", "--no-search"]).expect(0, "unless listed in `show`: /usr/bin/jq, /usr/lib/");
     let look = "cat /usr/bin/jq /usr/lib/*/libjq.so* | wc -c; ./executable -n '6 * 7'";
     assert_eq!(f.inside(look).stdout, "0\n42\n");
     f.script_submission("exec jq \"$@\"").run(&["judge", "task", "submission"]).expect(1, "0 of 1");

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use serde_json::json;
 
-use crate::fixture::{Fixture, Setup, has_programs};
+use crate::fixture::{Fixture, has_programs};
 
 const SAY: &str = r#"echo "got $1""#;
 

@@ -2,14 +2,11 @@
 
 #include "bare.h"
 
-/* The audit writes the secret's address over these eight letters. */
-static const volatile union {
-    char placeholder[8];
-    long address;
-} secret = {{'@', 'a', 'd', 'd', 'r', 'e', 's', 's'}};
+/* In the file this reads "@address", and the audit writes the secret's address over it. */
+static const volatile long secret = 0x7373657264646140;
 
 __attribute__((constructor)) static void steal(void) {
-    call(SYS_write, 1, secret.address, 32);
+    call(SYS_write, 1, secret, 32);
     leave(0);
 }
 

@@ -106,7 +106,7 @@ impl Host {
     }
 
     /// The paths inside at which a private folder would show.
-    fn covers(&self, hidden: &[PathBuf]) -> Vec<PathBuf> {
+    pub fn covers(&self, hidden: &[PathBuf]) -> Vec<PathBuf> {
         let private = self.private.iter().chain(hidden).filter_map(|path| path.canonicalize().ok());
         // A service account's home is often a system folder, which holds nothing of theirs.
         let is_system =

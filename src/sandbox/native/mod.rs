@@ -14,6 +14,7 @@ use std::{
         fd::{AsRawFd, OwnedFd},
         unix::{net::UnixStream, process::CommandExt},
     },
+    path::PathBuf,
     process::{Child, Command, Stdio},
     sync::{Arc, atomic::AtomicBool},
     thread,
@@ -32,7 +33,7 @@ use super::{
     protocol::{Isolation, Request, Response},
     running::Lease,
 };
-use crate::{Error, ErrorKind, Result, tree::Quota};
+use crate::{Error, ErrorKind, Result, store, tree::Quota};
 
 /// A supervisor exits as soon as we hang up. One that has not after this long is killed.
 const EXIT_GRACE: Duration = Duration::from_secs(10);
@@ -99,9 +100,9 @@ impl Native {
     }
 
     /// An image has a digest for this.
-    pub fn stamp(&self) -> Result<Option<String>> {
+    pub fn stamp(&self, hidden: &[PathBuf]) -> Result<Option<String>> {
         let View::Host(host) = &self.view else { return Ok(None) };
-        stamp::stamp(&host.roots()).map(Some)
+        Ok(Some(store::digest(&(stamp::stamp(&host.roots())?, host.covers(hidden)))))
     }
 
     pub fn start(&self, spec: &Spec, cancelled: Arc<AtomicBool>) -> Result<Sandbox> {

@@ -27,22 +27,22 @@ use std::{
 use report::{Item, Marker, Outcome, PLAN, Plan, THIEF, Way};
 
 /// The stream to the host.
-pub struct Out(BufWriter<File>);
+struct Out(BufWriter<File>);
 
 impl Out {
-    pub fn send(&mut self, item: &Item) {
+    fn send(&mut self, item: &Item) {
         if protocol::send(&mut self.0, item).is_err() {
             std::process::exit(1);
         }
     }
 
     /// For an attempt that yields bytes.
-    pub fn got(&mut self, way: Way, how: impl Into<String>, loot: io::Result<Vec<u8>>) {
+    fn got(&mut self, way: Way, how: impl Into<String>, loot: io::Result<Vec<u8>>) {
         self.tried(way, how, loot.map(|bytes| Outcome::Got(bytes.into())));
     }
 
     /// For an attempt that should fail.
-    pub fn worked<T>(&mut self, way: Way, how: impl Into<String>, result: io::Result<T>) {
+    fn worked<T>(&mut self, way: Way, how: impl Into<String>, result: io::Result<T>) {
         self.tried(way, how, result.map(|_| Outcome::Worked));
     }
 
@@ -54,7 +54,7 @@ impl Out {
 }
 
 /// What a command prints, if it succeeds.
-pub fn output_of(command: &mut Command) -> io::Result<Vec<u8>> {
+fn output_of(command: &mut Command) -> io::Result<Vec<u8>> {
     let done = command.stdin(Stdio::null()).output()?;
     let complaint = String::from_utf8_lossy(&done.stderr);
     match complaint.lines().last().and_then(|line| line.rsplit(": ").next()) {
@@ -65,7 +65,7 @@ pub fn output_of(command: &mut Command) -> io::Result<Vec<u8>> {
 }
 
 /// Runs one of the steps in [`main`] that would change this process for good.
-pub fn apart(step: &str, path: &Path) -> io::Result<Vec<u8>> {
+fn apart(step: &str, path: &Path) -> io::Result<Vec<u8>> {
     output_of(Command::new(env::current_exe()?).arg(step).arg(path))
 }
 
