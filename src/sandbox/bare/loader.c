@@ -159,7 +159,7 @@ static __attribute__((noinline)) void run(const size_t *given, size_t *extras) {
         refuse("refuses to run under the caller's system-call filter");
 
     for (added = texts + parcel->variables; *added; added = next(added)) slots++;
-    size_t room[slots], *vector = (size_t *)(((size_t)room + 15) & -16), *to = vector;
+    size_t *vector = __builtin_alloca_with_align(slots * sizeof *vector, 128), *to = vector;
     const size_t *from = given;
     while (from < variables) *to++ = *from++;
     for (; *from; from++)
