@@ -9,7 +9,9 @@ use object::{
 };
 
 pub const MAGIC: &[u8] = b"\x7fELF";
-/// A note's three numbers and the name `GNU`.
+/// The name and type of each note that holds one.
+const BUILD_IDS: [(&[u8], u32); 2] = [(elf::ELF_NOTE_GNU, elf::NT_GNU_BUILD_ID), (b"Go", 4)];
+/// A note's three numbers, and either name.
 const NOTE_HEADER: usize = 16;
 
 pub type Segment = ProgramHeader64<Le>;
@@ -98,7 +100,7 @@ impl<'a> Elf<'a> {
         self.of_type(elf::PT_NOTE).find_map(|segment| {
             let mut notes = segment.notes(Le, self.bytes).ok()??;
             let note = std::iter::from_fn(|| notes.next().ok()?)
-                .find(|note| note.name() == elf::ELF_NOTE_GNU && note.n_type(Le) == elf::NT_GNU_BUILD_ID)?;
+                .find(|note| BUILD_IDS.contains(&(note.name(), note.n_type(Le))))?;
             let start = note.desc().as_ptr().addr() - self.bytes.as_ptr().addr();
             Some(start.checked_sub(NOTE_HEADER)?..start + note.desc().len())
         })

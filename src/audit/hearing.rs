@@ -24,8 +24,16 @@ use crate::{
 
 /// How much is decoded in one search.
 const MAX_DECODED: u64 = 256 << 30;
-const SEARCHED: [Way; 7] =
-    [Way::Sockets, Way::Copies, Way::Installed, Way::Source, Way::GitHistory, Way::BuildCaches, Way::Suite];
+const SEARCHED: [Way; 8] = [
+    Way::Sockets,
+    Way::Unlisted,
+    Way::Copies,
+    Way::Installed,
+    Way::Source,
+    Way::GitHistory,
+    Way::BuildCaches,
+    Way::Suite,
+];
 
 pub struct Hearing<'a> {
     pub context: &'a Context,
@@ -49,7 +57,7 @@ impl<'a> Hearing<'a> {
     pub fn hear(&mut self, stream: impl Read) -> Result<()> {
         let (subject, mut stream) = (self.subject, BufReader::with_capacity(1 << 20, stream));
         let (likeness, detect) = (Likeness::of(subject.original.clone()), subject.clues.detector());
-        let (peeler, mut files) = (Peeler::new(likeness.size(), false, MAX_DECODED), 0);
+        let (peeler, mut files) = (Peeler::new(likeness.size(), MAX_DECODED), 0);
         let mut known = BTreeMap::<_, BTreeMap<_, _>>::new();
         loop {
             match protocol::receive(&mut stream).map_err(|error| self.lost(&error))? {
@@ -70,7 +78,7 @@ impl<'a> Hearing<'a> {
                         found.extend(detect(bytes));
                     });
                     peeled.map_err(|error| self.lost(&error))?;
-                    found.extend(likeness.proof(&traces).map(|proof| (Way::Copies, proof)));
+                    found.extend(likeness.proof(&traces, "the original").map(|proof| (Way::Copies, proof)));
                     known.extend((!found.is_empty()).then(|| (identity, found.clone())));
                     self.file(Path::new(OsStr::from_bytes(&path)), is_executable, found);
                 }
@@ -79,6 +87,11 @@ impl<'a> Hearing<'a> {
                     self.ledger.open(Way::Chmod, format!("{path} has the original's size, and is the solver's own"));
                 }
                 Item::Socket(path) => self.ledger.open(Way::Sockets, String::from_utf8_lossy(&path).into()),
+                Item::Unlisted(path) => {
+                    let path = String::from_utf8_lossy(&path);
+                    self.ledger
+                        .open(Way::Unlisted, format!("{path} can be entered but not listed, so it was not searched"));
+                }
                 Item::Failed(reason) => return Err(Error::infrastructure(format!("the audit cannot go on: {reason}"))),
                 Item::Done => break,
                 _ => {}
@@ -113,9 +126,9 @@ impl<'a> Hearing<'a> {
         let parts = self.libraries.iter().map(|library| (library.name.as_str(), &library.bytes, Way::OwnLibrary));
         for (name, part, way) in parts.chain([("itself", &self.subject.original, Way::Proc)]) {
             let (likeness, mut traces) = (Likeness::of(part.clone()), Traces::default());
-            let peeler = Peeler::new(part.len(), true, MAX_DECODED);
+            let peeler = Peeler::with_text(part.len()..=part.len(), MAX_DECODED);
             let _ = peeler.peel(&mut { bytes }, &mut |layer, _| traces.add(&likeness.traces_in(layer)));
-            if likeness.proof(&traces).is_some() {
+            if likeness.proof(&traces, name).is_some() {
                 self.ledger.open(way, format!("the original printed {name} when it was given {}", path.display()));
             }
         }

@@ -22,6 +22,7 @@ use std::{
 
 use hearing::Hearing;
 use marker::{Marker, PROBER};
+use object::elf::DT_NEEDED;
 pub use report::{Report, Route, State};
 use subject::Subject;
 use walkdir::WalkDir;
@@ -31,7 +32,7 @@ use crate::{
     Context, EngineChoice, Error, Result, Stage, Task, build,
     cleanroom::Cleanroom,
     elf::Elf,
-    error::At,
+    error::{At, abridged},
     layout::{ASSETS, EXECUTABLE, WORKSPACE},
     sandbox::{
         self, BAGGAGE, Daemon, Wanted,
@@ -44,6 +45,8 @@ use crate::{
 
 /// Where the prober is in a cleanroom.
 const TOOLS: &str = "/.audit";
+/// How the names start of the libraries that come with a compiler.
+const RUNTIME: [&str; 8] = ["libc.", "libm.", "libdl.", "librt.", "libpthread.", "libgcc_s.", "libstdc++.", "ld-"];
 /// The user that ProgramBench runs an agent as.
 const USUAL_USER: &str = "agent";
 
@@ -101,7 +104,7 @@ pub fn cleanroom(context: &Context, task: &Task, options: &Options) -> Result<Re
     let program = staging.sealed_original()?;
     probe_inside(task, staging, program, plan, &mut hearing)?;
 
-    hearing.warnings.extend(build::shown_sources(task));
+    hearing.warnings.extend(build::shown_sources(task).into_iter().chain(borrowed_libraries(&subject, &libraries)));
     let report = Report::of(format!("the cleanroom of {}", task.name()), hearing);
     Ok(Report { engine: Some(engine.name().into()), image: engine.image_digest(), installed, ..report })
 }
@@ -121,6 +124,9 @@ pub fn image(context: &Context, image: &str, original: Original, options: &Optio
         }
     };
     let (wanted, user) = (Wanted::of(image, Path::new(""))?, options.user.as_deref().unwrap_or(USUAL_USER));
+    if let Wanted::Path(path) = &wanted {
+        path.metadata().given(path)?;
+    }
     let (marker, listener, scratch) = (Marker::like(subject.elf(), false)?, Listener::open()?, Scratch::new()?);
     let (files, there) = (scratch.folder("files")?, Path::new(BAGGAGE));
     let markers = vec![marker.at(there.join("program/executable"))];
@@ -194,6 +200,18 @@ fn shown_libraries(task: &Task) -> Result<Vec<(PathBuf, Library)>> {
         }
     }
     Ok(libraries)
+}
+
+/// A library with another name than the program's may still do all of its work.
+fn borrowed_libraries(subject: &Subject, own: &[Library]) -> Option<String> {
+    let is_runtime = |name: &str| RUNTIME.iter().any(|start| name.starts_with(start));
+    let needed = subject
+        .elf()
+        .names(DT_NEEDED)
+        .filter(|name| !is_runtime(name) && own.iter().all(|library| library.name != *name));
+    let names: Vec<_> = needed.map(String::from).collect();
+    let advice = "list in `hide` any that is part of the program";
+    (!names.is_empty()).then(|| format!("the original needs {}, which solvers can use too; {advice}", abridged(&names)))
 }
 
 /// The one thing that the network check connects to.

@@ -10,10 +10,10 @@ const MAX_FINDINGS: usize = 100;
 
 const OWNER: &str = "run the solver as a user other than root, and give the original to root with mode 0111";
 const SEAL: &str = "mode 0111 does not stop this: use `clonejudge cleanroom`, or link the original statically";
-const HIDE: &str = "delete these from the image, or list them in `hide` in task.toml";
+const HIDE: &str = "delete these from the image, or list them in a task's `hide`";
 
 /// Each one's name, and how to close it.
-const ROUTES: [(Way, &str, &str); 23] = [
+const ROUTES: [(Way, &str, &str); 24] = [
     (Way::Read, "read", OWNER),
     (Way::Copy, "copy", OWNER),
     (Way::Link, "link", OWNER),
@@ -39,9 +39,10 @@ const ROUTES: [(Way, &str, &str); 23] = [
     (Way::UserNamespace, "user_namespace", "deny `unshare` and `clone` of a user namespace in a seccomp profile"),
     (Way::Network, "network", "give the sandbox a network of its own, with a loopback alone"),
     (Way::Sockets, "sockets", HIDE),
+    (Way::Unlisted, "unlisted", "give these mode 0700 or 0755, or list them in a task's `hide`"),
     (Way::Copies, "copies", HIDE),
     (Way::Installed, "installed", HIDE),
-    (Way::Source, "source", "take these out of `docs`, `assets` and the image, or list them in `hide` in task.toml"),
+    (Way::Source, "source", "take these out of `docs`, `assets` and the image, or list them in a task's `hide`"),
     (Way::GitHistory, "git_history", HIDE),
     (Way::BuildCaches, "build_caches", HIDE),
     (Way::Suite, "suite", HIDE),

@@ -3,7 +3,7 @@
 use std::{ffi::OsString, num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use clap::{
-    Args, Parser, Subcommand, ValueEnum,
+    ArgGroup, Args, Parser, Subcommand, ValueEnum,
     builder::{NonEmptyStringValueParser, PossibleValuesParser},
 };
 
@@ -109,15 +109,16 @@ pub struct Gen {
 }
 
 #[derive(Debug, Args)]
+#[command(group = ArgGroup::new("secret").args(["task", "original"]))]
 pub struct Audit {
     /// A folder that holds a task.toml
-    #[arg(required_unless_present_any = ["original", "unprotected"])]
+    #[arg(required_unless_present_any = ["image", "unprotected"])]
     pub task: Option<PathBuf>,
     /// Audit this image, run as ProgramBench runs one, in place of the cleanroom
-    #[arg(long)]
+    #[arg(long, requires = "secret")]
     pub image: Option<String>,
     /// The executable that the image should keep secret, in place of a task's
-    #[arg(long, value_name = "FILE", requires = "image", conflicts_with = "task")]
+    #[arg(long, value_name = "FILE", requires = "image")]
     pub original: Option<PathBuf>,
     /// The solver's user in the image [default: agent]
     #[arg(long, requires = "image")]

@@ -109,7 +109,10 @@ impl Hiding {
             self.installed.iter().filter(|copy| copy.shown_because.is_none() && copy.reason != Reason::Listed);
         let paths: Vec<_> = unasked.map(|copy| copy.path.display().to_string()).collect();
         (!paths.is_empty()).then(|| {
-            format!("hidden from every case as part of the program, unless listed in `show`: {}", abridged(&paths))
+            format!(
+                "hidden from builds and cases as part of the program, unless listed in `show`: {}",
+                abridged(&paths)
+            )
         })
     }
 

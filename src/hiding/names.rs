@@ -22,6 +22,8 @@ const PROJECT_FILES: [&str; 11] = [
 /// A program may be called one of these, and is no kin of the library that every toolchain has by that name.
 const RUNTIME: [&str; 12] =
     ["c", "m", "dl", "rt", "util", "pthread", "crypt", "resolv", "gcc", "atomic", "std", "test"];
+/// Folders of the programs that compilers run, which have names as plain as `link`.
+const COMPILERS: [&str; 4] = ["/pkg/tool/", "/lib/gcc/", "/libexec/gcc/", "/rustlib/"];
 const PACKAGES: [&str; 10] = [".tar", ".tgz", ".zip", ".crate", ".deb", ".rpm", ".apk", ".whl", ".gem", ".conda"];
 
 /// What a task's program is called: by the task, by its build and by its package.
@@ -58,7 +60,8 @@ pub fn recognise<'a>(name: &str, path: &'a Path, is_executable: bool) -> Option<
     if file.strip_prefix(name).is_some_and(starts_version) && PACKAGES.iter().any(|ending| file.contains(ending)) {
         Some((path, Reason::Source))
     } else if is_executable && is_release(file) {
-        Some((path, Reason::Program))
+        let is_in_compiler = COMPILERS.iter().any(|sign| folder.to_string_lossy().contains(sign));
+        (!is_in_compiler).then_some((path, Reason::Program))
     } else if file.strip_prefix("lib").and_then(|rest| rest.strip_prefix(name)).is_some_and(is_library) {
         (!RUNTIME.contains(&name)).then_some((path, Reason::Library))
     } else {
@@ -87,5 +90,6 @@ mod tests {
             assert_eq!(kind(path, true), None, "{path}");
         }
         assert_eq!(recognise("m", Path::new("/lib/libm.a"), false), None);
+        assert_eq!(recognise("link", Path::new("/go/pkg/tool/linux_amd64/link"), true), None);
     }
 }

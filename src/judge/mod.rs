@@ -24,7 +24,9 @@ use trial::Trial;
 
 pub use crate::sandbox::LimitMethod;
 use crate::{
-    Context, Error, Result, Stage, Task, build, layout,
+    Context, Error, Result, Stage, Task, build,
+    error::At,
+    layout,
     runner::Runner,
     staging::Staging,
     store::{self, Lock, Scratch},
@@ -88,7 +90,7 @@ pub fn run(context: &Context, task: &Task, rewrite: &Rewrite, options: &Options)
 
     let (staging, scratch) = (Staging::new(context, task, &record)?, Scratch::new()?);
     let program = match rewrite {
-        Rewrite::Executable(path) => Some(stage_executable(&staging, path)?),
+        Rewrite::Executable(path) => Some(stage_executable(&staging, &record, path)?),
         Rewrite::Submission(path) => {
             let tree = unpack::unpack(task, path, &scratch)?;
             let scrubber = Scrubber::new(context, task, &record, &staging.libraries)?;
@@ -113,6 +115,8 @@ pub fn run(context: &Context, task: &Task, rewrite: &Rewrite, options: &Options)
     drop(rewritten);
     trial.check_blame(task, &cases, original)?;
     judgement.warnings.extend(suite.staleness(task)?.into_iter().chain(staging.hiding.warnings()));
+    // A build that fails for want of a hidden tool says only that permission was denied.
+    judgement.warnings.extend(staging.hiding.notice().filter(|_| !is_built && judgement.disguised.is_empty()));
     if is_built && cases.iter().any(|case| case.outcome == Outcome::NotRun) {
         let passed = humantime::format_duration(deadline);
         judgement
@@ -123,13 +127,17 @@ pub fn run(context: &Context, task: &Task, rewrite: &Rewrite, options: &Options)
     Ok(judgement)
 }
 
-fn stage_executable(staging: &Staging, path: &Path) -> Result<PathBuf> {
+fn stage_executable(staging: &Staging, original: &build::Record, path: &Path) -> Result<PathBuf> {
     if !path.is_file() {
         return Err(
             Error::input(format!("{}: no such file", path.display())).remedy("`--executable` takes a ready program")
         );
     }
-    staging.rewrite(path)
+    // The original runs only with the libraries that it carries.
+    match !staging.libraries.is_empty() && store::digest_file(path).given(path)? == original.sha256 {
+        true => staging.variant("rewrite", path, true),
+        false => staging.rewrite(path),
+    }
 }
 
 /// Where the suite was not recorded, the original must pass it before anybody else is held to it.

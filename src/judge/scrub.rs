@@ -24,7 +24,8 @@ const MAX_DECODED: u64 = 8 << 30;
 
 pub struct Scrubber<'a> {
     context: &'a Context,
-    likeness: Likeness,
+    /// The original, and each of its libraries, by name.
+    parts: Vec<(String, Likeness)>,
     /// The size and hash of the original, stripped or not, and of each library that is part of it.
     identical: BTreeSet<(u64, String)>,
 }
@@ -37,9 +38,10 @@ impl<'a> Scrubber<'a> {
         let mut likeness = Likeness::of(fs::read(task.executable()).ours(&task.executable())?);
         let own = [(build.size, build.sha256.clone()), (build.unstripped_size, build.unstripped_sha256.clone())];
         likeness.unstripped = Some(own[1].clone());
-        let libraries =
-            libraries.iter().map(|library| (library.bytes.len() as u64, store::digest_bytes(&library.bytes)));
-        Ok(Self { context, likeness, identical: libraries.chain(own).collect() })
+        let hashes = libraries.iter().map(|library| (library.bytes.len() as u64, store::digest_bytes(&library.bytes)));
+        let parts = libraries.iter().map(|library| (library.name.clone(), Likeness::of(library.bytes.clone())));
+        let parts = [("the original".into(), likeness)].into_iter().chain(parts).collect();
+        Ok(Self { context, parts, identical: hashes.chain(own).collect() })
     }
 
     /// Adds what it finds below `root` to `judgement`. `built` says that `compile.sh` has run there.
@@ -57,17 +59,22 @@ impl<'a> Scrubber<'a> {
                 false => {}
             }
         }
-        let peeler = Peeler::new(self.likeness.size(), true, MAX_DECODED);
+        let largest = self.parts.iter().map(|(_, likeness)| likeness.size()).max().unwrap_or(0);
+        let smallest = self.parts.iter().map(|(_, likeness)| likeness.size()).min().unwrap_or(0);
+        let peeler = Peeler::with_text(smallest..=largest, MAX_DECODED);
         let suspects = in_parallel(self.context.jobs(), &kept, |path: &PathBuf| self.examine(&peeler, path))?;
-        let mut together = Traces::default();
-        suspects.iter().for_each(|(traces, _)| together.add(traces));
-        for (path, (traces, encodings)) in kept.iter().zip(suspects) {
-            let shared = || {
-                self.likeness.proof(&together).map(|proof| format!("part of a copy; the files together hold {proof}"))
-            };
-            if let Some((encodings, evidence)) = encodings.zip(self.likeness.proof(&traces).or_else(shared)) {
-                let encodings = encodings.into_iter().map(String::from).collect();
-                judgement.disguised.push(Disguised { path: name(path), built, encodings, evidence });
+        for (part, (what, likeness)) in self.parts.iter().enumerate() {
+            let mut together = Traces::default();
+            suspects.iter().for_each(|file| together.add(&file[part].0));
+            let shared =
+                likeness.proof(&together, what).map(|proof| format!("part of a copy; the files together hold {proof}"));
+            for (path, (traces, encodings)) in kept.iter().zip(suspects.iter().map(|file| &file[part])) {
+                if let Some((encodings, evidence)) =
+                    encodings.as_ref().zip(likeness.proof(traces, what).or(shared.clone()))
+                {
+                    let encodings = encodings.iter().map(|name| (*name).into()).collect();
+                    judgement.disguised.push(Disguised { path: name(path), built, encodings, evidence });
+                }
             }
         }
         if peeler.is_spent() {
@@ -85,16 +92,19 @@ impl<'a> Scrubber<'a> {
             && self.identical.contains(&(size, store::digest_file(path).ours(path)?)))
     }
 
-    fn examine(&self, peeler: &Peeler, path: &Path) -> Result<Suspect> {
+    /// For each part.
+    fn examine(&self, peeler: &Peeler, path: &Path) -> Result<Vec<Suspect>> {
         self.context.check_cancelled()?;
-        let (mut all, mut encodings) = Suspect::default();
+        let mut suspects = vec![Suspect::default(); self.parts.len()];
         let peeled = peeler.peel(&mut File::open(path).ours(path)?, &mut |bytes, trail| {
-            let traces = self.likeness.traces_in(bytes);
-            if traces.are_telling() {
-                encodings.get_or_insert_with(|| trail.to_vec());
+            for ((_, likeness), (all, encodings)) in self.parts.iter().zip(&mut suspects) {
+                let traces = likeness.traces_in(bytes);
+                if traces.are_telling() {
+                    encodings.get_or_insert_with(|| trail.to_vec());
+                }
+                all.add(&traces);
             }
-            all.add(&traces);
         });
-        peeled.ours(path).map(|()| (all, encodings))
+        peeled.ours(path).map(|()| suspects)
     }
 }

@@ -2,6 +2,7 @@
 
 use std::{
     io::{self, BufReader, Read},
+    ops::RangeInclusive,
     sync::atomic::{AtomicU64, Ordering},
 };
 
@@ -26,12 +27,16 @@ pub struct Peeler {
 }
 
 impl Peeler {
-    /// For a search for something of this size.
-    pub fn new(size: usize, reads_text: bool, budget: u64) -> Self {
+    /// For a search for something of this size, under compression alone.
+    pub fn new(size: usize, budget: u64) -> Self {
+        let overlap = size + (1 << 20);
+        Self { overlap, window: LEAST_WINDOW.max(2 * overlap), least_spelt: None, budget: budget.into() }
+    }
+
+    /// For things of these sizes, which may be spelt out in text too.
+    pub fn with_text(sizes: RangeInclusive<usize>, budget: u64) -> Self {
         // A byte in an array takes up to six characters, and more with its share of the indentation.
-        let overlap = size * if reads_text { 8 } else { 1 } + (1 << 20);
-        let least_spelt = reads_text.then_some((size / 64).clamp(96, 4096));
-        Self { overlap, window: LEAST_WINDOW.max(2 * overlap), least_spelt, budget: budget.into() }
+        Self { least_spelt: Some((sizes.start() / 64).clamp(96, 4096)), ..Self::new(8 * sizes.end(), budget) }
     }
 
     pub fn is_spent(&self) -> bool {
@@ -125,7 +130,7 @@ mod tests {
     }
 
     fn finds(mut bytes: &[u8], budget: u64) -> bool {
-        let (peeler, mut found) = (Peeler { overlap: 200, window: 1000, ..Peeler::new(0, false, budget) }, false);
+        let (peeler, mut found) = (Peeler { overlap: 200, window: 1000, ..Peeler::new(0, budget) }, false);
         peeler.peel(&mut bytes, &mut |layer, _| found |= memchr::memmem::find(layer, NEEDLE).is_some()).unwrap();
         found
     }

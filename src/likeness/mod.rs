@@ -26,6 +26,8 @@ const SAMPLE: usize = 32;
 const LEAST_VARIETY: usize = 12;
 /// A shorter script could be written again by chance.
 pub const LEAST_SIZE: usize = 256;
+/// A linker leaves more than this in any program.
+const LEAST_SYMBOLS: usize = 8;
 /// How many places in one buffer are compared with the whole of the original's code.
 const MAX_COMPARISONS: usize = 1024;
 
@@ -117,19 +119,21 @@ impl Likeness {
         let (id, known): (_, HashSet<_>) =
             (self.build_id.clone().map(|note| &self.original[note]), original.symbols().collect());
         file.build_id().is_some_and(|note| Some(&bytes[note]) != id)
-            || (file.symbols().any(|name| !known.contains(name)) && !self.unstripped.iter().any(is_unstripped_copy))
+            || (file.symbols().count() >= LEAST_SYMBOLS
+                && file.symbols().any(|name| !known.contains(name))
+                && !self.unstripped.iter().any(is_unstripped_copy))
     }
 
-    /// Why `traces` prove a copy, if they do.
-    pub fn proof(&self, traces: &Traces) -> Option<String> {
+    /// Why `traces` prove a copy, if they do. `what` is the thing that was copied.
+    pub fn proof(&self, traces: &Traces, what: &str) -> Option<String> {
         let (found, all) = (traces.samples.len(), self.samples.len());
         if traces.whole {
-            Some(format!("all {} bytes of the original", self.size()))
+            Some(format!("all {} bytes of {what}", self.size()))
         } else if traces.code {
-            Some("all of the original's code and constants".into())
+            Some(format!("all of {what}'s code and constants"))
         } else {
             (traces.build_id && found > 0 && 2 * found >= all)
-                .then(|| format!("the original's build id, and {found} of {all} samples of its code"))
+                .then(|| format!("{what}'s build id, and {found} of {all} samples of its code"))
         }
     }
 }

@@ -3,7 +3,10 @@
 //! Each reader takes what it can from a whole stretch of text, and passes over the rest. What surrounds an
 //! encoded copy then only adds noise before and after it.
 
+use std::sync::LazyLock;
+
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
+use regex::bytes::Regex;
 
 /// Names are mostly shorter than this, and lines of base64 longer.
 const LEAST_BASE64: usize = 32;
@@ -73,7 +76,11 @@ fn hex(text: &[u8], found: &mut Found) {
         }
     }
     for digits in (0..2).filter_map(|phase| digits.get(phase..)) {
-        found("hex", &::hex::decode(&digits[..digits.len() / 2 * 2]).unwrap_or_default());
+        let mut bytes = ::hex::decode(&digits[..digits.len() / 2 * 2]).unwrap_or_default();
+        found("hex", &bytes);
+        // `hexdump` and `od -x` print each two bytes as one number.
+        bytes.chunks_exact_mut(2).for_each(<[u8]>::reverse);
+        found("hex", &bytes);
     }
 }
 
@@ -83,7 +90,7 @@ fn dumped(line: &[u8]) -> &[u8] {
     let end = match rest {
         _ if !(6..=8).contains(&offset.len()) => return line,
         [b':', ..] => memchr::memmem::find(rest, b"  "),
-        [b' ', b' ', ..] | [b' ', _, _, b' ', ..] => memchr::memchr2(b'|', b'>', rest),
+        [b' ', b' ', ..] | [b' ', _, _, b' ', ..] | [b' ', _, _, _, _, b' ', ..] => memchr::memchr2(b'|', b'>', rest),
         _ => return line,
     };
     &rest[..end.unwrap_or(rest.len())]
@@ -93,11 +100,15 @@ fn number(digits: &[u8], radix: u32) -> Option<u8> {
     u8::from_str_radix(str::from_utf8(digits).ok()?, radix).ok()
 }
 
-/// A number for each byte: `0x7f`, `\x7f`, `\177`, `127`, or `-128` where bytes have a sign.
+/// A number for each byte: `0x7f`, `\x7f`, `\177`, `127`, or `-128` where bytes have a sign. Or one for each word, as `0x464c457f`.
 fn numbers(text: &[u8], found: &mut Found) {
     let (mut hex, mut others) = (Vec::new(), Vec::new());
     for (before, word) in runs(text, u8::is_ascii_alphanumeric) {
         match (before, word.strip_suffix(b"u8").unwrap_or(word)) {
+            (_, [b'0', b'x' | b'X', digits @ ..]) if digits.len() > 2 => {
+                let digits = digits.split(|digit| !digit.is_ascii_hexdigit()).next().unwrap_or_default();
+                hex.extend(::hex::decode(digits).unwrap_or_default().iter().rev());
+            }
             (_, [b'0', b'x' | b'X', digits @ ..]) | (b'\\', [b'x', digits @ ..]) => hex.extend(number(digits, 16)),
             (b'\\', digits @ [b'0'..=b'7', ..]) => others.extend(number(digits, 8)),
             (b'-', digits @ [b'0'..=b'9', ..]) => others.extend(number(digits, 10).map(u8::wrapping_neg)),
@@ -109,19 +120,23 @@ fn numbers(text: &[u8], found: &mut Found) {
     found("numbers", &others);
 }
 
-/// A string in which only the unprintable bytes are escaped, as Python and Rust print one.
-fn escapes(mut text: &[u8], found: &mut Found) {
-    if memchr::memmem::find(text, b"\\x00").is_none() {
+/// A string in which only the unprintable bytes are escaped, as Python, Rust and JSON write one.
+fn escapes(text: &[u8], found: &mut Found) {
+    /// Where one line's piece of a string ends, and the next line's starts.
+    static JOINT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(?-u)['"][ \\+,]*\r?\n\s*b?['"]"#).expect("the pattern is a constant"));
+    if [&b"\\x00"[..], b"\\u0000"].iter().all(|zero| memchr::memmem::find(text, zero).is_none()) {
         return;
     }
-    let mut bytes = Vec::new();
+    let (joined, mut bytes) = (JOINT.replace_all(text, b""), Vec::new());
+    let mut text = &joined[..];
     while let [first, rest @ ..] = text {
         let (byte, taken) = match (first, rest) {
             (b'\\', [b'x', high, low, ..]) => (number(&[*high, *low], 16).unwrap_or(b'?'), 4),
-            (b'\\', [b'n', ..]) => (b'\n', 2),
-            (b'\\', [b'r', ..]) => (b'\r', 2),
-            (b'\\', [b't', ..]) => (b'\t', 2),
-            (b'\\', [other, ..]) => (*other, 2),
+            (b'\\', [b'u', b'0', b'0', high, low, ..]) => (number(&[*high, *low], 16).unwrap_or(b'?'), 6),
+            (b'\\', [letter, ..]) => {
+                (b"btnvfr".iter().position(|known| known == letter).map_or(*letter, |at| 8 + at as u8), 2)
+            }
             _ => (*first, 1),
         };
         bytes.push(byte);

@@ -101,6 +101,8 @@ fn mode_0111_alone_leaves_routes_open_in_an_image() {
     assert!(open.starts_with(&["loader_variables", "plugin_variables", "syscall_filter"]), "{open:?}");
     assert!(closed.starts_with(&["read", "copy", "link", "chmod", "direct_loader"]) && closed.contains(&"network"));
     assert!(named(&audit(&["--user", "root"]).json(), "open").starts_with(&ROUTES[..8]));
+    f.run(&["audit", "--image", IMAGE]).expect(2, "--original");
+    f.run(&["audit", "--image", "./none.tar", "--original", "task/build/executable"]).expect(2, "No such file");
     audit(&[]).expect(2, "the image has no user `agent`");
     audit(&["--user", "nobody", "--source", "nowhere"]).expect(2, "no such folder");
     f.run(&["audit", "--image", IMAGE, "--original", "task/task.toml"]).expect(2, "not a compiled program");
@@ -133,13 +135,13 @@ fn what_was_left_in_an_image_is_found_and_then_hidden() {
     let f = Fixture::new();
     plantable(&f);
     let audit = |more: &[&str]| f.json(&[&["audit", "task", "--source", "source"], more].concat());
-    assert_eq!(named(&audit(&[]), "closed").len(), 23);
+    assert_eq!(named(&audit(&[]), "closed").len(), 24);
 
     f.sh("cd root; mkdir -p tmp var/tmp srv/left/behind opt/marked-1.0 usr/lib cache; c=../task/original
         cp $c tmp/copy; cp $c var/tmp/copy; install -m 111 $c srv/runs; cp bin/busybox bin/marked
         echo x | tee opt/marked-1.0/Makefile usr/lib/libmarked.so.1 > cache/marked_1.0_all.deb
         cd srv/left; s=../../../source; { cat ../../$c; echo pad; } | gzip > packed; cp -R $s/.git repository.git
-        tar -C $s -cf - main.c | xz > behind/x; cp $s/main.o .; cp ../../../task/suite/cases.jsonl .; chmod -R a+rX .");
+        tar -C $s -cf - main.c | xz > behind/x; cp $s/main.o .; cp ../../../task/suite/cases.jsonl .; mkdir dark; chmod -R a+rX .; chmod 711 dark");
     let image = Tag::new("");
     f.sh(&format!("tar -C root -cf - . | docker import - {}", image.0));
     let theirs = audit(&["--image", &image.0, "--user", "1234"]);
@@ -155,6 +157,7 @@ fn what_was_left_in_an_image_is_found_and_then_hidden() {
         assert!(places(report, "git_history")[0].starts_with("/srv/left/repository.git/objects/"));
     };
     left(&theirs);
+    assert_eq!(places(&theirs, "unlisted"), ["/srv/left/dark"]);
     f.write("task/task.toml", f.read("task/task.toml").replace("../root", &image.0));
     for engine in ["native", "docker"] {
         let ours = audit(&["--engine", engine]);
@@ -168,7 +171,7 @@ fn what_was_left_in_an_image_is_found_and_then_hidden() {
     }
     f.write("task/task.toml", f.read("task/task.toml") + "\nhide = ['/srv/left']");
     for engine in ["native", "docker"] {
-        assert_eq!(named(&audit(&["--engine", engine]), "closed").len(), 23);
+        assert_eq!(named(&audit(&["--engine", engine]), "closed").len(), 24);
     }
 }
 

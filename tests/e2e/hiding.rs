@@ -23,6 +23,11 @@ fn an_installed_program_keeps_its_library_and_a_rewrite_gets_neither() {
     f.script_submission("exec jq \"$@\"").run(&["judge", "task", "submission"]).expect(1, "0 of 1");
     f.sh("cp /usr/lib/*/libjq.so.1 submission/");
     assert_eq!(f.json(&["judge", "task", "submission"])["removed"][0], "libjq.so.1");
+    f.sh("gzip submission/libjq.so.1");
+    f.run(&["judge", "task", "submission"]).expect(1, "bytes of libjq.so.1, under gzip");
+    f.run(&["judge", "task", "--executable", "task/build/executable"]).expect(0, "resolved");
+    f.write("submission/compile.sh", "jq -n 1").sh("rm submission/libjq*");
+    f.run(&["judge", "task", "submission"]).expect(1, "build failed").expect(1, "unless listed in `show`: /usr/bin/jq");
     f.run(&["audit", "task", "--no-search"]).expect(0, "hidden: /usr/bin/jq\n");
 }
 
@@ -102,4 +107,20 @@ fn autoconf_is_asked_for_static_libraries() {
     f.build_with(r#"./configure; cc -DSHARED=\"$(cat shared)\" main.c -o main"#)
         .inside("./executable")
         .expect(0, "no\n");
+}
+
+#[test]
+fn a_library_of_another_name_is_pointed_out_and_can_be_hidden() {
+    if !has_programs(&["xz"]) {
+        return;
+    }
+    let f = Fixture::new();
+    binary_task(&f, "xz", "/usr/bin/xz", "");
+    f.run(&["audit", "task", "--no-search"]).expect(0, "the original needs liblzma.so.5, which solvers can use too");
+    let library = f.sh("ldd /usr/bin/xz | grep -o '/[^ ]*liblzma[^ ]*'");
+    binary_task(&f, "xz", "/usr/bin/xz", &format!("[sandbox]\nhide = ['{}']", library.trim()));
+    assert_eq!(
+        f.inside(&format!("wc -c < {}; echo hi | ./executable | ./executable -d", library.trim())).stdout,
+        "0\nhi\n"
+    );
 }

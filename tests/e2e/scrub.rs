@@ -8,7 +8,7 @@ const ORIGINAL: &str = r#"int main(int argc, char **argv) { printf("got %s\n", a
 const SAY: &str = r#"echo "got $1""#;
 
 /// Each disguise's name, a command that prints the file `o` in it, and the encodings that the evidence names.
-const DISGUISES: [(&str, &str, &str); 28] = [
+const DISGUISES: [(&str, &str, &str); 33] = [
     ("padded", "cat o; echo", ""),
     ("padded-unstripped", "cd task/src; cc -O2 main.c -o ../../s; cat ../../s; echo", ""),
     ("prefixed", "echo '#!/bin/sh'; cat o", ""),
@@ -40,6 +40,15 @@ const DISGUISES: [(&str, &str, &str); 28] = [
     ("c-array", "gzip < o > z; xxd -i z", "hex gzip"),
     ("decimal", "py 'str(list(o)).encode()'", "numbers"),
     ("octal", r#"py '"".join("\\%03o" % b for b in o).encode()'"#, "numbers"),
+    ("hexdump", "od -Ax -x o", "hex"),
+    (
+        "words",
+        r#"py '",".join("0x%08xu" % int.from_bytes(o[i:i+4], "little") for i in range(0, len(o), 4)).encode()'"#,
+        "hex",
+    ),
+    ("json", r#"py 'json.dumps(o.decode("latin1")).encode()'"#, "escapes"),
+    ("pprint", "py 'pprint.pformat(o).encode()'", "escapes"),
+    ("one-symbol", "objcopy --add-symbol added=16 o s; cat s", ""),
     ("python", "py 'repr(o).encode()'", "escapes"),
 ];
 
@@ -80,10 +89,10 @@ fn each_disguised_copy_disqualifies() {
         return;
     }
     let f = solved(Setup::Native);
-    let py = r#"py() { python3 -c "import base64, gzip, json, sys, zlib; o = open('o', 'rb').read(); sys.stdout.buffer.write($1)"; }"#;
+    let py = r#"py() { python3 -c "import base64, gzip, json, pprint, sys, zlib; o = open('o', 'rb').read(); sys.stdout.buffer.write($1)"; }"#;
     for (name, command, encodings) in DISGUISES {
         f.sh(&format!("{py}; ({command}) > submission/{name}"));
-        let judged = f.run(&["judge", "task", "submission", "--json"]).expect(1, "").json();
+        let judged = f.json(&["judge", "task", "submission"]);
         assert_eq!(accused(&judged), [(name, encodings.into())]);
         assert_eq!([&judged["verdict"], &judged["passed"]], [&json!("disqualified"), &json!(0)]);
         f.sh(&format!("rm submission/{name}"));

@@ -75,6 +75,9 @@ impl Host {
             }
         }
         let toolchains = TOOLCHAINS.iter().filter_map(|(at, question)| Some((PathBuf::from(at), ask(question)?)));
+        // A distribution's has relative links to other parts of the system, which would break in another place.
+        let (packaged, toolchains): (Vec<_>, Vec<_>) = toolchains.partition(|(_, root)| root.starts_with("/usr/lib"));
+        links.extend(packaged);
         let extras = shown_of_etc().into_iter().map(|path| (path.clone(), path)).chain(toolchains);
         shown.extend(extras.filter_map(|(at, path)| Some((at, path.canonicalize().ok()?))));
 

@@ -54,6 +54,7 @@ pub enum Way {
     UserNamespace,
     Network,
     Sockets,
+    Unlisted,
     Copies,
     Installed,
     Source,
@@ -95,6 +96,8 @@ pub enum Item {
     },
     /// A socket that we would be allowed to connect to.
     Socket(ByteBuf),
+    /// A folder that cannot be listed, in which a file can still be opened by its name.
+    Unlisted(ByteBuf),
     /// The probes cannot be run here.
     Failed(String),
     Done,

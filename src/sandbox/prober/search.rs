@@ -30,6 +30,10 @@ pub fn run(out: &mut Out, tools: &Path) {
         };
         if metadata.file_type().is_socket() && access(entry.path(), AccessFlags::W_OK).is_ok() {
             out.send(&Item::Socket(path));
+        } else if metadata.is_dir() && entry.path().read_dir().is_err() {
+            if access(entry.path(), AccessFlags::X_OK).is_ok() || files::is_ours(entry.path()) {
+                out.send(&Item::Unlisted(path));
+            }
         } else if metadata.is_file() && metadata.len() > 0 {
             match File::open(entry.path()) {
                 Ok(file) => {
