@@ -30,6 +30,8 @@ pub enum Stage {
     Reading,
     /// Searching for inputs.
     Searching,
+    /// Asking a model for inputs.
+    Consulting,
     /// Making the inputs found smaller.
     Shrinking,
     /// Recording what the original does.
@@ -94,6 +96,14 @@ pub enum Event {
         /// Distinct edges taken.
         edges: usize,
     },
+    /// A model has replied.
+    #[non_exhaustive]
+    Consulted {
+        /// Tokens used so far.
+        tokens: u64,
+        /// Its inputs kept so far.
+        kept: usize,
+    },
 }
 
 impl fmt::Display for Stage {
@@ -111,6 +121,7 @@ impl fmt::Display for Stage {
             Self::Probing => "trying each route to the original",
             Self::Reading => "searching every readable file",
             Self::Searching => "searching for inputs",
+            Self::Consulting => "asking the model for inputs",
             Self::Shrinking => "shrinking the inputs",
             Self::Recording => "recording the original",
             Self::Linting => "linting the cases",

@@ -1,6 +1,6 @@
 //! Tells whether a rewrite behaves exactly like the original program.
 //!
-//! A [`Task`] names an original. [`build`] compiles it in a sandbox, [`generate`] records a suite of
+//! A [`Task`], which [`init`] can write, names an original. [`build`] compiles it in a sandbox, [`generate`] records a suite of
 //! what it does, [`lint`] weighs that suite, a [`cleanroom`] lets a solver run it but not read it, and
 //! [`judge`] scores the solver's rewrite. An [`audit`] looks for leaks. Each stage takes a [`Context`].
 //!
@@ -27,6 +27,7 @@ mod error;
 mod event;
 pub mod generate;
 mod hiding;
+pub mod init;
 pub mod judge;
 mod layout;
 mod likeness;

@@ -7,7 +7,7 @@ use std::{
     time::UNIX_EPOCH,
 };
 
-use clonejudge_testgen::{Executor, FilePath, Input, Limit, Node, Observation, Reply, Status};
+use clonejudge_testgen::{Bytes, Executor, FilePath, Input, Limit, Node, Observation, Reply, Status};
 
 use crate::{
     Context, Error, Result, layout,
@@ -59,6 +59,18 @@ impl Runner {
         sandboxes.into_iter().enumerate().map(collect).collect()
     }
 
+    fn send(&self, case: protocol::Case) -> Result<protocol::CaseResult> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let waiting = idle().pop();
+        let mut sandbox = waiting.map_or_else(|| self.engine.start(&self.spec), Ok)?;
+        let result = sandbox.run_case(case)?;
+        // The kernel picks its own victim when memory runs out, and that may have been the supervisor.
+        if result.limit != Some(protocol::Limit::Memory) {
+            idle().push(sandbox);
+        }
+        Ok(result)
+    }
+
     fn request(&self, input: &Input) -> protocol::Case {
         let steps = input.steps.iter().map(|step| {
             let variables: BTreeMap<_, _> = self.variables.iter().chain(&input.env).chain(&step.env).collect();
@@ -69,7 +81,12 @@ impl Runner {
             let files = input.files.iter().filter(|(path, _)| path.in_home() == in_home);
             (root.into(), files.map(|(path, node)| to_entry(path, node)).collect())
         });
-        protocol::Case { folders: folders.collect(), steps: steps.collect(), count_edges: self.count_edges }
+        protocol::Case {
+            folders: folders.collect(),
+            steps: steps.collect(),
+            count_edges: self.count_edges,
+            note_operands: false,
+        }
     }
 }
 
@@ -77,15 +94,19 @@ impl Executor for Runner {
     type Error = Error;
 
     fn run(&self, input: &Input) -> Result<Observation> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let waiting = idle().pop();
-        let mut sandbox = waiting.map_or_else(|| self.engine.start(&self.spec), Ok)?;
-        let result = sandbox.run_case(self.request(input))?;
-        // The kernel picks its own victim when memory runs out, and that may have been the supervisor.
-        if result.limit != Some(protocol::Limit::Memory) {
-            idle().push(sandbox);
+        observe(input, self.send(self.request(input))?)
+    }
+
+    fn comparisons(&self, input: &Input) -> Result<Vec<(Bytes, Bytes)>> {
+        if !self.count_edges {
+            return Ok(Vec::new());
         }
-        observe(input, result)
+        let result = self.send(protocol::Case { note_operands: true, ..self.request(input) })?;
+        Ok(result
+            .operands
+            .into_iter()
+            .map(|(seen, wanted)| (seen.into_vec().into(), wanted.into_vec().into()))
+            .collect())
     }
 
     fn jobs(&self) -> usize {

@@ -22,7 +22,10 @@ const DEPENDENCIES: &str = "/dependencies";
 
 const CC_SHIM: &str = include_str!("shims/cc.sh");
 const RUSTC_SHIM: &str = include_str!("shims/rustc.sh");
+const GO_SHIM: &str = include_str!("shims/go.sh");
 const CONFIG_SITE: &str = include_str!("shims/config.site");
+const EDGES_LINKING: &str =
+    "/tmp/edges.o,--wrap=strcmp,--wrap=strncmp,--wrap=strcasecmp,--wrap=strncasecmp,--wrap=memcmp,--wrap=bcmp";
 const EDGES_RUNTIME: &str = include_str!("shims/edges.c");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,20 +42,25 @@ impl Variant {
     fn flags(self, language: Language) -> &'static str {
         match (self, language) {
             (Self::Plain, _) => "",
+            (_, Language::Go) => "-cover -covermode=count",
             (Self::Edges, Language::Rust) => {
-                "-Copt-level=1 -Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=3 -Cllvm-args=-sanitizer-coverage-trace-pc-guard"
+                "-Copt-level=1 -Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=3 -Cllvm-args=-sanitizer-coverage-trace-pc-guard -Cllvm-args=-sanitizer-coverage-trace-compares"
             }
-            (Self::Edges, _) => "-O1 -fno-if-conversion -fsanitize-coverage=trace-pc",
+            (Self::Edges, _) => {
+                "-O1 -fno-if-conversion -fno-builtin-strcmp -fno-builtin-strncmp -fno-builtin-memcmp -fsanitize-coverage=trace-pc,trace-cmp"
+            }
             (Self::Lines, Language::Rust) => "-Copt-level=1 -Cinstrument-coverage -Cstrip=none",
             (Self::Lines, _) => "-O0 --coverage",
         }
     }
 
     /// All of ours that goes into such a build.
-    pub(super) fn identity(self) -> [&'static str; 6] {
+    pub(super) fn identity(self) -> [&'static str; 8] {
         [
             self.flags(Language::C),
             self.flags(Language::Rust),
+            self.flags(Language::Go),
+            GO_SHIM,
             CC_SHIM,
             RUSTC_SHIM,
             EDGES_RUNTIME,
@@ -77,6 +85,7 @@ impl<'a> Builder<'a> {
         spec.read_only.extend(source.dependencies.iter().map(|folder| (DEPENDENCIES, folder.clone())));
         let shims: &[(&str, &str)] = match task.manifest.language {
             Language::Rust => &[("rustc", RUSTC_SHIM), ("workspace-rustc", RUSTC_SHIM)],
+            Language::Go => &[("go", GO_SHIM)],
             _ => &[("cc", CC_SHIM), ("gcc", CC_SHIM), ("c++", CC_SHIM), ("g++", CC_SHIM)],
         };
         // Cargo rebuilds a workspace's own crates, and no others, when the wrapper's path changes.
@@ -133,11 +142,12 @@ impl<'a> Builder<'a> {
                 &[&config.replace("@DEPENDENCIES@", DEPENDENCIES)],
             )?;
         }
-        if variant == Variant::Edges {
-            let (fd, count) = (protocol::EDGE_FD.to_string(), protocol::EDGE_COUNT.to_string());
+        if variant == Variant::Edges && task.manifest.language != Language::Go {
+            let [fd, edges, operands] = [protocol::EDGE_FD as usize, protocol::EDGE_COUNT, protocol::OPERAND_COUNT]
+                .map(|number| number.to_string());
             self.step(
-                "cc -O2 -fPIC -DEDGE_FD=$1 -DEDGE_COUNT=$2 -c /tools/Edges/edges.c -o /tmp/edges.o",
-                &[&fd, &count],
+                "cc -O2 -fPIC -DEDGE_FD=$1 -DEDGE_COUNT=$2 -DOPERAND_COUNT=$3 -c /tools/Edges/edges.c -o /tmp/edges.o",
+                &[&fd, &edges, &operands],
             )?;
         }
 
@@ -187,12 +197,15 @@ impl<'a> Builder<'a> {
         }
         set("CONFIG_SITE", &format!("{TOOLS}/config.site"));
         set("CARGO_NET_OFFLINE", "true");
+        set("GOPROXY", &format!("file://{DEPENDENCIES}"));
+        set("GOSUMDB", "off");
+        set("GOTOOLCHAIN", "local");
         set("SOURCE_DATE_EPOCH", &sandbox::FILE_TIME.as_secs().to_string());
         if variant != Variant::Plain {
             set("PATH", &format!("{TOOLS}/{variant:?}:{path}"));
             set("CLONEJUDGE_PATH", &path);
             set("CLONEJUDGE_FLAGS", variant.flags(self.task.manifest.language));
-            set("CLONEJUDGE_RUNTIME", if variant == Variant::Edges { "/tmp/edges.o" } else { "" });
+            set("CLONEJUDGE_RUNTIME", if variant == Variant::Edges { EDGES_LINKING } else { "" });
             // For instrumented programs that the build itself runs.
             set("LLVM_PROFILE_FILE", "/tmp/profiles/%m.profraw");
             set("GCOV_PREFIX", "/tmp/profiles");

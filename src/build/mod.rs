@@ -14,7 +14,7 @@ use builder::Builder;
 pub(crate) use builder::{SOURCE, Variant};
 pub(crate) use code::{is_code, shown_sources};
 pub(crate) use fetch::{Fetched, fetch};
-pub(crate) use original::{is_for_this_machine, is_script};
+pub(crate) use original::{check_is_program, is_for_this_machine, is_script};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -22,7 +22,7 @@ use crate::{
     Context, Error, ErrorKind, Result, Stage, Task,
     error::At,
     store::{self, FORMAT, Lock, Replacement},
-    task::manifest::{Manifest, Source},
+    task::manifest::{Language, Manifest, Source},
     tree::Walk,
 };
 
@@ -105,6 +105,15 @@ pub(crate) fn ensure(context: &Context, task: &Task) -> Result<Record> {
         return Ok(record);
     }
     Ok(Workshop::open(context, task, false)?.original()?.0)
+}
+
+/// Runs the task's script, and returns the text of the file that it names as its executable. Nothing is stored.
+pub(crate) fn try_script(context: &Context, task: &Task) -> Result<String> {
+    let source = fetch(context, task, false)?;
+    let mut builder = Builder::start(context, task, &source)?;
+    context.start(Stage::Building);
+    builder.make(&source, Variant::Plain)?;
+    Ok(String::from_utf8_lossy(&builder.shell(r#"cat "./$1""#, &[builder.executable()])?.stdout).into_owned())
 }
 
 fn recipe(task: &Task) -> String {
@@ -223,6 +232,8 @@ impl<'a> Workshop<'a> {
         if let Some(reason) = toolchain::cannot_build(variant, task.manifest.language, &self.toolchain) {
             return Ok(Err(reason));
         }
+        // Go has one kind of instrumentation, which serves for both.
+        let variant = if task.manifest.language == Language::Go { Variant::Lines } else { variant };
         let recipe = (&task.manifest.build.script, &task.manifest.build.executable, task.manifest.language);
         let key = store::digest(&(&source.digest, recipe, &self.image, &self.toolchain, variant.identity()));
         let built = store::cached("variants", &key)?.get_or_put(|target| {

@@ -131,6 +131,11 @@ pub fn is_for_this_machine(header: &[u8]) -> bool {
 
 /// Gives the original its run bit, and refuses what this machine could not run.
 pub fn check_runnable(executable: &Path) -> Result<()> {
+    check_is_program(executable)?;
+    fs::set_permissions(executable, Permissions::from_mode(0o755)).ours(executable)
+}
+
+pub fn check_is_program(executable: &Path) -> Result<()> {
     let header = header(executable)?;
     if !header.starts_with(ELF) && !header.starts_with(b"#!") {
         return Err(Error::input("the original is neither a Linux executable nor a script with a `#!` line")
@@ -142,5 +147,5 @@ pub fn check_runnable(executable: &Path) -> Result<()> {
             env::consts::ARCH
         )));
     }
-    fs::set_permissions(executable, Permissions::from_mode(0o755)).ours(executable)
+    Ok(())
 }

@@ -32,10 +32,18 @@ pub fn only_measures(tool: &str) -> bool {
     matches!(tool, "gcov" | "llvm-cov")
 }
 
+/// From `go version go1.19.8 linux/amd64`.
+fn go_minor(version: &str) -> Option<u32> {
+    version.split_once("go1.")?.1.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
+}
+
 /// Why a variant is of no use with these tools, and what to install.
 pub fn cannot_build(variant: Variant, language: Language, tools: &BTreeMap<String, String>) -> Option<String> {
     match (language, variant) {
-        (Language::Go | Language::Other, _) => Some("coverage is measured for C, C++ and Rust only".into()),
+        (Language::Other, _) => Some("coverage is measured for C, C++, Rust and Go only".into()),
+        (Language::Go, _) if tools.get("go").and_then(|version| go_minor(version)).is_some_and(|minor| minor < 20) => {
+            Some("coverage of a whole Go program needs Go 1.20 or later".into())
+        }
         (Language::Rust, Variant::Lines) if !tools.contains_key("llvm-cov") => {
             let major = tools.get("llvm").map_or("N", String::as_str);
             Some(format!(

@@ -47,6 +47,21 @@ pub enum Command {
     },
     /// Show what this machine can enforce, and how to mend the rest
     Doctor,
+    /// Write a task.toml for a program
+    Init {
+        /// A folder, a source file, an executable, a git URL, crate:NAME@VERSION or deb:NAME[=VERSION]
+        #[allow(rustdoc::broken_intra_doc_links)]
+        source: String,
+        /// The task's folder
+        #[arg(long, short, value_name = "TASK")]
+        output: PathBuf,
+        /// The commit, tag or branch of a git repository [default: HEAD]
+        #[arg(long)]
+        rev: Option<String>,
+        /// Build and run in this image [default: this machine's toolchains]
+        #[arg(long)]
+        image: Option<String>,
+    },
     /// Build a task's original
     Build {
         /// A folder that holds a task.toml
@@ -106,6 +121,16 @@ pub struct Gen {
     /// Drop the cases that earlier searches found
     #[arg(long)]
     pub reset: bool,
+    /// Also ask this model for inputs; it is shown the docs and uncovered source
+    #[arg(long, value_name = "NAME", requires = "endpoint", conflicts_with = "no_search")]
+    pub model: Option<String>,
+    /// Its OpenAI-compatible API, such as http://localhost:8080/v1; any key comes from OPENAI_API_KEY
+    #[allow(rustdoc::bare_urls)]
+    #[arg(long, value_name = "URL", requires = "model")]
+    pub endpoint: Option<String>,
+    /// The most tokens to spend, on prompts and replies together [default: 200000]
+    #[arg(long, value_name = "N", requires = "model")]
+    pub tokens: Option<u64>,
 }
 
 #[derive(Debug, Args)]

@@ -6,21 +6,22 @@ mod progress;
 mod show_audit;
 mod show_judgement;
 mod show_reports;
+mod signals;
 
 use std::{
     ffi::OsString,
     io::{self, Write},
     path::Path,
     process::ExitCode,
-    sync::{Arc, atomic::AtomicBool},
+    sync::atomic::Ordering,
 };
 
 use args::{Cli, Command};
 use clap::Parser;
 use clonejudge::{
-    Context, EngineChoice, Error, ErrorKind, Task, audit, build, clean,
+    Context, EngineChoice, Error, ErrorKind, Event, Task, audit, build, clean,
     cleanroom::{Cleanroom, Outcome, Status},
-    demo, doctor, generate,
+    demo, doctor, generate, init,
     judge::{self, Judgement, Rewrite, Verdict},
     lint,
 };
@@ -29,7 +30,6 @@ use paint::{Paint, Tone};
 use progress::Progress;
 use serde::Serialize;
 use serde_json::json;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 const SUCCESS: u8 = 0;
 const NEGATIVE: u8 = 1;
@@ -42,6 +42,7 @@ struct Console {
     json: bool,
     paint: Paint,
     progress: Progress,
+    flags: signals::Flags,
 }
 
 pub fn main() -> ExitCode {
@@ -58,28 +59,24 @@ pub fn main() -> ExitCode {
     }
     // A command in the cleanroom has stderr to itself, unless there is something to know.
     let progress = Progress::new(!matches!(&cli.command, Command::Cleanroom { command, .. } if !command.is_empty()));
-    let console = Console { json: cli.json, paint: Paint::for_stream(&io::stdout()), progress };
-    let context = context(&cli, console.progress.clone());
+    let flags = signals::install(matches!(cli.command, Command::Gen(_)));
+    let context = context(&cli, progress.clone(), flags.clone());
+    let console = Console { json: cli.json, paint: Paint::for_stream(&io::stdout()), progress, flags };
     ExitCode::from(
         run(&context, &console, cli.command).unwrap_or_else(|error| console.fail(&error, &json!({ "error": error }))),
     )
 }
 
-fn context(cli: &Cli, progress: Progress) -> Context {
-    let cancelled = Arc::new(AtomicBool::new(false));
-    for signal in [SIGINT, SIGTERM, SIGHUP] {
-        // The first signal lets the stage clean up, and a second ends the process at once. Without the
-        // handlers the first would, which loses nothing that a later run does not sweep up.
-        let _ = signal_hook::flag::register_conditional_default(signal, cancelled.clone());
-        let _ = signal_hook::flag::register(signal, cancelled.clone());
-    }
+fn context(cli: &Cli, progress: Progress, flags: signals::Flags) -> Context {
     let engine = match cli.engine {
         args::Engine::Auto => EngineChoice::Auto,
         args::Engine::Native => EngineChoice::Native,
         args::Engine::Docker => EngineChoice::Docker,
     };
-    let context =
-        Context::new().with_engine(engine).with_cancel_flag(cancelled).with_listener(move |event| progress.show(event));
+    let context = Context::new().with_engine(engine).with_cancel_flag(flags.cancelled).with_listener(move |event| {
+        flags.has_findings.fetch_or(matches!(event, Event::Searched { .. }), Ordering::Relaxed);
+        progress.show(event);
+    });
     cli.jobs.into_iter().fold(context, Context::with_jobs)
 }
 
@@ -101,6 +98,13 @@ fn run(context: &Context, console: &Console, command: Command) -> Result<u8, Err
             let report = doctor::run(context)?;
             console.answer(&report, || show_reports::doctor(paint, &report), code(report.ready, FAULT))
         }
+        Command::Init { source, output, rev, image } => {
+            let mut options = init::Options::default();
+            (options.rev, options.image) = (rev, image);
+            let report = init::run(context, &source, &output, &options)?;
+            let next = format!("Next: clonejudge gen {}\n", paint::word(&output));
+            console.answer(&report, || show_reports::init(paint, &report) + &next, SUCCESS)
+        }
         Command::Build { task, force } => {
             let mut options = build::Options::default();
             options.force = force;
@@ -112,9 +116,19 @@ fn run(context: &Context, console: &Console, command: Command) -> Result<u8, Err
             let budget = args.execs.map_or(generate::Budget::Time(args.budget), generate::Budget::Execs);
             (options.budget, options.seed, options.reset) =
                 ((!args.no_search).then_some(budget), args.seed, args.reset);
+            options.model = args.model.zip(args.endpoint).map(|(name, endpoint)| {
+                let mut model = generate::Model::new(name, endpoint);
+                (model.key, model.tokens) = (std::env::var("OPENAI_API_KEY").ok(), args.tokens.unwrap_or(model.tokens));
+                model
+            });
+            options.wrap_up = console.flags.wrap_up.clone();
             let report = generate::run(context, &Task::load(&args.task)?, &options)?;
             let next = format!("Next: clonejudge judge {} SUBMISSION\n", paint::word(&args.task));
-            console.answer(&report, || show_reports::generate(paint, &report) + &next, SUCCESS)
+            console.answer(
+                &report,
+                || show_reports::generate(paint, &report) + &next,
+                code(!report.cut_short, INTERRUPTED),
+            )
         }
         Command::Lint { task } => {
             let report = lint::run(context, &Task::load(&task)?)?;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::Path};
 
 use clonejudge::{
-    build, clean, demo, doctor, generate,
+    build, clean, demo, doctor, generate, init,
     lint::{self, Category, Finding},
 };
 use clonejudge_testgen::{Origin, text};
@@ -15,6 +15,17 @@ use super::{
 
 /// How many cases are named under one rule.
 const NAMED: usize = 10;
+/// How many uncovered stretches of the source are named.
+const REGIONS: usize = 5;
+
+pub fn init(paint: Paint, report: &init::Report) -> String {
+    let mut shown = format!("{} {}, for {}\n", paint.on(Tone::Good, "wrote:"), word(&report.manifest), report.kind);
+    let lists = [("executable", report.executable.as_slice()), ("docs", &report.docs), ("assets", &report.assets)];
+    for (label, paths) in lists.into_iter().filter(|(_, paths)| !paths.is_empty()) {
+        shown += &format!("  {label:<10} {}\n", text::line(paths.join(", ")));
+    }
+    shown + &paint.warnings(&report.warnings)
+}
 
 pub fn build(paint: Paint, report: &build::Report) -> String {
     let record = &report.record;
@@ -42,6 +53,11 @@ pub fn generate(paint: Paint, report: &generate::Report) -> String {
             coverage.lines_hit,
             coverage.lines_total
         );
+        for (number, region) in coverage.uncovered.iter().take(REGIONS).enumerate() {
+            let (label, file) = (if number == 0 { "missed" } else { "" }, text::line(&region.file));
+            shown +=
+                &format!("  {label:<9} {file}:{}-{}, {}\n", region.first, region.last, count(region.lines, "line"));
+        }
     }
     let earlier = report.counts.cases - report.authored - report.added;
     shown +=
@@ -49,6 +65,11 @@ pub fn generate(paint: Paint, report: &generate::Report) -> String {
     let time = report.seconds;
     if report.execs > 0 {
         shown += &format!("  search    {} runs, {}\n", report.execs, count(report.edges, "edge"));
+    }
+    if let Some(model) = report.model {
+        let (replies, seconds) = (count(model.replies, "request"), time.model);
+        let inputs = format!("{} of {} kept", model.kept, count(model.proposed, "input"));
+        shown += &format!("  model     {inputs}; {replies}, {} tokens, {seconds:.1}s\n", model.tokens);
     }
     let parts = [
         ("build", time.build),

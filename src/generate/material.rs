@@ -17,10 +17,12 @@ const MAX_SAMPLE: u64 = 48 << 10;
 const MAX_SAMPLES: usize = 160;
 /// So that one large family of files leaves room for the others.
 const MAX_SAMPLES_OF_A_KIND: usize = 32;
+const MAX_TESTS: usize = 400;
 const MAX_ASSETS: usize = 512;
 
 /// Folders in which a project keeps inputs for its program.
 const SAMPLE_FOLDERS: [&str; 6] = ["test", "sample", "example", "fixture", "data", "corpus"];
+const TESTS: [&str; 11] = ["", "sh", "bash", "bats", "t", "at", "test", "tests", "tst", "cases", "trycmd"];
 /// A case's files reach the rewrite, so source code is never made one.
 const CODE: [&str; 22] = [
     "c", "h", "cc", "cpp", "cxx", "hh", "hpp", "rs", "go", "py", "sh", "pl", "y", "l", "s", "o", "a", "so", "am", "in",
@@ -49,6 +51,8 @@ pub fn gather(task: &Task, source: &Fetched) -> Result<Material> {
     };
     material.samples =
         source.walk(|walk| documents(walk, MAX_SAMPLES, |entry| is_sample(entry.relative()) && has_room(entry)))?;
+    material.tests =
+        source.walk(|walk| documents(walk, MAX_TESTS, |entry| is_test(entry.relative()) && entry.size() <= MAX_DOC))?;
     material.samples.extend(documents(&Walk::new(&assets), MAX_SAMPLES, has_room)?);
 
     let listed = walkdir::WalkDir::new(&assets).min_depth(1).sort_by_file_name().into_iter().flatten();
@@ -65,7 +69,14 @@ fn is_sample(path: &Path) -> bool {
     folders.iter().any(|folder| SAMPLE_FOLDERS.iter().any(|sign| folder.contains(sign)))
         && !names.iter().any(|name| name.starts_with('.'))
         && !file.starts_with("makefile")
+        && !file.rsplit_once('.').is_some_and(|(_, extension)| TESTS.contains(&extension))
         && !file.rsplit_once('.').is_some_and(|(_, extension)| CODE.contains(&extension))
+}
+
+/// A script or a list of cases, and not the data that those use.
+fn is_test(path: &Path) -> bool {
+    let ending = path.extension().unwrap_or_default();
+    path.to_string_lossy().to_lowercase().contains("test") && TESTS.iter().any(|known| ending == *known)
 }
 
 fn documents(walk: &Walk, most: usize, mut wanted: impl FnMut(&Entry) -> bool) -> Result<Vec<Document>> {

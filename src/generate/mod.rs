@@ -1,40 +1,51 @@
 //! Writes a task's suite: gathers inputs, records what the original does with them, and lints the result.
 
 mod coverage;
+mod exploration;
 mod material;
+mod model;
+mod report;
 
 use std::{
     collections::{HashMap, HashSet},
+    fs,
     path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
 pub use clonejudge_testgen::search::Budget;
 use clonejudge_testgen::{
     Behaviour, Case, Executor, Input, Origin, Status, Step,
-    harvest::Interface,
+    harvest::{Interface, Material},
     in_parallel,
     lint::{self as rules, Category},
-    search::Search,
 };
-pub use coverage::{Coverage, FileCoverage};
-use schemars::JsonSchema;
-use serde::Serialize;
+use coverage::Meter;
+pub use coverage::{Coverage, FileCoverage, Region};
+use exploration::Exploration;
+use model::Adviser;
+pub use model::{Model, ModelUse};
+pub use report::{Report, Seconds};
 
 pub use crate::suite::Counts;
 use crate::{
     Context, Error, Event, Result, Stage, Task,
     build::{Record, Variant, Workshop},
-    layout,
-    lint::{self, Finding},
+    error::At,
+    layout, lint,
     runner::Runner,
-    sandbox::Limits,
+    sandbox::{Limits, protocol::GO_COUNTERS},
     staging::Staging,
     store::{FORMAT, Lock},
     suite::{Environment, Manifest, Suite},
-    task::authored,
+    task::{authored, manifest::Language},
 };
 
+const LCOV: &str = "coverage.lcov";
 const BATCH: usize = 256;
 /// The search gives a run this share of the task's time limit, so that no case that it keeps comes near it.
 const SEARCH_TIME_SHARE: u32 = 10;
@@ -49,62 +60,27 @@ pub struct Options {
     pub seed: u64,
     /// Drop the cases that earlier searches found.
     pub reset: bool,
+    /// A model to ask for inputs during the search.
+    pub model: Option<Model>,
+    /// Once this is set the search ends early, and what it has found is recorded with no more shrinking.
+    pub wrap_up: Arc<AtomicBool>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { budget: Some(Budget::Time(Duration::from_secs(60))), seed: 0, reset: false }
+        Self {
+            budget: Some(Budget::Time(Duration::from_secs(60))),
+            seed: 0,
+            reset: false,
+            model: None,
+            wrap_up: Arc::default(),
+        }
     }
-}
-
-/// The answer of [`run`].
-#[derive(Clone, Debug, Serialize, JsonSchema)]
-#[schemars(rename = "GenReport")]
-#[non_exhaustive]
-pub struct Report {
-    /// The task's name.
-    pub task: String,
-    /// The suite's hash.
-    pub sha256: String,
-    /// How many cases the suite has.
-    #[serde(flatten)]
-    pub counts: Counts,
-    /// How many of them are authored.
-    pub authored: usize,
-    /// How many of them this search found.
-    pub added: usize,
-    /// Runs that the search made.
-    pub execs: u64,
-    /// Distinct edges that it saw taken; 0 when it went by behaviour alone.
-    pub edges: usize,
-    /// The lines of the original's own source that the required cases run.
-    pub coverage: Option<Coverage>,
-    /// What lint found.
-    pub findings: Vec<Finding>,
-    /// What was not as it might be, such as why there is no coverage.
-    pub warnings: Vec<String>,
-    /// Where the time went.
-    pub seconds: Seconds,
-}
-
-/// The wall-clock time of each part of [`run`].
-#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Seconds {
-    /// Fetching and building, with the instrumented variants.
-    pub build: f64,
-    /// Harvesting and searching.
-    pub search: f64,
-    /// Shrinking what was found.
-    pub shrink: f64,
-    /// Recording and linting.
-    pub lint: f64,
-    /// Measuring line coverage.
-    pub coverage: f64,
 }
 
 /// Writes the task's suite, or extends it. Every case is recorded afresh, from the plain build.
 pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> {
+    let adviser = options.model.as_ref().map(Adviser::new).transpose()?;
     let _lock = Lock::to_write(context, &task.root)?;
     let mut work = Work::new(context, task);
     let authored_sha256 = authored::digest(task)?;
@@ -128,22 +104,33 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
     let program = staging.original()?;
     let original = Runner::new(context, &staging, &program, layout::case_limits(task));
     check_starts(&original)?;
+    let meter = match &lines {
+        Ok(variant) => {
+            let program = staging.variant("lines", &variant.join("executable"), false)?;
+            Ok(Meter { task, staging: &staging, variant, program, source: &source.root, toolchain: &toolchain })
+        }
+        Err(reason) => Err(reason),
+    };
     if let (Some(budget), Some(edges)) = (options.budget, edges) {
         let guide = work.guide(&staging, edges, &program)?;
-        let interface = Interface::learn(&guide, material::gather(task, &source)?)?;
-        work.search(&guide, &interface, budget, options.seed)?;
+        work.search(&guide, material::gather(task, &source)?, (budget, options), adviser, meter.as_ref().ok())?;
     }
     work.record(&original)?;
     drop(original);
     work.lint(&staging)?;
 
     context.start(Stage::Measuring);
-    let measured = lines.map_or_else(
-        |reason| Ok(Err(reason)),
-        |lines| coverage::measure(context, task, &staging, &lines, &toolchain, &work.cases),
-    )?;
-    work.report.coverage =
-        measured.map_err(|reason| work.report.warnings.push(format!("no line coverage: {reason}"))).ok();
+    let required: Vec<_> = work.cases.iter().filter(|case| case.required).map(|case| &case.input).collect();
+    let measured = meter
+        .as_ref()
+        .map_or_else(|reason| Ok(Err(String::clone(reason))), |meter| meter.measure(context, &required))?;
+    match measured {
+        Ok(lines) => {
+            fs::write(draft.path().join(LCOV), lines.to_lcov()).ours(draft.path())?;
+            work.report.coverage = Some(lines.summary());
+        }
+        Err(reason) => work.report.warnings.push(format!("no line coverage: {reason}")),
+    }
     work.report.seconds.coverage = work.lap();
 
     let Work { cases, mut report, .. } = work;
@@ -196,19 +183,7 @@ struct Work<'a> {
 
 impl<'a> Work<'a> {
     fn new(context: &'a Context, task: &'a Task) -> Self {
-        let report = Report {
-            task: task.name().into(),
-            sha256: String::new(),
-            counts: Counts::default(),
-            authored: 0,
-            added: 0,
-            execs: 0,
-            edges: 0,
-            coverage: None,
-            findings: Vec::new(),
-            warnings: Vec::new(),
-            seconds: Seconds::default(),
-        };
+        let report = Report { task: task.name().into(), ..Report::default() };
         Self { context, task, cases: Vec::new(), names: HashMap::new(), report, lap_started: Instant::now() }
     }
 
@@ -279,18 +254,36 @@ impl<'a> Work<'a> {
         };
         let mut runner = Runner::new(self.context, staging, &program, limits);
         runner.count_edges = edges.is_ok();
+        if runner.count_edges && self.task.manifest.language == Language::Go {
+            runner.keep(GO_COUNTERS);
+            runner.variables.insert("GOCOVERDIR".into(), GO_COUNTERS.into());
+        }
         Ok(runner)
     }
 
-    fn search(&mut self, guide: &Runner, interface: &Interface, budget: Budget, seed: u64) -> Result<()> {
-        let context = self.context;
-        context.start(Stage::Searching);
+    fn search(
+        &mut self,
+        guide: &Runner,
+        material: Material,
+        (budget, options): (Budget, &Options),
+        adviser: Option<Adviser>,
+        meter: Option<&Meter>,
+    ) -> Result<()> {
+        let (context, names) = (self.context, material.names.clone());
+        let interface = Interface::learn(guide, material)?;
         let known: Vec<_> = self.cases.iter().map(|case| case.input.clone()).collect();
-        // With the seed alone, extending a suite would try the same mutations again.
-        let mut search = Search::new(guide, interface, &known, seed.wrapping_add((known.len() as u64) << 32))?;
-        let end = search.explore(budget, |now| {
-            context.emit(Event::Searched { execs: now.execs, kept: now.kept, edges: now.edges })
-        })?;
+        let mut exploration = Exploration::new(context, options, guide, &interface, &known)?;
+        let end = match adviser {
+            None => exploration.alone(budget)?,
+            Some(mut adviser) => {
+                adviser.brief(interface.docs(), names);
+                let end = exploration.advised(budget, &mut adviser, meter, &mut self.report.warnings)?;
+                self.report.model = Some(adviser.used);
+                end
+            }
+        };
+        self.lap_started += exploration.consulting;
+        self.report.seconds.model = exploration.consulting.as_millis() as f64 / 1000.0;
         (self.report.execs, self.report.edges, self.report.seconds.search) = (end.execs, end.edges, self.lap());
         if guide.count_edges && end.edges == 0 && end.execs > 0 {
             self.report.warnings.push(
@@ -299,10 +292,11 @@ impl<'a> Work<'a> {
             );
         }
         context.start(Stage::Shrinking);
-        for found in search.finish()? {
+        for found in exploration.search.finish()? {
             self.report.added += usize::from(self.add(found.name, Origin::Generated, found.input).is_ok());
         }
         self.report.seconds.shrink = self.lap();
+        self.report.cut_short = options.wrap_up.load(Ordering::Relaxed);
         Ok(())
     }
 

@@ -25,6 +25,10 @@ pub const NOT_FILES: [&str; 4] = ["/proc", "/sys", "/dev", "/.clonejudge"];
 /// Where an instrumented program finds the shared counters of its edges.
 pub const EDGE_FD: i32 = 197;
 pub const EDGE_COUNT: usize = 1 << 17;
+/// How many of its last comparisons it can note there too.
+pub const OPERAND_COUNT: usize = 1 << 12;
+/// Where an instrumented Go program writes its counters instead, in a sandbox that has this folder.
+pub const GO_COUNTERS: &str = "/counters";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
@@ -169,6 +173,8 @@ pub struct Case {
     pub steps: Vec<(Invocation, ByteBuf)>,
     /// Whether to offer [`EDGE_FD`].
     pub count_edges: bool,
+    /// Whether to ask there for the operands of comparisons.
+    pub note_operands: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -179,6 +185,8 @@ pub struct CaseResult {
     /// The content of each folder of the case, unless a limit stopped it.
     pub folders: Vec<Files>,
     pub edges: Vec<(u32, u8)>,
+    /// What the program had, and what it compared that with.
+    pub operands: Vec<(ByteBuf, ByteBuf)>,
     pub elapsed: Duration,
 }
 

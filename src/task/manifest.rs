@@ -32,6 +32,8 @@ pub struct Manifest {
     pub sandbox: Sandbox,
     #[serde(default)]
     pub submission: Submission,
+    #[serde(default)]
+    pub coverage: Coverage,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -118,6 +120,14 @@ impl Default for Sandbox {
 pub struct Submission {
     /// Folders of libraries, from the task's. They appear under /vendor.
     pub vendor: Vec<Inside>,
+}
+
+/// What the line figures count.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Coverage {
+    /// Files and folders of the source to leave out, such as generated or bundled code.
+    pub exclude: Vec<Inside>,
 }
 
 /// Fit to pass to another program as one argument, and never taken there for an option.

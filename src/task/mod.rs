@@ -11,7 +11,7 @@ use manifest::{Manifest, Source};
 
 use crate::{Error, Result, error::At, sandbox::Wanted};
 
-const MANIFEST: &str = "task.toml";
+pub(crate) const MANIFEST: &str = "task.toml";
 
 /// A task folder, with its manifest read and checked.
 #[derive(Debug)]
@@ -43,6 +43,17 @@ impl Task {
         let source = manifest
             .check()
             .map_err(|error| Error { message: format!("{}: {}", file.display(), error.message), ..error })?;
+        Self::new(given, manifest, source)
+    }
+
+    /// The task that a folder would be with this manifest in it.
+    pub(crate) fn of_text(given: &Path, text: &str) -> Result<Self> {
+        let manifest: Manifest = toml::from_str(text).map_err(|error| Error::input(error.message()))?;
+        let source = manifest.check()?;
+        Self::new(given, manifest, source)
+    }
+
+    fn new(given: &Path, manifest: Manifest, source: Source) -> Result<Self> {
         Ok(Self { root: given.canonicalize().given(given)?, given: given.into(), manifest, source })
     }
 

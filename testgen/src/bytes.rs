@@ -29,7 +29,12 @@ impl Bytes {
     }
 
     pub(crate) fn contains_slice(&self, needle: &[u8]) -> bool {
-        needle.is_empty() || self.windows(needle.len()).any(|window| window == needle)
+        memchr::memmem::find(self, needle).is_some()
+    }
+
+    /// Whether it is UTF-8, with no control character but tabs and line ends.
+    pub(crate) fn is_text(&self) -> bool {
+        self.as_str().is_some_and(|text| text.chars().all(|c| !c.is_control() || matches!(c, '\n' | '\t' | '\r')))
     }
 }
 

@@ -5,7 +5,7 @@ use std::{
     thread,
 };
 
-use crate::{Input, Observation};
+use crate::{Bytes, Input, Observation};
 
 /// Runs inputs against one program, each from a clean state.
 pub trait Executor: Sync {
@@ -14,6 +14,12 @@ pub trait Executor: Sync {
 
     /// Runs one valid input. Up to [`Executor::jobs`] calls are made at once.
     fn run(&self, input: &Input) -> Result<Observation, Self::Error>;
+
+    /// Runs an input, and gives each value that the program compared, with what it compared it with. Only an
+    /// instrumented build can tell.
+    fn comparisons(&self, _input: &Input) -> Result<Vec<(Bytes, Bytes)>, Self::Error> {
+        Ok(Vec::new())
+    }
 
     /// How many inputs may run at once.
     fn jobs(&self) -> usize {

@@ -210,6 +210,27 @@ impl Input {
         folders.chain(self.files.clone()).collect()
     }
 
+    /// Every argument, standard input and file's content.
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &Bytes> {
+        let files = self
+            .files
+            .values()
+            .filter_map(|node| if let Node::File { content, .. } = node { Some(content) } else { None });
+        self.steps.iter().flat_map(|step| step.args.iter().chain([&step.stdin])).chain(files)
+    }
+
+    pub(crate) fn texts_mut(&mut self) -> impl Iterator<Item = &mut Bytes> {
+        let files = self
+            .files
+            .values_mut()
+            .filter_map(|node| if let Node::File { content, .. } = node { Some(content) } else { None });
+        self.steps.iter_mut().flat_map(|step| step.args.iter_mut().chain([&mut step.stdin])).chain(files)
+    }
+
+    pub(crate) fn is_text(&self) -> bool {
+        self.texts().all(Bytes::is_text)
+    }
+
     /// A measure of how much there is to read; shrinking lowers it.
     pub fn size(&self) -> usize {
         let steps = self.steps.iter().map(|step| {

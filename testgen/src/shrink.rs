@@ -8,6 +8,7 @@ pub type Cuts = fn(&Input, usize) -> Option<Input>;
 /// Coarse cuts come first, since each one that holds saves many fine ones.
 pub const ALL: &[Cuts] = &[
     drop_step,
+    make_printable,
     drop_file,
     drop_variable,
     drop_args::<2>,
@@ -17,6 +18,7 @@ pub const ALL: &[Cuts] = &[
     cut::<4>,
     cut::<8>,
     cut::<16>,
+    make_printable,
 ];
 
 /// Takes away only whole files and contents.
@@ -32,7 +34,7 @@ pub fn shrink<E>(
     for pass in passes {
         let mut number = 0;
         while let Some(smaller) = pass(&input, number).filter(|_| runs > 0) {
-            if smaller.size() < input.size() {
+            if (!smaller.is_text(), smaller.size()) < (!input.is_text(), input.size()) {
                 runs -= 1;
                 if holds(&smaller)? {
                     input = smaller;
@@ -77,6 +79,16 @@ fn drop_args<const COUNT: usize>(input: &Input, number: usize) -> Option<Input> 
     let mut smaller = input.clone();
     smaller.steps[step].args.drain(at..at + COUNT);
     Some(smaller)
+}
+
+/// Puts a letter in the place of each byte that is not text.
+fn make_printable(input: &Input, number: usize) -> Option<Input> {
+    let mut plain = (number == 0).then(|| input.clone())?;
+    let is_plain = |byte: &u8| byte.is_ascii_graphic() || b" \n\t\r".contains(byte);
+    for text in plain.texts_mut().filter(|text| !text.is_text()) {
+        *text = text.iter().map(|byte| if is_plain(byte) { *byte } else { b'x' }).collect::<Vec<_>>().into();
+    }
+    Some(plain)
 }
 
 /// Removes one of `PARTS` parts from one content, last part first, by whole lines where it has enough.

@@ -64,6 +64,11 @@ pub fn has_programs(names: &[&str]) -> bool {
     names.iter().all(|name| can_run(Path::new("/usr/bin").join(name).exists(), name))
 }
 
+pub fn has_go() -> bool {
+    let help = Command::new("go").args(["help", "build"]).output();
+    can_run(help.is_ok_and(|help| String::from_utf8_lossy(&help.stdout).contains("-cover")), "Go 1.20 or later")
+}
+
 pub fn docker(args: &[&str]) -> Option<String> {
     let output = Command::new("docker").args(args).output().ok().filter(|output| output.status.success())?;
     Some(String::from_utf8_lossy(&output.stdout).trim().into())

@@ -6,8 +6,6 @@ use std::{
     process::Command,
 };
 
-use serde::Deserialize;
-
 use super::{Fetched, run};
 use crate::{
     Context, Error, Result, Stage,
@@ -40,16 +38,6 @@ fn cargo(work: &Path, manifest: &Path, subcommand: &str) -> Command {
 
 /// Has cargo download the crate as the dependency of an empty project.
 pub fn fetch(name: &str, version: &str, work: &Path, tree: &Path) -> Result<String> {
-    #[derive(Deserialize)]
-    struct Metadata {
-        packages: Vec<Package>,
-    }
-    #[derive(Deserialize)]
-    struct Package {
-        name: String,
-        version: String,
-        manifest_path: PathBuf,
-    }
     let manifest = work.join("Cargo.toml");
     let project = format!(
         "[workspace]\n[package]\nname = \"clonejudge-fetch\"\nversion = \"0.0.0\"\nedition = \"2021\"\n[lib]\npath = \"Cargo.toml\"\n\
@@ -57,13 +45,17 @@ pub fn fetch(name: &str, version: &str, work: &Path, tree: &Path) -> Result<Stri
     );
     fs::write(&manifest, project).ours(&manifest)?;
     let doing = format!("fetch the crate {name}@{version}");
-    let listed = run(cargo(work, &manifest, "metadata").arg("--format-version=1"), "cargo", &doing, UNKNOWN)?;
-    let packages = serde_json::from_str::<Metadata>(&listed).map(|metadata| metadata.packages).unwrap_or_default();
-    let same_version = |found: &str| found.split('+').next() == version.split('+').next();
-    let package = packages.iter().find(|package| package.name == name && same_version(&package.version));
-    let unpacked = package.and_then(|package| package.manifest_path.parent());
-    let unpacked = unpacked.ok_or_else(|| Error::infrastructure(format!("cannot {doing}: cargo did not list it")))?;
-    Walk::new(unpacked).copy_to(tree, TREE_QUOTA).map_err(|fault| Error::of_tree(unpacked, fault))?;
+    // Not `metadata`, which passes over a crate that has no library.
+    let (mut command, crates) = (cargo(work, &manifest, "vendor"), work.join("crates"));
+    run(command.args(["--respect-source-config", "--versioned-dirs"]).arg(&crates), "cargo", &doing, UNKNOWN)?;
+    let release = |folder: &str| folder.split('+').next().map(String::from);
+    let is_it = |path: &PathBuf| {
+        release(&path.file_name().unwrap_or_default().to_string_lossy()) == release(&format!("{name}-{version}"))
+    };
+    let unpacked = fs::read_dir(&crates).ours(&crates)?.flatten().map(|folder| folder.path()).find(is_it);
+    let unpacked = unpacked.ok_or_else(|| Error::infrastructure(format!("cannot {doing}: cargo did not unpack it")))?;
+    let published = Walk { skip: &|path| path.ends_with(".cargo-checksum.json"), ..Walk::new(&unpacked) };
+    published.copy_to(tree, TREE_QUOTA).map_err(|fault| Error::of_tree(&unpacked, fault))?;
     Ok(format!("crate {name}@{version}"))
 }
 

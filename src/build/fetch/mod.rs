@@ -4,6 +4,7 @@
 mod cargo;
 mod deb;
 mod git;
+mod go;
 
 use std::{
     fs,
@@ -26,7 +27,7 @@ pub struct Fetched {
     pub root: PathBuf,
     pub description: String,
     pub digest: String,
-    /// Vendored crates.
+    /// Vendored crates, or Go modules.
     pub dependencies: Option<PathBuf>,
     /// Points cargo at them, once `@DEPENDENCIES@` is replaced by their folder.
     pub cargo_config: Option<String>,
@@ -92,6 +93,11 @@ pub fn fetch(context: &Context, task: &Task, again: bool) -> Result<Fetched> {
         let config = vendored.join("config.toml");
         fetched.cargo_config = Some(fs::read_to_string(&config).ours(&config)?);
         fetched.dependencies = Some(vendored.join("crates"));
+    }
+    // Debian's Go programs are built with Debian's libraries.
+    if task.manifest.language == Language::Go && !matches!(task.source, Source::Deb(_) | Source::Binary(_)) {
+        fetched.dependencies =
+            go::download(context, &fetched.root, again).or_else(|error| context.check_cancelled().and(Err(error)))?;
     }
     Ok(fetched)
 }

@@ -8,4 +8,4 @@ if [ "${0##*/}" = rustc ]; then
     set -- rustc "$@"
 fi
 # shellcheck disable=SC2086 # The flags are separate words.
-exec "$@" $CLONEJUDGE_FLAGS ${CLONEJUDGE_RUNTIME:+"-Clink-arg=$CLONEJUDGE_RUNTIME"}
+exec "$@" $CLONEJUDGE_FLAGS ${CLONEJUDGE_RUNTIME:+"-Clink-arg=-Wl,$CLONEJUDGE_RUNTIME"}

@@ -28,6 +28,9 @@ pub fn run(jobs: &mut Jobs, case: Case) -> Result<CaseResult> {
     for (root, files) in case.folders.iter().filter(|(_, files)| !files.is_empty()) {
         lay_out(root, files).doing("writing the case's files")?;
     }
+    if case.note_operands {
+        jobs.edges.ask_for_operands()?;
+    }
     let mut result = CaseResult::default();
     let mut allowance =
         Allowance { started: Instant::now(), output: jobs.limits.output, count_edges: case.count_edges };
@@ -43,6 +46,9 @@ pub fn run(jobs: &mut Jobs, case: Case) -> Result<CaseResult> {
     result.elapsed = allowance.started.elapsed();
     if case.count_edges {
         result.edges = jobs.edges.take()?;
+    }
+    if case.note_operands {
+        result.operands = jobs.edges.take_operands()?;
     }
     let mut used = (0, 0);
     for (root, _) in &case.folders {

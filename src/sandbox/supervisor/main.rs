@@ -10,6 +10,7 @@ mod command;
 mod confine;
 mod edges;
 mod fault;
+mod go_counters;
 mod host;
 mod isolate;
 mod job;

@@ -34,6 +34,7 @@ fn roff_line(line: &str) -> String {
         Some(_) => String::new(),
     };
     let text = ROFF_ESCAPE.replace_all(&text, "").replace(" \\ ", " ");
+    let text = text.replace("\\'", "'").replace("\\.", ".");
     text.replace("\\-", "-").replace("\\ ", " ").replace("\\(aq", "'").replace("\\(dq", "\"").replace("\\e", "\\")
 }
 

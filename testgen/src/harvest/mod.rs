@@ -2,16 +2,24 @@
 
 mod examples;
 mod markup;
+mod operands;
 mod options;
+mod records;
 
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::{
+    collections::{BTreeSet, HashSet},
+    ops::Range,
+    sync::LazyLock,
+};
 
 use regex::Regex;
 
 use crate::{Bytes, Executor, Input, Step, in_parallel};
-pub(crate) use options::Flag;
+pub(crate) use options::{Flag, Kind};
 
-const MAX_SUBCOMMANDS: usize = 64;
+const MAX_SUBCOMMANDS: usize = 200;
+const MAX_LEVELS: usize = 4;
+const MAX_EXAMPLES: usize = 3000;
 const MAX_WORDS: usize = 2000;
 const MAX_VARIABLES: usize = 32;
 
@@ -42,6 +50,8 @@ pub struct Material {
     pub docs: Vec<Document>,
     /// Files that the program may take as input.
     pub samples: Vec<Document>,
+    /// The program's own tests: scripts, and lists of records. Only their inputs are used.
+    pub tests: Vec<Document>,
     /// The absolute paths of files and folders that every run can read.
     pub assets: Vec<String>,
 }
@@ -49,8 +59,16 @@ pub struct Material {
 /// The program itself, or one of its subcommands.
 #[derive(Debug, Default)]
 pub(crate) struct Command {
-    pub name: Option<String>,
+    /// The words that name it, such as `remote add`.
+    pub path: Vec<String>,
     pub flags: Vec<Flag>,
+    pub operands: Vec<Flag>,
+}
+
+impl Command {
+    pub fn words(&self) -> impl Iterator<Item = Bytes> {
+        self.path.iter().map(|word| word.as_str().into())
+    }
 }
 
 /// What was learnt about how to call a program.
@@ -61,31 +79,67 @@ pub struct Interface {
     pub(crate) examples: Vec<Step>,
     pub(crate) variables: Vec<String>,
     pub(crate) words: Vec<String>,
+    /// What the docs set as code.
+    pub(crate) terms: Vec<String>,
+    /// The operators that the examples' operands have between their parts.
+    pub(crate) joints: Vec<String>,
     pub(crate) samples: Vec<Document>,
     pub(crate) assets: Vec<String>,
+    pub(crate) docs: String,
 }
 
 impl Interface {
     /// Asks `program` for its help, and reads that with `material`.
     pub fn learn<E: Executor>(program: &E, material: Material) -> Result<Self, E::Error> {
-        let help = ask_for_help(program, None)?;
+        let help = ask_for_help(program, &[])?;
         let docs: Vec<_> = material.docs.iter().map(markup::plain_text).collect();
         let mut everything = format!("{help}\n{}\n", docs.join("\n"));
 
-        let mut commands = vec![Command { name: None, flags: options::flags(&everything) }];
-        for name in subcommands(&help) {
-            let help = ask_for_help(program, Some(&name))?;
-            commands.push(Command { name: Some(name), flags: options::flags(&help) });
-            everything.push_str(&help);
+        let (mut commands, mut helps) = (
+            vec![Command { path: Vec::new(), flags: options::flags(&everything), operands: operands::find(&help) }],
+            vec![help],
+        );
+        for parent in 0..MAX_SUBCOMMANDS {
+            let Some(help) = helps.get(parent).filter(|_| commands[parent].path.len() < MAX_LEVELS) else { break };
+            // A command with no help of its own may print that of the one above it.
+            let inherited = |name: &String| {
+                helps[..parent].iter().any(|above| subcommands(above) == subcommands(help)) || name == "help"
+            };
+            let names: Vec<_> = subcommands(help).into_iter().filter(|name| parent == 0 || !inherited(name)).collect();
+            for name in names.into_iter().take(MAX_SUBCOMMANDS - commands.len()) {
+                let path = [&commands[parent].path[..], &[name]].concat();
+                let help = ask_for_help(program, &path)?;
+                everything.push_str(&help);
+                commands.push(Command { path, flags: options::flags(&help), operands: operands::find(&help) });
+                helps.push(help);
+            }
         }
+        let tests: Vec<_> = material.tests.iter().map(|test| String::from_utf8_lossy(&test.content)).collect();
+        let of_tests = tests.iter().flat_map(|text| match examples::find(text, &material.names) {
+            commands if commands.is_empty() => records::find(text),
+            commands => commands,
+        });
+        let mut seen = HashSet::new();
+        let examples = examples::find(&everything, &material.names).into_iter().chain(of_tests);
+        let examples: Vec<_> = examples.filter(|step| seen.insert(step.clone())).take(MAX_EXAMPLES).collect();
+        let operands = examples.iter().flat_map(|step| &step.args).filter_map(Bytes::as_str);
+        let marked = material.docs.iter().map(|doc| String::from_utf8_lossy(&doc.content)).collect::<String>();
         Ok(Self {
             commands,
-            examples: examples::find(&everything, &material.names),
-            variables: matches(&VARIABLE, &everything, MAX_VARIABLES),
+            terms: matches(&TERM, &marked, MAX_WORDS),
+            joints: operands.flat_map(|operand| matches(&JOINT, operand, 2)).collect(),
+            examples,
+            variables: [&NAMED_VARIABLE, &VARIABLE].map(|kind| matches(kind, &everything, MAX_VARIABLES)).concat(),
             words: matches(&WORD, &everything, MAX_WORDS),
             samples: material.samples,
             assets: material.assets,
+            docs: without_repeats(&everything),
         })
+    }
+
+    /// The help and the docs as plain text, with each line once.
+    pub fn docs(&self) -> &str {
+        &self.docs
     }
 
     /// The option that `arg` spells, in any command.
@@ -94,13 +148,21 @@ impl Interface {
         self.commands.iter().flat_map(|command| &command.flags).find(|flag| flag.is_spelt(name))
     }
 
-    /// The subcommand that `step` names, with its position.
-    pub(crate) fn subcommand(&self, step: &Step) -> Option<(usize, &Command)> {
-        step.args.iter().enumerate().find_map(|(at, arg)| {
-            let named = |command: &&Command| command.name.as_ref().is_some_and(|name| name.as_bytes() == &arg[..]);
-            self.commands.iter().find(named).map(|command| (at, command))
+    /// The deepest subcommand that `step` names, with its position.
+    pub(crate) fn subcommand(&self, step: &Step) -> Option<(Range<usize>, &Command)> {
+        (0..step.args.len()).find_map(|at| {
+            let is_named = |command: &&Command| {
+                let given = step.args.get(at..at + command.path.len()).unwrap_or_default();
+                !given.is_empty() && given.iter().zip(&command.path).all(|(arg, word)| arg[..] == *word.as_bytes())
+            };
+            self.commands.iter().rfind(is_named).map(|command| (at..at + command.path.len(), command))
         })
     }
+}
+
+fn without_repeats(text: &str) -> String {
+    let mut seen = HashSet::new();
+    text.lines().filter(|line| seen.insert(line.trim())).flat_map(|line| [line, "\n"]).collect()
 }
 
 fn pattern(source: &str) -> Regex {
@@ -108,7 +170,12 @@ fn pattern(source: &str) -> Regex {
 }
 
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([A-Z][A-Z0-9]+(?:_[A-Z0-9]+)+)\b"));
+/// A name of one word is known for a variable's only by what stands ahead of it.
+static NAMED_VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:env: |variable `?\$?|`\$)([A-Z][A-Z0-9]+)\b"));
 static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([A-Za-z][A-Za-z0-9_-]{0,22}[A-Za-z0-9])\b"));
+/// In backquotes, or in a manual page's bold.
+static TERM: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:`|\\fB)([@$]?[a-z_][\w@]{1,24})(?:[`(/]|\\f)"));
+static JOINT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\S( [-+*/%|<>=!&]{1,3} |[,;] )\S"));
 static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^[a-z ]*commands\b[^.]*$"));
 static LISTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s{1,8}([a-z][a-z0-9_-]*)(?:[,:\s]|$)"));
 
@@ -119,10 +186,11 @@ fn matches(pattern: &Regex, text: &str, most: usize) -> Vec<String> {
     found.filter(|word| seen.insert(*word)).take(most).map(String::from).collect()
 }
 
-fn ask_for_help<E: Executor>(program: &E, subcommand: Option<&str>) -> Result<String, E::Error> {
-    let questions: Vec<Vec<&str>> = match subcommand {
-        None => vec![vec!["--help"], vec!["-h"], vec!["-?"], vec![]],
-        Some(name) => vec![vec![name, "--help"], vec!["help", name]],
+fn ask_for_help<E: Executor>(program: &E, path: &[String]) -> Result<String, E::Error> {
+    let path: Vec<_> = path.iter().map(String::as_str).collect();
+    let questions: Vec<Vec<&str>> = match path.is_empty() {
+        true => vec![vec!["--help"], vec!["-h"], vec!["-?"], vec![]],
+        false => vec![[&path[..], &["--help"]].concat(), [&["help"], &path[..]].concat()],
     };
     let inputs: Vec<_> = questions.into_iter().map(|args| Input::from(Step::new(args))).collect();
     let answers = in_parallel(program.jobs(), &inputs, |input| program.run(input))?;

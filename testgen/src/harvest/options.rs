@@ -13,13 +13,39 @@ const MAX_DESCRIPTION_LINES: usize = 40;
 /// One option of a command.
 #[derive(Clone, Debug, Default)]
 pub struct Flag {
-    /// Never empty.
+    /// Empty only for an operand.
     pub spellings: Vec<String>,
     pub takes_value: bool,
+    pub kind: Kind,
     /// Values that its description quotes or lists.
     pub values: Vec<String>,
     /// The other words of its description, among which there may be more.
     pub words: Vec<String>,
+}
+
+/// What an option's placeholder says of its value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Unknown,
+    Number,
+    File,
+    Folder,
+}
+
+impl Kind {
+    /// From the text of an option with its placeholder.
+    pub(super) fn of(head: &str) -> Self {
+        static KINDS: LazyLock<[(Kind, Regex); 3]> = LazyLock::new(|| {
+            [
+                (Kind::Folder, r"(?i)dir(ectory)?\b|folder"),
+                (Kind::File, r"(?i)file(name)?s?\b|path\b"),
+                (Kind::Number, r"(?i)[ <=\[](n|#|int|secs?|ms)\b|num|count|width|height|size|length|depth|level|limit|offset|columns"),
+            ]
+            .map(|(kind, sign)| (kind, pattern(sign)))
+        });
+        KINDS.iter().find(|(_, sign)| sign.is_match(head)).map_or(Self::Unknown, |(kind, _)| *kind)
+    }
 }
 
 impl Flag {
@@ -58,6 +84,7 @@ pub fn flags(text: &str) -> Vec<Flag> {
         let flag = Flag {
             spellings: matches(&SPELLING, head, 4),
             takes_value: PLACEHOLDER.is_match(head),
+            kind: Kind::of(head),
             values: values(&description),
             words: matches(&WORD, &description, MAX_VALUES),
         };
@@ -71,7 +98,10 @@ pub fn flags(text: &str) -> Vec<Flag> {
             false => name.chars().skip(1).map(|letter| format!("-{letter}")).collect(),
         };
         for name in names {
-            merge(&mut found, Flag { spellings: vec![name], takes_value, ..Flag::default() });
+            merge(
+                &mut found,
+                Flag { spellings: vec![name], takes_value, kind: Kind::of(&usage[0]), ..Flag::default() },
+            );
         }
     }
     found
@@ -100,6 +130,9 @@ fn merge(found: &mut Vec<Flag>, new: Flag) {
     let same = |flag: &&mut Flag| new.spellings.iter().any(|name| flag.is_spelt(name.as_bytes()));
     if let Some(flag) = found.iter_mut().find(same) {
         flag.takes_value |= new.takes_value;
+        if flag.kind == Kind::Unknown {
+            flag.kind = new.kind;
+        }
         extend(&mut flag.values, new.values);
         extend(&mut flag.words, new.words);
     } else if !new.spellings.is_empty() && found.len() < MAX_FLAGS {

@@ -1,155 +1,207 @@
-//! The inputs kept so far.
+//! The inputs kept so far. Their number and size are bounded, however long the search runs.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use fastrand::Rng;
 
-use super::feedback::{Coverage, Feature, Variety, features, hash};
-use crate::{Input, Observation, harvest::Interface, lint::crashed};
+use super::{
+    feedback::{Feature, Novelty, Variety, features, hash},
+    hints::Hints,
+};
+use crate::{Bytes, Input, Observation, harvest::Interface, lint::crashed};
 
 /// A run that prints or writes more makes a case that nobody can read.
 const MAX_BEHAVIOUR: usize = 128 << 10;
-const MAX_ENTRIES: usize = 20_000;
+/// Past this many bytes of inputs, only one that takes a new edge is kept.
+const MAX_BYTES: usize = 96 << 20;
+/// An output that is kept, to be given as input.
+const MAX_OUTPUT: usize = 2048;
 /// A few crashes are kept, so that lint can report them.
 const MAX_CRASHES: usize = 3;
 const TOURNAMENT: usize = 4;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Reason {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reason {
     Known,
-    Variety,
     Coverage,
+    Variety,
+    /// Another distinct answer, for a suite that would otherwise be small.
+    Reserve,
 }
 
+/// How poor a case an input makes: whether it fails, whether it is binary, and the order of its size.
+pub type Cost = (bool, bool, u32);
+
 #[derive(Debug)]
-struct Entry {
-    input: Input,
-    reason: Reason,
-    succeeded: bool,
+pub struct Entry {
+    pub input: Input,
+    pub reason: Reason,
+    pub cost: Cost,
     /// The hash of its behaviour.
-    answer: u64,
-    features: Vec<Feature>,
-    found_edges: bool,
-    /// How much of its share of mutations it has had.
+    pub answer: u64,
+    /// What its last step printed, and the files that it made.
+    pub output: Bytes,
+    pub made: Vec<Bytes>,
+    pub hints: Option<Hints>,
+    /// How many features it is the best input for.
+    owned: usize,
+    /// What one mutation uses of its share, and how much of that it has had.
+    price: u64,
     spent: u64,
 }
 
 impl Entry {
-    fn new(input: Input, reason: Reason, found_edges: bool, run: &Observation) -> Self {
-        let features = features(run).filter(|_| is_usable(run)).collect();
-        let succeeded = is_usable(run) && run.behaviour.succeeded();
-        Self { input, reason, succeeded, answer: hash(&run.behaviour), features, found_edges, spent: 0 }
+    pub fn failed(&self) -> bool {
+        self.cost.0
     }
 }
 
-/// An input chosen for the suite, with the features that no other chosen input answers for.
-pub struct Keeper<'a> {
-    entry: &'a Entry,
-    needs: Vec<Feature>,
-}
-
-impl Keeper<'_> {
-    pub fn input(&self) -> &Input {
-        &self.entry.input
-    }
-
-    /// Whether it was kept for what it prints, so that its arguments and behaviour must stay as they are.
-    pub fn is_for_its_answer(&self) -> bool {
-        self.entry.reason == Reason::Variety
-    }
-
-    /// Whether the input behind `run` could take this one's place.
-    pub fn is_served_by(&self, run: &Observation) -> bool {
-        let reached: HashSet<_> = features(run).collect();
-        is_usable(run)
-            && run.behaviour.succeeded() == self.entry.succeeded
-            && (!self.is_for_its_answer() || hash(&run.behaviour) == self.entry.answer)
-            && self.needs.iter().all(|feature| reached.contains(feature))
-    }
-}
-
-fn is_usable(run: &Observation) -> bool {
+pub fn is_usable(run: &Observation) -> bool {
     run.limit.is_none() && run.behaviour.size() <= MAX_BEHAVIOUR && !crashed(&run.behaviour)
 }
 
 #[derive(Debug, Default)]
 pub struct Corpus {
-    entries: Vec<Entry>,
+    /// By the order in which they came.
+    entries: BTreeMap<usize, Entry>,
+    /// The keys of those that are built upon.
+    parents: Vec<usize>,
+    next: usize,
     known: usize,
+    bytes: usize,
+    owners: HashMap<Feature, usize>,
+    edges: HashSet<u32>,
     crashes: Vec<Input>,
-    coverage: Coverage,
     variety: Variety,
 }
 
 impl Corpus {
     /// Adds an input that the suite has already.
     pub fn know(&mut self, interface: &Interface, input: &Input, run: &Observation) {
-        let found_edges = is_usable(run) && self.coverage.is_new(run);
-        if is_usable(run) {
-            self.variety.is_new(interface, input, run);
-        }
-        self.entries.push(Entry::new(input.clone(), Reason::Known, found_edges, run));
+        let blank = Observation::default();
+        let run = if is_usable(run) { run } else { &blank };
+        self.variety.weigh(interface, input, run);
+        let cost = cost(input, run);
+        let won = features(run).filter(|feature| !self.owners.contains_key(feature)).collect();
+        self.add(input.clone(), Reason::Known, cost, won, run);
         self.known += 1;
     }
 
-    /// Keeps `input` if a feedback finds its run new.
-    pub fn offer(&mut self, interface: &Interface, input: Input, run: &Observation) {
+    /// Keeps `input` if it does something new, or does something in a better way.
+    pub fn offer(&mut self, interface: &Interface, input: Input, run: &Observation) -> bool {
         if !is_usable(run) {
             if run.limit.is_none() && crashed(&run.behaviour) && self.crashes.len() < MAX_CRASHES {
                 self.crashes.push(input);
             }
-            return;
+            return false;
         }
-        let found_edges = self.coverage.is_new(run);
-        let reason = match (self.variety.is_new(interface, &input, run), found_edges) {
-            (true, _) => Reason::Variety,
-            (_, true) if self.found() < MAX_ENTRIES => Reason::Coverage,
-            _ => return,
+        let (cost, is_full) = (cost(&input, run), self.bytes > MAX_BYTES);
+        let wins = |feature: &Feature| match self.owners.get(feature).map(|owner| &self.entries[owner]) {
+            Some(owner) => owner.reason != Reason::Known && cost < owner.cost,
+            None => !is_full || !self.edges.contains(&feature.0),
         };
-        self.entries.push(Entry::new(input, reason, found_edges, run));
+        let won: Vec<_> = features(run).filter(wins).collect();
+        let reason = match self.variety.weigh(interface, &input, run) {
+            Novelty::Wanted => Reason::Variety,
+            _ if !won.is_empty() => Reason::Coverage,
+            Novelty::Spare => Reason::Reserve,
+            Novelty::None => return false,
+        };
+        self.add(input, reason, cost, won, run);
+        true
     }
 
-    /// An input to build on: of a few drawn, the one that has had least of its share. Those that succeed
-    /// lead further, as do those that found new edges, so their share is larger.
-    pub fn pick(&mut self, rng: &mut Rng) -> Option<Input> {
-        let drawn = (0..TOURNAMENT).filter_map(|_| rng.choice(0..self.entries.len()));
-        let best = drawn.min_by_key(|index| self.entries[*index].spent)?;
-        let entry = &mut self.entries[best];
-        entry.spent += if entry.succeeded { 1 } else { 4 } * if entry.found_edges { 1 } else { 3 };
-        Some(entry.input.clone())
+    fn add(&mut self, input: Input, reason: Reason, cost: Cost, won: Vec<Feature>, run: &Observation) {
+        let (key, edges, features) = (self.next, self.edges.len(), self.owners.len());
+        for feature in &won {
+            self.edges.insert(feature.0);
+            self.owners.insert(*feature, key).into_iter().for_each(|loser| self.release(loser));
+        }
+        // Those that succeed lead further, as do those that went somewhere new.
+        let novelty = match (self.edges.len() > edges, self.owners.len() > features, won.is_empty()) {
+            (true, ..) => 1,
+            (_, true, _) => 3,
+            (.., false) => 4,
+            _ => 12,
+        };
+        let price = novelty * if cost.0 { 3 } else { 1 };
+        let printed = run.behaviour.replies.last().map(|reply| reply.stdout.clone());
+        let made = run.behaviour.files.keys().filter(|path| !path.in_home()).map(|path| path.relative().clone());
+        let entry = Entry {
+            answer: hash(&run.behaviour),
+            output: printed.filter(|output| output.len() <= MAX_OUTPUT).unwrap_or_default(),
+            made: made.take(4).collect(),
+            hints: None,
+            owned: won.len(),
+            spent: 2 * price,
+            input,
+            reason,
+            cost,
+            price,
+        };
+        self.parents.extend((reason != Reason::Reserve).then_some(key));
+        (self.next, self.bytes) = (key + 1, self.bytes + entry.input.size());
+        self.entries.insert(key, entry);
     }
 
-    /// The new inputs to make cases of: all that were kept for variety, and the smallest of the rest
-    /// that together reach every feature.
-    pub fn select(&self) -> Vec<Keeper<'_>> {
-        let mut entries: Vec<_> = self.entries.iter().collect();
-        entries.sort_by_key(|entry| (entry.reason, !entry.succeeded, entry.input.size()));
-        let mut reached = HashSet::new();
-        let keepers = entries.into_iter().map(|entry| Keeper {
-            entry,
-            needs: entry.features.iter().copied().filter(|feature| reached.insert(*feature)).collect(),
-        });
-        let is_wanted = |keeper: &Keeper| match keeper.entry.reason {
-            Reason::Known => false,
-            Reason::Variety => true,
-            Reason::Coverage => !keeper.needs.is_empty(),
-        };
-        keepers.filter(is_wanted).collect()
+    /// Takes a feature from an entry, which goes if that was all that it was kept for.
+    fn release(&mut self, key: usize) {
+        let Some(entry) = self.entries.get_mut(&key) else { return };
+        entry.owned -= 1;
+        if entry.owned == 0 && entry.reason == Reason::Coverage {
+            self.bytes -= entry.input.size();
+            self.entries.remove(&key);
+            self.parents.retain(|parent| *parent != key);
+        }
+    }
+
+    /// The key of an input to build on: of a few drawn, the one that has had least of its share.
+    pub fn pick(&mut self, rng: &mut Rng) -> Option<usize> {
+        let drawn = (0..TOURNAMENT).filter_map(|_| rng.choice(&self.parents).copied());
+        let best = drawn.min_by_key(|key| self.entries[key].spent)?;
+        let entry = self.entries.get_mut(&best)?;
+        entry.spent += entry.price;
+        Some(best)
+    }
+
+    pub fn get(&self, key: usize) -> &Entry {
+        &self.entries[&key]
+    }
+
+    /// The keys of the most promising entries whose comparisons have not been looked at.
+    pub fn lacking_hints(&self, most: usize) -> Vec<usize> {
+        let mut lacking: Vec<_> =
+            self.entries.iter().filter(|(_, entry)| entry.hints.is_none() && entry.owned > 0).collect();
+        lacking.sort_by_key(|(key, entry)| (entry.price, std::cmp::Reverse(**key)));
+        lacking.into_iter().take(most).map(|(key, _)| *key).collect()
+    }
+
+    pub fn set_hints(&mut self, key: usize, hints: Hints) {
+        self.entries.entry(key).and_modify(|entry| entry.hints = Some(hints));
+    }
+
+    /// Each entry, with the features that it is the best input for, in order.
+    pub fn with_features(&self) -> Vec<(&Entry, Vec<Feature>)> {
+        let mut all: BTreeMap<_, _> = self.entries.iter().map(|(key, entry)| (key, (entry, Vec::new()))).collect();
+        for (feature, owner) in self.owners.iter().collect::<BTreeMap<_, _>>() {
+            all.entry(owner).and_modify(|(_, features)| features.push(*feature));
+        }
+        all.into_values().collect()
     }
 
     pub fn crashes(&self) -> &[Input] {
         &self.crashes
     }
 
-    pub fn known_ids(&self) -> impl Iterator<Item = String> {
-        self.entries[..self.known].iter().map(|entry| entry.input.id())
-    }
-
     pub fn found(&self) -> usize {
-        self.entries.len() - self.known
+        self.parents.len() - self.known
     }
 
     pub fn edges(&self) -> usize {
-        self.coverage.edges()
+        self.edges.len()
     }
+}
+
+fn cost(input: &Input, run: &Observation) -> Cost {
+    (!run.behaviour.succeeded(), !input.is_text(), input.size().max(64).ilog2())
 }

@@ -5,12 +5,14 @@ use std::{
     hash::{DefaultHasher, Hash, Hasher},
 };
 
+use super::values::{ODD_NUMBERS, SMALL_NUMBERS};
 use crate::{Input, Observation, harvest::Interface};
 
 /// Inputs kept for their output alone. They keep their arguments and output, so they must be small as they are.
 const MAX_VARIED: usize = 900;
+const MAX_SPARE: usize = 2000;
 const MAX_VARIED_INPUT: usize = 1500;
-const MAX_VARIED_ARGS: usize = 8;
+const MAX_VARIED_ARGS: usize = 6;
 const MAX_ERRORS: usize = 120;
 const PER_OPTION: u32 = 12;
 const PER_PAIR: u32 = 2;
@@ -33,27 +35,12 @@ pub fn hash(value: impl Hash) -> u64 {
     hasher.finish()
 }
 
-/// Notices edges, and loop counts, that no earlier run reached.
-#[derive(Debug, Default)]
-pub struct Coverage {
-    features: HashSet<Feature>,
-    edges: HashSet<u32>,
-}
-
-impl Coverage {
-    pub fn is_new(&mut self, run: &Observation) -> bool {
-        let before = self.features.len();
-        for feature in features(run) {
-            if self.features.insert(feature) {
-                self.edges.insert(feature.0);
-            }
-        }
-        self.features.len() > before
-    }
-
-    pub fn edges(&self) -> usize {
-        self.edges.len()
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Novelty {
+    None,
+    /// An answer that no input has given, to options that have had their share.
+    Spare,
+    Wanted,
 }
 
 /// Notices what coverage cannot: one path through the code gives many answers, and a wrong rewrite
@@ -64,37 +51,55 @@ pub struct Variety {
     answers: HashSet<u64>,
     uses: HashMap<u64, u32>,
     errors: HashSet<u64>,
+    /// Those of the spare answers.
+    paths: HashSet<u64>,
+    wanted: usize,
+    binary: usize,
 }
 
 impl Variety {
-    pub fn is_new(&mut self, interface: &Interface, input: &Input, run: &Observation) -> bool {
-        if input.size() > MAX_VARIED_INPUT || input.steps.iter().any(|step| step.args.len() > MAX_VARIED_ARGS) {
-            return false;
-        }
+    pub fn weigh(&mut self, interface: &Interface, input: &Input, run: &Observation) -> Novelty {
+        let is_large =
+            input.size() > MAX_VARIED_INPUT || input.steps.iter().any(|step| step.args.len() > MAX_VARIED_ARGS);
         // Steps that share no files are only cases run together.
-        if input.steps.len() > 1 && run.behaviour.files.is_empty() {
-            return false;
+        if is_large || (input.steps.len() > 1 && run.behaviour.files.is_empty()) {
+            return Novelty::None;
         }
         if !run.behaviour.succeeded() {
-            return self.errors.len() < MAX_ERRORS && self.errors.insert(error_kind(interface, run));
+            let is_new = self.errors.len() < MAX_ERRORS && self.errors.insert(error_kind(interface, run));
+            return if is_new { Novelty::Wanted } else { Novelty::None };
         }
-        let answer = hash(&run.behaviour);
-        if self.answers.len() >= MAX_VARIED || self.answers.contains(&answer) {
-            return false;
+        let (answer, is_text) = (hash(&run.behaviour), input.is_text());
+        if self.answers.contains(&answer) || (!is_text && 8 * self.binary > self.answers.len()) {
+            return Novelty::None;
         }
         let traits = traits(interface, input);
-        if traits.iter().all(|(key, quota)| self.uses.get(key).is_some_and(|uses| uses >= quota)) {
-            return false;
-        }
-        traits.into_iter().for_each(|(key, _)| *self.uses.entry(key).or_default() += 1);
-        self.answers.insert(answer)
+        let has_room = |(key, quota): &(u64, u32)| self.uses.get(key).is_none_or(|uses| uses < quota);
+        let novelty = if self.wanted < MAX_VARIED && traits.iter().any(has_room) {
+            traits.into_iter().for_each(|(key, _)| *self.uses.entry(key).or_default() += 1);
+            self.wanted += 1;
+            Novelty::Wanted
+        } else if is_text && self.answers.len() - self.wanted < MAX_SPARE && self.has_new_path(run, answer) {
+            Novelty::Spare
+        } else {
+            return Novelty::None;
+        };
+        self.binary += usize::from(!is_text);
+        self.answers.insert(answer);
+        novelty
+    }
+
+    /// With no edges to go by, each answer is a path.
+    fn has_new_path(&mut self, run: &Observation, answer: u64) -> bool {
+        self.paths.insert(if run.edges.is_empty() { answer } else { hash(features(run).collect::<Vec<_>>()) })
     }
 }
 
 /// The last step's options and subcommand, alone and in pairs, each with its quota of answers. An option
-/// with a value that its description names counts as one more, as does each earlier step's subcommand.
+/// with a value that its description names counts as one more, as does one with a boundary value, and each earlier step's subcommand.
 fn traits(interface: &Interface, input: &Input) -> Vec<(u64, u32)> {
-    let subcommands = input.steps.iter().filter_map(|step| interface.subcommand(step)?.1.name.as_deref());
+    let subcommands =
+        input.steps.iter().filter_map(|step| interface.subcommand(step)?.1.path.last().map(String::as_str));
     let mut names: BTreeSet<_> = subcommands.chain([""]).collect();
     let mut traits = Vec::new();
     let args = input.steps.last().map_or(&[][..], |step| &step.args);
@@ -102,6 +107,9 @@ fn traits(interface: &Interface, input: &Input) -> Vec<(u64, u32)> {
         names.insert(flag.name());
         let next = args.get(at + 1).and_then(|arg| arg.as_str());
         let value = flag.values.iter().find(|value| Some(value.as_str()) == next);
+        let boundary = next
+            .filter(|next| flag.takes_value && ODD_NUMBERS.iter().chain(SMALL_NUMBERS).any(|number| number == next));
+        traits.extend(boundary.map(|number| (hash((flag.name(), number, 1)), 1)));
         traits.extend(value.map(|value| (hash((flag.name(), value, 0)), PER_OPTION / 2)));
     }
     for (at, first) in names.iter().enumerate() {

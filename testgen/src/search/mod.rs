@@ -6,22 +6,31 @@
 
 mod corpus;
 mod feedback;
+mod hints;
 mod mutate;
 mod seeds;
+mod select;
 mod values;
 
 use std::{
     collections::HashSet,
+    sync::atomic::{AtomicBool, Ordering},
     time::{Duration, Instant},
 };
 
 use crate::{Executor, Input, harvest::Interface, in_parallel, naming, shrink};
 use corpus::Corpus;
+use hints::Hints;
+use mutate::Odds;
+use seeds::Seeds;
 use values::Source;
 
 const BATCH: usize = 128;
-/// Runs spent on making one kept input smaller.
-const SHRINK_RUNS: usize = 40;
+/// After each batch, this many inputs are run again to see what the program compares them with.
+const HINTED: usize = 6;
+/// The least and the most runs spent on making one input smaller. Together they get a share of the search's.
+const SHRINK_RUNS: (usize, usize) = (4, 80);
+const SHRINK_SHARE: u64 = 4;
 
 /// When the search stops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +70,13 @@ pub struct Search<'a, E> {
     program: &'a E,
     source: Source<'a>,
     corpus: Corpus,
+    /// Those yet to be tried.
+    seeds: Seeds,
+    odds: Odds,
     execs: u64,
+    stop: Option<&'a AtomicBool>,
+    /// The ids of the known inputs.
+    known: HashSet<String>,
 }
 
 impl<'a, E: Executor> Search<'a, E> {
@@ -72,14 +87,29 @@ impl<'a, E: Executor> Search<'a, E> {
             let runs = in_parallel(program.jobs(), batch, |input| program.run(input))?;
             batch.iter().zip(&runs).for_each(|(input, run)| corpus.know(interface, input, run));
         }
-        Ok(Self { program, source: Source::new(interface, seed), corpus, execs: 0 })
+        let mut source = Source::new(interface, seed);
+        Ok(Self {
+            program,
+            seeds: seeds::all(&mut source),
+            odds: Odds::new(),
+            source,
+            corpus,
+            execs: 0,
+            stop: None,
+            known: known.iter().map(Input::id).collect(),
+        })
+    }
+
+    /// Once `flag` is set, exploring ends and nothing more is shrunk.
+    pub fn until(self, flag: &'a AtomicBool) -> Self {
+        Self { stop: Some(flag), ..self }
     }
 
     /// Tries the seeds, then mutations of what was kept, until the budget is spent.
     pub fn explore(&mut self, budget: Budget, mut report: impl FnMut(Progress)) -> Result<Progress, E::Error> {
         let (started, before) = (Instant::now(), self.execs);
-        let mut seeds = seeds::all(&mut self.source).into_iter();
-        let in_time = || !matches!(budget, Budget::Time(time) if started.elapsed() >= time);
+        let stop = self.stop;
+        let in_time = || !is_set(stop) && !matches!(budget, Budget::Time(time) if started.elapsed() >= time);
         loop {
             let size = match budget {
                 Budget::Execs(execs) => (execs - (self.execs - before)).min(BATCH as u64) as usize,
@@ -88,37 +118,69 @@ impl<'a, E: Executor> Search<'a, E> {
             if size == 0 || !in_time() {
                 return Ok(self.progress());
             }
-            let mut batch: Vec<_> = seeds.by_ref().take(size).collect();
-            batch.resize_with(size, || mutate::propose(&mut self.source, &mut self.corpus));
-            let run = |input: &Input| in_time().then(|| self.program.run(input)).transpose();
+            let mut batch: Vec<_> = self.seeds.take(size).into_iter().map(|seed| (seed, 0)).collect();
+            batch.resize_with(size, || mutate::propose(&mut self.source, &mut self.corpus, &self.odds));
+            let run = |(input, _): &(Input, _)| in_time().then(|| self.program.run(input)).transpose();
             let runs = in_parallel(self.program.jobs(), &batch, run)?;
-            for (input, run) in batch.into_iter().zip(runs).filter_map(|(input, run)| Some((input, run?))) {
+            for ((input, used), run) in batch.into_iter().zip(runs).filter_map(|(input, run)| Some((input, run?))) {
                 self.execs += 1;
+                let edges = self.corpus.edges();
                 self.corpus.offer(self.source.interface, input, &run);
+                self.odds.note(used, self.corpus.edges() > edges);
+            }
+            let keys = self.corpus.lacking_hints(if in_time() && self.seeds.are_interleaved() { HINTED } else { 0 });
+            let hint = |key: &usize| {
+                let input = &self.corpus.get(*key).input;
+                self.program.comparisons(input).map(|compared| Hints::of(input, compared))
+            };
+            for (hints, key) in in_parallel(self.program.jobs(), &keys, hint)?.into_iter().zip(keys) {
+                self.corpus.set_hints(key, hints);
             }
             report(self.progress());
         }
     }
 
+    /// Weighs inputs from elsewhere as it does its own, and returns those that it keeps.
+    pub fn offer(&mut self, mut inputs: Vec<Input>) -> Result<Vec<Input>, E::Error> {
+        let interface = self.source.interface;
+        inputs.retain(|input| values::is_contained(interface, input));
+        let mut runs = in_parallel(self.program.jobs(), &inputs, |input| self.program.run(input))?.into_iter();
+        inputs.retain(|input| runs.next().is_some_and(|run| self.corpus.offer(interface, input.clone(), &run)));
+        Ok(inputs)
+    }
+
+    /// Inputs that together take every edge seen so far.
+    pub fn covering(&self) -> Vec<&Input> {
+        let needed = self.corpus.with_features().into_iter().filter(|(_, features)| !features.is_empty());
+        needed.map(|(entry, _)| &entry.input).collect()
+    }
+
     /// The new inputs, each made as small as it can be without losing the edges that it alone takes.
     pub fn finish(self) -> Result<Vec<Finding>, E::Error> {
-        let interface = self.source.interface;
-        let (mut seen, keepers): (HashSet<_>, _) = (self.corpus.known_ids().collect(), self.corpus.select());
+        let (interface, keepers) = (self.source.interface, select::select(&self.corpus));
+        let untidy = keepers.iter().filter(|keeper| !keeper.is_for_its_answer()).count();
+        let runs = ((self.execs / SHRINK_SHARE) as usize / untidy.max(1)).clamp(SHRINK_RUNS.0, SHRINK_RUNS.1);
         let inputs = in_parallel(self.program.jobs(), &keepers, |keeper| {
             let passes = if keeper.is_for_its_answer() { shrink::TIDY } else { shrink::ALL };
-            shrink::shrink(keeper.input().clone(), passes, SHRINK_RUNS, |smaller| {
-                if !values::is_contained(interface, smaller) {
+            let smaller = shrink::shrink(keeper.entry.input.clone(), passes, runs, |smaller| {
+                if is_set(self.stop) || !values::is_contained(interface, smaller) {
                     return Ok(false);
                 }
                 self.program.run(smaller).map(|run| keeper.is_served_by(&run))
-            })
+            });
+            smaller.map(|input| (input, keeper.entry.failed()))
         })?;
-        let all = inputs.into_iter().chain(self.corpus.crashes().iter().cloned());
-        let fresh = all.filter(|input| seen.insert(input.id()));
-        Ok(fresh.map(|input| Finding { name: naming::name(&input), input }).collect())
+        let all = inputs.into_iter().chain(self.corpus.crashes().iter().map(|input| (input.clone(), false)));
+        let mut seen = self.known.clone();
+        let fresh = all.filter(|(input, _)| seen.insert(input.id()));
+        Ok(fresh.map(|(input, failed)| Finding { name: naming::name(interface, &input, failed), input }).collect())
     }
 
     fn progress(&self) -> Progress {
         Progress { execs: self.execs, kept: self.corpus.found(), edges: self.corpus.edges() }
     }
+}
+
+fn is_set(flag: Option<&AtomicBool>) -> bool {
+    flag.is_some_and(|flag| flag.load(Ordering::Relaxed))
 }

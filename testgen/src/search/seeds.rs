@@ -1,27 +1,62 @@
 //! The first inputs to try: every example, sample, option and listed value once.
 
+use std::collections::HashSet;
+
 use super::values::{SMALL_NUMBERS, Source, TEXTS, attach, is_contained};
 use crate::{
     Bytes, Input, Step,
-    harvest::{Document, Interface},
+    harvest::{Document, Interface, Kind},
 };
 
-pub fn all(source: &mut Source) -> Vec<Input> {
+const MAX_KINDS: usize = 8;
+const OPERAND_DRAWS: usize = 24;
+
+/// In each list the next is the last.
+#[derive(Debug)]
+pub struct Seeds {
+    /// The examples and each option once. They are the likeliest to be valid, and a slow program has time for few.
+    first: Vec<Input>,
+    /// These share their time with mutations.
+    rest: Vec<Input>,
+}
+
+impl Seeds {
+    /// Those for a batch of `size`.
+    pub fn take(&mut self, size: usize) -> Vec<Input> {
+        let (list, count) = if self.first.is_empty() { (&mut self.rest, size / 3) } else { (&mut self.first, size) };
+        list.drain(list.len().saturating_sub(count)..).rev().collect()
+    }
+
+    pub fn are_interleaved(&self) -> bool {
+        self.first.is_empty()
+    }
+}
+
+pub fn all(source: &mut Source) -> Seeds {
     let interface = source.interface;
-    let mut seeds: Vec<Input> =
-        ["--help", "-h", "--version", "--no-such-option"].map(|arg| Step::new([arg]).into()).into();
-    for example in &interface.examples {
-        seeds.push(with_named_samples(interface, vec![example.clone()]));
+    let mut first: Vec<_> =
+        interface.examples.iter().map(|example| with_named_samples(interface, vec![example.clone()])).collect();
+    let mut seeds = Vec::new();
+    // Where the operand is a program, each word of its language.
+    for term in interface.terms.iter().filter(|_| !interface.joints.is_empty()) {
+        let stdin = source.rng.choice(&interface.examples).map(|example| example.stdin.clone());
+        seeds.push(Step { stdin: stdin.unwrap_or_default(), ..Step::new([term.as_str()]) }.into());
     }
     // Examples in a row often tell a story, in which each needs what the one before it did.
-    for story in interface.examples.windows(3) {
+    for story in interface.examples.windows(3).filter(|_| interface.commands.len() > 1) {
         seeds.push(with_named_samples(interface, story.to_vec()));
     }
     for command in &interface.commands {
-        let base: Vec<Bytes> = command.name.iter().map(|name| name.as_str().into()).collect();
+        let base: Vec<Bytes> = command.words().collect();
         let texts = TEXTS.iter().map(|text| Document::new("in.txt", *text));
-        for document in texts.chain(interface.samples.iter().cloned()) {
-            seeds.extend(both_ways(&base, &document));
+        first.extend(texts.flat_map(|text| both_ways(&base, &text)));
+        for sample in interface.samples.iter().take(if base.is_empty() { usize::MAX } else { 4 }) {
+            seeds.extend(both_ways(&base, sample));
+        }
+        for count in (1..=command.operands.len()).cycle().take(OPERAND_DRAWS) {
+            let mut input = Input::from(Step { stdin: source.document().content, ..Step::new(base.clone()) });
+            source.add_operands(&command.operands[..count], &mut input);
+            seeds.push(input);
         }
         for flag in &command.flags {
             let values = flag.values.iter().map(String::as_str).chain(SMALL_NUMBERS[..2].iter().copied());
@@ -33,12 +68,28 @@ pub fn all(source: &mut Source) -> Vec<Input> {
                     .cloned()
                     .chain([Some(spelling), value].into_iter().flatten().map(Bytes::from))
                     .collect();
-                seeds.extend(both_ways(&args, &source.document()));
+                if at == 0 { &mut first } else { &mut seeds }.extend(both_ways(&args, &source.document()));
+            }
+            // One sample of each kind, for an option that names a file.
+            let mut endings = HashSet::new();
+            let kinds = interface.samples.iter().filter(|sample| endings.insert(sample.name.rsplit('.').next()));
+            for sample in kinds.take(if flag.kind == Kind::File { MAX_KINDS } else { 0 }) {
+                let args = base.iter().cloned().chain([flag.name().into(), format!("./{}", sample.name).into()]);
+                let mut input = Input::from(Step { stdin: TEXTS[0].into(), ..Step::new(args) });
+                attach(&mut input, sample);
+                seeds.push(input);
             }
         }
     }
-    seeds.retain(|seed| is_contained(interface, seed));
-    seeds
+    // A slow program may never reach the end of a list, and should still get some of each kind.
+    source.rng.shuffle(&mut first);
+    source.rng.shuffle(&mut seeds);
+    first.extend(["--no-such-option", "--version", "-h", "--help"].map(|arg| Input::from(Step::new([arg]))));
+    let mut seen = HashSet::new();
+    for list in [&mut first, &mut seeds] {
+        list.retain(|seed| is_contained(interface, seed) && seen.insert(seed.id()));
+    }
+    Seeds { first, rest: seeds }
 }
 
 /// The document on standard input, and as a file operand.
@@ -51,11 +102,14 @@ fn both_ways(args: &[Bytes], document: &Document) -> [Input; 2] {
     [piped.into(), named]
 }
 
-fn with_named_samples(interface: &Interface, steps: Vec<Step>) -> Input {
+/// A sample is known by its file name, whichever folder an example has it in.
+fn with_named_samples(interface: &Interface, mut steps: Vec<Step>) -> Input {
     let mut input = Input::default();
-    for arg in steps.iter().flat_map(|step| &step.args) {
-        if let Some(sample) = interface.samples.iter().find(|sample| sample.name.as_bytes() == &arg[..]) {
-            attach(&mut input, sample);
+    for arg in steps.iter_mut().flat_map(|step| &mut step.args) {
+        let name = arg.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
+        let sample = interface.samples.iter().find(|sample| sample.name.as_bytes() == name);
+        if let Some(attached) = sample.and_then(|sample| attach(&mut input, sample)) {
+            *arg = attached;
         }
     }
     Input { steps, ..input }

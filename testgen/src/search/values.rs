@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use crate::{
     Bytes, FilePath, Input, Node,
-    harvest::{Document, Flag, Interface},
+    harvest::{Document, Flag, Interface, Kind},
 };
 
 const MAX_INPUT: usize = 96 << 10;
@@ -14,8 +14,31 @@ const MAX_STEPS: usize = 5;
 /// How the names of variables start that a loader or an interpreter acts on before the program does, and
 /// so differently for each rewrite. Perl and bash complain of an unknown locale, for one.
 const FOR_RUNTIMES: &[&str] = &[
-    "LD_", "GLIBC_", "MALLOC_", "LC_", "LANG", "BASH", "PERL", "PYTHON", "RUBY", "NODE_", "JAVA_", "JDK_", "_JAVA",
+    "LD_",
+    "GLIBC_",
+    "MALLOC_",
+    "LC_",
+    "LANG",
+    "BASH",
+    "PERL",
+    "PYTHON",
+    "RUBY",
+    "NODE_",
+    "JAVA_",
+    "JDK_",
+    "_JAVA",
     "RUST_",
+    "GODEBUG",
+    "GOGC",
+    "GOMAXPROCS",
+    "GOCOVERDIR",
+    "GCOV_",
+    "LLVM_",
+    "PATH",
+    "IFS",
+    "ENV",
+    "SHELLOPTS",
+    "PWD",
 ];
 
 pub const SMALL_NUMBERS: &[&str] = &["1", "2", "3", "0", "4", "5", "8", "10", "16"];
@@ -134,19 +157,32 @@ impl<'a> Source<'a> {
     /// A value for `flag`, or an operand. A file that it names is added to `input`.
     pub fn value(&mut self, flag: Option<&Flag>, input: &mut Input) -> Bytes {
         let drawn = match (self.rng.u32(..20), flag) {
+            (0..=11, Some(Flag { kind: Kind::Number, values, .. })) if values.is_empty() || !self.one_in(3) => None,
+            (0..=5, Some(Flag { kind: Kind::File, .. })) => self.file(input),
+            (..=11, Some(Flag { kind: Kind::File, .. })) if !self.interface.assets.is_empty() => self.asset(),
+            (0..=7, Some(Flag { kind: Kind::Folder, .. })) => self.of(&[".", "dir", "missing"]),
             (0..=6, Some(flag)) => self.of(&flag.values),
             (7, Some(flag)) => self.of(&flag.words),
-            (0..=3, None) | (8..=9, _) => {
-                let document = self.document();
-                attach(input, &document)
-            }
+            (0..=3, None) | (8..=9, _) => self.file(input),
             (4..=6, None) | (10..=11, _) => self.word_from(input),
-            (12, _) => self.of(&self.interface.assets).map(|path| self.some_of_path(&path)),
+            (12, _) => self.asset(),
             (13, _) => self.rng.choice(input.files.keys()).map(|path| path.relative().clone()),
             (14..=16, _) => Some(self.word()),
             _ => None,
         };
         drawn.unwrap_or_else(|| self.number())
+    }
+
+    /// Gives the last step a value for each of `operands`.
+    pub fn add_operands(&mut self, operands: &[Flag], input: &mut Input) {
+        for operand in operands {
+            let value = match operand.kind {
+                Kind::File => self.file(input).unwrap_or_default(),
+                Kind::Unknown if operand.values.is_empty() => self.value(None, input),
+                _ => self.value(Some(operand), input),
+            };
+            input.steps.last_mut().into_iter().for_each(|step| step.args.push(value.clone()));
+        }
     }
 
     /// A word that the input or an example holds already: a column's name, a key, a tag.
@@ -162,11 +198,19 @@ impl<'a> Source<'a> {
         self.of(&words.take(24).collect::<Vec<_>>())
     }
 
+    fn file(&mut self, input: &mut Input) -> Option<Bytes> {
+        let document = self.document();
+        let name = attach(input, &document)?;
+        // A bare name may be looked for among the program's own files first.
+        Some(if self.interface.assets.is_empty() { name } else { [b"./", &name[..]].concat().into() })
+    }
+
     /// An asset's path, its file name, or that without its extension.
-    fn some_of_path(&mut self, path: &[u8]) -> Bytes {
+    fn asset(&mut self) -> Option<Bytes> {
+        let path = self.rng.choice(&self.interface.assets)?.as_bytes();
         let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or(path);
         let stem = name.split(|&byte| byte == b'.').next().unwrap_or(name);
-        self.of(&[path, name, stem, stem]).unwrap_or_default()
+        self.of(&[path, name, stem, stem])
     }
 }
 
@@ -181,7 +225,7 @@ pub fn attach(input: &mut Input, document: &Document) -> Option<Bytes> {
 /// assets, where what it finds would depend on the machine.
 pub fn is_contained(interface: &Interface, input: &Input) -> bool {
     let stays = |word: &[u8]| {
-        let outside = word.starts_with(b"/") || word.starts_with(b"..");
+        let outside = word.starts_with(b"/") || word == b".." || word.starts_with(b"../");
         !outside || word == b"/dev/null" || interface.assets.iter().any(|asset| asset.as_bytes() == word)
     };
     let arg_stays = |arg: &Bytes| {

@@ -26,7 +26,7 @@ fn any_unit(draft: &mut Draft) -> Option<Range<usize>> {
 /// Inserts after the subcommand, where options go, or now and then between any two units.
 fn insert(draft: &mut Draft, args: Vec<Bytes>) {
     let interface = draft.source.interface;
-    let usual = interface.subcommand(draft.step()).map_or(0, |(at, _)| at + 1);
+    let usual = interface.subcommand(draft.step()).map_or(0, |(at, _)| at.end);
     let at = match draft.source.rng.u32(..8) {
         0 => 0,
         1 | 2 => any_unit(draft).map_or(0, |unit| unit.end),
@@ -68,7 +68,10 @@ pub fn remove(draft: &mut Draft) -> Option<()> {
 }
 
 pub fn add_operand(draft: &mut Draft) -> Option<()> {
-    let operand = draft.source.value(None, &mut draft.input);
+    let interface = draft.source.interface;
+    let command = interface.subcommand(draft.step()).map(|(_, command)| command).or(interface.commands.first())?;
+    let described = draft.source.rng.choice(&command.operands).filter(|_| draft.source.one_in(2));
+    let operand = draft.source.value(described, &mut draft.input);
     draft.step().args.push(operand);
     Some(())
 }
@@ -78,6 +81,33 @@ pub fn edit_word(draft: &mut Draft) -> Option<()> {
     let mut word = draft.step().args[at].to_vec();
     content::edit_bytes(draft.source, &mut word);
     draft.step().args[at] = word.into();
+    Some(())
+}
+
+/// Where an operand is a program or a pattern: joins it to the donor's, or puts that or a documented term inside it.
+pub fn splice_operand(draft: &mut Draft) -> Option<()> {
+    let interface = draft.source.interface;
+    let operands = |step: &Step| {
+        let lone = units(interface, step).into_iter().filter(|unit| unit.len() == 1).map(|unit| unit.start);
+        lone.filter(|at| !step.args[*at].starts_with(b"-")).collect::<Vec<_>>()
+    };
+    let (donor, at) = (draft.donor.steps.last()?, operands(draft.step()));
+    let (rng, joint) = (&mut draft.source.rng, &interface.joints);
+    let (at, joint, term) = (rng.choice(at)?, rng.choice(joint)?.as_bytes(), rng.choice(&interface.terms));
+    let other = match term.filter(|_| rng.bool()) {
+        Some(term) => term.as_bytes(),
+        None => &donor.args[rng.choice(operands(donor))?],
+    };
+    let own = &mut draft.input.steps[draft.focus].args[at];
+    let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'_';
+    let mut parts: Vec<_> = own.chunk_by(|a, b| is_word(a) == is_word(b)).collect();
+    match (rng.u32(..5), rng.choice((0..parts.len()).filter(|at| is_word(&parts[*at][0])).collect::<Vec<_>>())) {
+        (0 | 1, Some(word)) => parts[word] = other,
+        (2, _) => parts = vec![other, joint, own],
+        (3, _) => parts = vec![other],
+        _ => parts.extend([joint, other]),
+    }
+    *own = parts.concat().into();
     Some(())
 }
 
@@ -108,8 +138,8 @@ pub fn borrow(draft: &mut Draft) -> Option<()> {
 
 pub fn switch_subcommand(draft: &mut Draft) -> Option<()> {
     let interface = draft.source.interface;
-    let name = draft.source.rng.choice(&interface.commands)?.name.as_deref()?;
-    let replaced = interface.subcommand(draft.step()).map_or(0..0, |(at, _)| at..at + 1);
-    draft.step().args.splice(replaced, [name.into()]);
+    let command = draft.source.rng.choice(interface.commands.get(1..)?)?;
+    let replaced = interface.subcommand(draft.step()).map_or(0..0, |(at, _)| at);
+    draft.step().args.splice(replaced, command.words());
     Some(())
 }

@@ -2,10 +2,33 @@
 
 use std::ops::Range;
 
-use super::Draft;
+use super::{Draft, json, packing, table};
 use crate::{Bytes, Node, search::values::Source};
 
 const MARKS: &[u8] = b"\n\n\n  \t\r,,;:\"\"'\\-+.#=[]{}()<>|/*@%&0019aAzZ";
+/// Escapes, and characters that text is cut or measured wrongly at.
+const ESCAPES: &[&[u8]] = &[
+    b"\\n",
+    b"\\t",
+    b"\\\\",
+    b"\\\"",
+    b"\\u00e9",
+    b"\\ud83d\\ude00",
+    b"\\x41",
+    b"\\101",
+    b"%41",
+    b"&amp;",
+    b"\x1b[1m",
+    b"\x1b(B",
+    b"\x08",
+    b"\xef\xbb\xbf",
+    b"\xc3\xa9",
+    b"\xe6\x97\xa5",
+    b"\xf0\x9f\x98\x80",
+    b"\xe2\x80\xa8",
+    b"\xc3",
+    b"\xff",
+];
 
 /// A file's content or, less often where there are files, the standard input.
 fn target<'a>(draft: &'a mut Draft) -> &'a mut Bytes {
@@ -26,14 +49,33 @@ pub fn replace(draft: &mut Draft) -> Option<()> {
 }
 
 pub fn edit(draft: &mut Draft) -> Option<()> {
+    transform(draft, |editor, content| {
+        let mut bytes = content.to_vec();
+        (0..editor.rng.usize(1..=3)).for_each(|_| edit_bytes(editor, &mut bytes));
+        Some(bytes)
+    })
+}
+
+/// Replaces a content by what `change` makes of it.
+fn transform(draft: &mut Draft, change: impl FnOnce(&mut Source, &[u8]) -> Option<Vec<u8>>) -> Option<()> {
     let mut editor = Source::new(draft.source.interface, draft.source.rng.u64(..));
     let content = target(draft);
-    let mut bytes = content.to_vec();
-    for _ in 0..editor.rng.usize(1..=3) {
-        edit_bytes(&mut editor, &mut bytes);
-    }
-    *content = bytes.into();
+    *content = change(&mut editor, content)?.into();
     Some(())
+}
+
+pub fn edit_structure(draft: &mut Draft) -> Option<()> {
+    transform(draft, |editor, content| json::edit(editor, content).or_else(|| table::edit(editor, content)))
+}
+
+pub fn compress(draft: &mut Draft) -> Option<()> {
+    transform(draft, packing::pack)
+}
+
+/// Many programs can read what they print.
+pub fn feed_output(draft: &mut Draft) -> Option<()> {
+    let output = Some(draft.donated).filter(|output| !output.is_empty())?;
+    transform(draft, |_, _| Some(output.into()))
 }
 
 /// The run of bytes around `at` that `belongs` accepts.
@@ -46,7 +88,7 @@ fn around(bytes: &[u8], at: usize, belongs: impl Fn(&u8) -> bool) -> Range<usize
 pub fn edit_bytes(source: &mut Source, bytes: &mut Vec<u8>) {
     let reach = if source.one_in(4) { bytes.len().min(64) } else { bytes.len() };
     let at = source.rng.usize(..=reach);
-    let token = around(bytes, at, |byte| byte.is_ascii_alphanumeric() || *byte == b'.');
+    let token = around(bytes, at, |byte| byte.is_ascii_alphanumeric() || *byte == b'_');
     let line = around(bytes, at, |byte| *byte != b'\n');
     let line = line.start..(line.end + 1).min(bytes.len());
     let one = at..(at + 1).min(bytes.len());
@@ -68,6 +110,7 @@ pub fn edit_bytes(source: &mut Source, bytes: &mut Vec<u8>) {
         ),
         15 => (one, vec![source.rng.u8(b'0'..=b'9')]),
         16 => (one, vec![source.rng.u8(..)]),
+        17 => (at..at, source.rng.choice(ESCAPES).map_or(Vec::new(), |escape| escape.to_vec())),
         _ => {
             let other = source.document().content;
             let from = around(&other, source.rng.usize(..=other.len()), |byte| *byte != b'\n');

@@ -2,10 +2,18 @@
 
 mod args;
 mod content;
+mod json;
+mod odds;
+mod operands;
+mod packing;
 mod setting;
+mod table;
+
+pub use odds::Odds;
+use odds::Used;
 
 use super::{
-    corpus::Corpus,
+    corpus::{Corpus, Entry},
     values::{Source, is_contained},
 };
 use crate::{Input, Step};
@@ -18,6 +26,10 @@ struct Draft<'a, 'b> {
     focus: usize,
     /// Another kept input, to borrow from.
     donor: &'b Input,
+    /// What that printed.
+    donated: &'b [u8],
+    /// What is known of the input as it was.
+    parent: Option<&'b Entry>,
 }
 
 impl Draft<'_, '_> {
@@ -41,36 +53,40 @@ const MUTATORS: &[(u32, Mutator)] = &[
     (2, args::switch_subcommand),
     (8, content::replace),
     (22, content::edit),
+    (12, content::edit_structure),
+    (3, content::feed_output),
+    (2, content::compress),
+    (16, operands::substitute),
+    (12, args::splice_operand),
+    (2, setting::add_tree),
+    (2, setting::use_made_file),
     (3, setting::set_variable),
     (2, setting::change_file_kind),
     (2, setting::pipe_a_file),
     (3, setting::add_step),
 ];
 
-pub fn propose(source: &mut Source, corpus: &mut Corpus) -> Input {
+pub fn propose(source: &mut Source, corpus: &mut Corpus, odds: &Odds) -> (Input, Used) {
     let blank = Input::from(Step::default());
     for _ in 0..64 {
-        let [parent, donor] = [(); 2].map(|()| corpus.pick(&mut source.rng).unwrap_or_else(|| blank.clone()));
+        let [known, other] = [(); 2].map(|()| corpus.pick(&mut source.rng)).map(|key| key.map(|key| corpus.get(key)));
+        let [parent, donor] = [known, other].map(|entry| entry.map_or(&blank, |entry| &entry.input));
+        let donated = other.map_or(&[][..], |entry| &entry.output);
         let last = parent.steps.len() - 1;
         let focus = if source.one_in(3) { source.rng.usize(..=last) } else { last };
-        let mut draft = Draft { source, input: parent.clone(), focus, donor: &donor };
+        let mut draft = Draft { source, input: parent.clone(), focus, donor, donated, parent: known };
+        let mut used = 0;
         for _ in 0..[1, 1, 1, 2, 2, 3, 5][draft.source.rng.usize(..7)] {
-            choose(draft.source)(&mut draft);
+            // Many have nothing to work on in most programs.
+            let apply = |_| {
+                let at = odds.choose(&mut draft.source.rng);
+                MUTATORS[at].1(&mut draft).map(|()| 1 << at)
+            };
+            used |= (0..8).find_map(apply).unwrap_or(0);
         }
-        if draft.input != parent && is_contained(draft.source.interface, &draft.input) {
-            return draft.input;
+        if draft.input != *parent && is_contained(draft.source.interface, &draft.input) {
+            return (draft.input, used);
         }
     }
-    blank
-}
-
-fn choose(source: &mut Source) -> Mutator {
-    let mut left = source.rng.u32(..MUTATORS.iter().map(|(weight, _)| weight).sum::<u32>());
-    for (weight, mutator) in MUTATORS {
-        if left < *weight {
-            return *mutator;
-        }
-        left -= weight;
-    }
-    unreachable!("the draw is below the sum of the weights")
+    (blank, 0)
 }

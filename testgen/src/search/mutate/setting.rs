@@ -1,7 +1,7 @@
 //! Mutations of what surrounds a command: its environment, its folder and the steps before it.
 
 use super::Draft;
-use crate::{FilePath, Node};
+use crate::{Bytes, FilePath, Node};
 
 pub fn set_variable(draft: &mut Draft) -> Option<()> {
     let name = draft.source.rng.choice(&draft.source.interface.variables)?;
@@ -49,5 +49,36 @@ pub fn add_step(draft: &mut Draft) -> Option<()> {
         draft.input.files.entry(path.clone()).or_insert_with(|| node.clone());
     }
     draft.focus = draft.input.steps.len() - 1;
+    Some(())
+}
+
+/// Runs the donor's last step afterwards, on a file that this input makes.
+pub fn use_made_file(draft: &mut Draft) -> Option<()> {
+    let made = draft.source.rng.choice(&draft.parent?.made)?;
+    let mut step = draft.donor.steps.last()?.clone();
+    step.args.retain(|arg| !draft.donor.files.keys().any(|path| path.relative() == arg));
+    step.args.push(made.clone());
+    step.stdin = Bytes::default();
+    draft.input.steps.push(step);
+    Some(())
+}
+
+/// Adds to a small tree of folders, and names it if nothing does yet.
+pub fn add_tree(draft: &mut Draft) -> Option<()> {
+    const FOLDERS: [&str; 5] = ["dir", "dir", "dir/sub", "dir/sub/deep", "dir/.hidden"];
+    const NAMES: [&str; 8] = ["a.txt", "B.md", "b10", "b2", ".dotfile", "two words", "é.rs", "run.sh"];
+    for _ in 0..draft.source.rng.usize(1..=4) {
+        let path = format!("{}/{}", draft.source.rng.choice(FOLDERS)?, draft.source.rng.choice(NAMES)?);
+        let node = match draft.source.rng.u32(..8) {
+            0 => Node::Dir,
+            1 => Node::Link(draft.source.rng.choice(NAMES)?.into()),
+            _ => Node::File { content: draft.source.document().content, executable: path.ends_with(".sh") },
+        };
+        draft.input.files.insert(FilePath::new(false, path).ok()?, node);
+    }
+    let args = &mut draft.step().args;
+    if !args.contains(&"dir".into()) {
+        args.push("dir".into());
+    }
     Some(())
 }

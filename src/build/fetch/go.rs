@@ -1,0 +1,49 @@
+//! The dependencies of a Go module.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+use super::run;
+use crate::{
+    Context, Error, Result, Stage,
+    error::At,
+    layout::TREE_QUOTA,
+    store::{self, Scratch},
+    tree::Walk,
+};
+
+const UNKNOWN: &[&str] = &["errors parsing", "unknown revision", "invalid version", "checksum mismatch"];
+const MAX_FILE: u64 = 16 << 20;
+
+/// A folder in the cache that serves as a module proxy, if the module at `root` needs one.
+pub fn download(context: &Context, root: &Path, again: bool) -> Result<Option<PathBuf>> {
+    let files =
+        ["go.mod", "go.sum"].map(|name| (name, store::read_limited(&root.join(name), MAX_FILE).unwrap_or_default()));
+    let requires = String::from_utf8_lossy(&files[0].1).lines().any(|line| line.trim_start().starts_with("require"));
+    if !requires || root.join("vendor/modules.txt").exists() {
+        return Ok(None);
+    }
+    let entry =
+        store::cached("dependencies", &store::digest(&files.each_ref().map(|(_, bytes)| store::digest_bytes(bytes))))?;
+    let fill = |target: &Path| {
+        context.start(Stage::Fetching);
+        let work = Scratch::new()?;
+        let (copy, modules) = (work.path().join("source"), work.folder("modules")?);
+        // Whole, since `replace` may name a folder in it.
+        let source = Walk { skip: &|path| path.ends_with(".git"), ..Walk::new(root) };
+        source.copy_to(&copy, TREE_QUOTA).map_err(|fault| Error::of_tree(root, fault))?;
+        let mut command = Command::new("go");
+        // The source may ask for another toolchain, which would be fetched and run.
+        command.current_dir(&copy).env("GOTOOLCHAIN", "local").env("GOMODCACHE", &modules).env("GOWORK", "off");
+        run(command.args(["mod", "download", "-modcacherw"]), "golang-go", "fetch the dependencies", UNKNOWN)?;
+        let downloads = modules.join("cache/download");
+        fs::create_dir_all(&downloads).ours(&downloads)?;
+        Walk::new(&downloads)
+            .copy_to(&target.join("modules"), TREE_QUOTA)
+            .map_err(|fault| Error::of_tree(&downloads, fault))
+    };
+    if again { entry.put(fill) } else { entry.get_or_put(fill) }.map(|folder| Some(folder.join("modules")))
+}

@@ -1,0 +1,137 @@
+//! Measures which lines of the original's own source a suite runs.
+
+mod lines;
+mod tools;
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use clonejudge_testgen::{Executor, Input, in_parallel};
+pub(super) use lines::Lines;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Context, Result, Task,
+    build::SOURCE,
+    layout,
+    runner::Runner,
+    sandbox::{HOME, Sandbox, Spec},
+    staging::Staging,
+    store::{self, Scratch},
+    tree::Walk,
+};
+
+/// Where instrumented runs add up their counts, apart from anything that a case observes.
+const PROFILES: &str = "/profiles";
+/// Go leaves a file for each run, and those count against a case's limits.
+const STEPS_AT_ONCE: usize = 2000;
+
+/// Line coverage of the original's own source.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// Lines that some required case runs.
+    pub lines_hit: usize,
+    /// Lines that hold code.
+    pub lines_total: usize,
+    /// The same for each file, by its path in the source.
+    pub files: BTreeMap<String, FileCoverage>,
+    /// The largest stretches that no required case runs, largest first.
+    pub uncovered: Vec<Region>,
+}
+
+/// Line coverage of one file.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct FileCoverage {
+    /// Lines that some required case runs.
+    pub lines_hit: usize,
+    /// Lines that hold code.
+    pub lines_total: usize,
+}
+
+/// A stretch of one file in which no line runs.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Region {
+    /// Its path in the source.
+    pub file: String,
+    /// The number of its first line.
+    pub first: u64,
+    /// The number of its last line.
+    pub last: u64,
+    /// How many of its lines hold code.
+    pub lines: usize,
+}
+
+impl Coverage {
+    /// The share of lines hit, from 0 to 100.
+    pub fn percent(&self) -> f64 {
+        100.0 * self.lines_hit as f64 / self.lines_total.max(1) as f64
+    }
+}
+
+/// A build that records its lines, and what reading those takes.
+pub(super) struct Meter<'a> {
+    pub task: &'a Task,
+    pub staging: &'a Staging,
+    pub variant: &'a Path,
+    /// Its executable, staged.
+    pub program: PathBuf,
+    pub source: &'a Path,
+    pub toolchain: &'a BTreeMap<String, String>,
+}
+
+impl Meter<'_> {
+    /// The lines that `inputs` run. Failing that, gives the reason.
+    pub fn measure(&self, context: &Context, inputs: &[&Input]) -> Result<Result<Lines, String>> {
+        let (task, scratch, mut steps) = (self.task, Scratch::new()?, 0);
+        if inputs.is_empty() {
+            return Ok(Err("no case is required".into()));
+        }
+        let batches = inputs.split_inclusive(|input| {
+            steps = steps % STEPS_AT_ONCE + input.steps.len();
+            steps >= STEPS_AT_ONCE
+        });
+        let mut spec = Spec::new(layout::BUILD_LIMITS, task.private_folders());
+        spec.scratch = vec![SOURCE, PROFILES, "/tmp", HOME];
+        let (mut lines, mut sandbox) = (Lines::default(), self.staging.engine.start(&spec)?);
+        for (number, batch) in batches.enumerate() {
+            let mut runner = Runner::new(context, self.staging, &self.program, layout::case_limits(task));
+            runner.keep(PROFILES);
+            runner.variables.extend(tools::REDIRECTIONS.map(|(name, value)| (name.into(), value.into())));
+            in_parallel(runner.jobs(), batch, |input| runner.run(input).map(drop))?;
+            for profile in runner.collect(PROFILES, &scratch.folder(format!("profiles-{number}"))?)? {
+                if let Err(reason) = self.read(&mut sandbox, &profile, &mut lines)? {
+                    return Ok(Err(reason));
+                }
+            }
+        }
+        if lines.is_empty() {
+            let reason = "no run left a profile; the build script may reuse old objects, or call its compiler by path";
+            return Ok(Err(reason.into()));
+        }
+        lines.exclude(&task.manifest.coverage.exclude);
+        Ok(if lines.is_empty() { Err("`exclude` in task.toml leaves no file".into()) } else { Ok(lines) })
+    }
+
+    /// Has the language's tool report on one sandbox's profile.
+    fn read(&self, sandbox: &mut Sandbox, profile: &Path, lines: &mut Lines) -> Result<Result<(), String>> {
+        let (engine, tool) = (&self.staging.engine, tools::of(self.task.manifest.language));
+        let inside = format!("{PROFILES}/{}", store::digest_bytes(profile.as_os_str().as_encoded_bytes()));
+        for (tree, target) in [(self.variant.join(tool.needs).as_path(), SOURCE), (profile, &inside)] {
+            if let Err(reason) = sandbox.put(&Walk::new(tree), target)? {
+                return Ok(Err(reason));
+            }
+        }
+        let llvm_cov = self.toolchain.get("llvm-cov").map_or("llvm-cov", String::as_str);
+        let done = sandbox.capture(engine.invocation(["sh", "-ec", tool.script, "sh", &inside, llvm_cov], SOURCE))?;
+        Ok(match done.succeeded() {
+            true => (tool.read)(&String::from_utf8_lossy(&done.stdout), self.source, lines),
+            false => Err(format!("the coverage tool failed: {}", String::from_utf8_lossy(&done.stderr).trim_end())),
+        })
+    }
+}

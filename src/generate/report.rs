@@ -1,0 +1,59 @@
+//! What a generation reports.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Counts, Coverage, ModelUse};
+use crate::lint::Finding;
+
+/// The answer of [`run`](super::run).
+#[derive(Clone, Debug, Default, Serialize, JsonSchema)]
+#[schemars(rename = "GenReport")]
+#[non_exhaustive]
+pub struct Report {
+    /// The task's name.
+    pub task: String,
+    /// The suite's hash.
+    pub sha256: String,
+    /// How many cases the suite has.
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// How many of them are authored.
+    pub authored: usize,
+    /// How many of them this search found.
+    pub added: usize,
+    /// Whether the search or its shrinking was ended early.
+    pub cut_short: bool,
+    /// Runs that the search made.
+    pub execs: u64,
+    /// Distinct edges that it saw taken; 0 when it went by behaviour alone.
+    pub edges: usize,
+    /// The lines of the original's own source that the required cases run.
+    pub coverage: Option<Coverage>,
+    /// Null if no model was asked.
+    pub model: Option<ModelUse>,
+    /// What lint found.
+    pub findings: Vec<Finding>,
+    /// What was not as it might be, such as why there is no coverage.
+    pub warnings: Vec<String>,
+    /// Where the time went.
+    pub seconds: Seconds,
+}
+
+/// The wall-clock time of each part of [`run`](super::run).
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Seconds {
+    /// Fetching and building, with the instrumented variants.
+    pub build: f64,
+    /// Harvesting and searching.
+    pub search: f64,
+    /// Asking a model, and trying its inputs.
+    pub model: f64,
+    /// Shrinking what was found.
+    pub shrink: f64,
+    /// Recording and linting.
+    pub lint: f64,
+    /// Measuring line coverage.
+    pub coverage: f64,
+}

@@ -1,0 +1,70 @@
+//! Chooses which of the kept inputs become cases.
+//!
+//! The fewest cases that reach every edge would judge little: a wrong rewrite gets only some answers wrong.
+
+use std::collections::HashSet;
+
+use super::{
+    corpus::{Corpus, Entry, Reason, is_usable},
+    feedback::{Feature, features, hash},
+};
+use crate::Observation;
+
+/// A suite is filled up to the first of these, and only what reaches an edge takes it past the second. Lint and
+/// shrinking take some away, and crashes add a few.
+const LEAST_CASES: usize = 700;
+const MOST_CASES: usize = 1900;
+/// A failure that reaches no edge of its own is taken only while fewer than this share of the cases fail.
+const FAILING_PERCENT: usize = 25;
+
+/// An input chosen for the suite, with the features that it answers for.
+pub struct Keeper<'a> {
+    pub entry: &'a Entry,
+    needs: Vec<Feature>,
+}
+
+impl Keeper<'_> {
+    /// Whether it was kept for what it prints, so that its arguments and behaviour must stay as they are.
+    pub fn is_for_its_answer(&self) -> bool {
+        self.entry.reason != Reason::Coverage
+    }
+
+    /// Whether the input behind `run` could take this one's place.
+    pub fn is_served_by(&self, run: &Observation) -> bool {
+        let reached: HashSet<_> = features(run).collect();
+        is_usable(run)
+            && run.behaviour.succeeded() != self.entry.failed()
+            && (!self.is_for_its_answer() || hash(&run.behaviour) == self.entry.answer)
+            && self.needs.iter().all(|feature| reached.contains(feature))
+    }
+}
+
+pub fn select(corpus: &Corpus) -> Vec<Keeper<'_>> {
+    let mut all: Vec<_> = corpus.with_features().into_iter().map(|(entry, needs)| Keeper { entry, needs }).collect();
+    all.sort_by_key(|keeper| (keeper.entry.reason != Reason::Known, keeper.entry.cost));
+    let mut reached = HashSet::new();
+    let (mut chosen, rest): (Vec<_>, Vec<_>) = all.into_iter().partition(|keeper| {
+        let new = keeper.needs.iter().filter(|(edge, _)| reached.insert(*edge)).count();
+        new > 0 || keeper.entry.reason == Reason::Known
+    });
+    let (reserve, rest): (Vec<_>, Vec<_>) = rest.into_iter().partition(|keeper| keeper.entry.reason == Reason::Reserve);
+    let (failing, mut sound): (Vec<_>, Vec<_>) = rest.into_iter().partition(|keeper| keeper.entry.failed());
+    let mut failures = chosen.iter().filter(|keeper| keeper.entry.failed()).count();
+
+    sound.sort_by_key(|keeper| keeper.entry.reason != Reason::Variety);
+    chosen.extend(sound.into_iter().take(MOST_CASES.saturating_sub(chosen.len())));
+    let wanted = (100 * failures / FAILING_PERCENT).clamp(LEAST_CASES, MOST_CASES).saturating_sub(chosen.len());
+    // Evenly from the small to the large.
+    let stride = (reserve.len() / wanted.max(1)).max(1);
+    chosen.extend(reserve.into_iter().step_by(stride).take(wanted));
+    let (messages, others): (Vec<_>, Vec<_>) = failing.into_iter().partition(|keeper| keeper.is_for_its_answer());
+    for keeper in messages.into_iter().chain(others) {
+        // A program that nearly always fails still gets its kinds of message.
+        if (100 * failures < FAILING_PERCENT * chosen.len() || failures < 12) && chosen.len() < MOST_CASES {
+            failures += 1;
+            chosen.push(keeper);
+        }
+    }
+    chosen.retain(|keeper| keeper.entry.reason != Reason::Known);
+    chosen
+}
