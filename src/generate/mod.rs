@@ -95,7 +95,6 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
     let edges = options.budget.map(|_| workshop.variant(Variant::Edges)).transpose()?;
     let lines = workshop.variant(Variant::Lines)?;
     let (source, toolchain) = workshop.close();
-    work.report.seconds.build = work.lap();
 
     let staging = Staging::new(context, task, &build)?;
     work.report
@@ -104,6 +103,7 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
     let program = staging.original()?;
     let original = Runner::new(context, &staging, &program, layout::case_limits(task));
     check_starts(&original)?;
+    work.report.seconds.build = work.lap();
     let meter = match &lines {
         Ok(variant) => {
             let program = staging.variant("lines", &variant.join("executable"), false)?;

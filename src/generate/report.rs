@@ -44,7 +44,7 @@ pub struct Report {
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Seconds {
-    /// Fetching and building, with the instrumented variants.
+    /// Fetching and building, with the instrumented variants, and preparing the sandbox.
     pub build: f64,
     /// Harvesting and searching.
     pub search: f64,

@@ -21,8 +21,8 @@ pub const ALL: &[Cuts] = &[
     make_printable,
 ];
 
-/// Takes away only whole files and contents.
-pub const TIDY: &[Cuts] = &[drop_file, cut::<1>];
+/// Takes away only whole files, variables and contents.
+pub const TIDY: &[Cuts] = &[drop_file, drop_variable, cut::<1>];
 
 /// Shrinks `input`, asking `holds` at most `runs` times.
 pub fn shrink<E>(

@@ -112,6 +112,15 @@ fn a_model_is_shown_what_is_uncovered_and_its_inputs_pass_the_gates() {
 }
 
 #[test]
+fn a_link_in_the_source_shows_a_model_nothing_outside_it() {
+    let (f, server) = (task(), serve(|_, _| says("{}", 1)));
+    f.write("private", "not for a model\n".repeat(20)).sh("ln -s \"$PWD/private\" task/src/linked.c");
+    f.build_with("rm linked.c; cp main.c linked.c; $CC linked.c -o main");
+    assert_eq!(generate(&f, &server, &[]).json()["coverage"]["uncovered"][0]["file"], "linked.c");
+    assert!(!server.requests.lock().unwrap().iter().any(|request| request.prompt().contains("not for a model")));
+}
+
+#[test]
 fn rate_limits_and_dialects_are_borne_with() {
     let server = serve(|number, request| match number {
         0 => ("429 Slow down\r\nretry-after: 1", String::new()),

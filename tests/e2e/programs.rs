@@ -59,7 +59,15 @@ fn hexyl_comes_from_its_crate() {
 #[test]
 #[ignore = "fetches from a registry; run by .ci/full"]
 fn figlet_comes_from_debian() {
-    published("figlet", 45);
+    published("figlet", 60);
+}
+
+#[test]
+#[ignore = "fetches from a registry; run by .ci/full"]
+fn a_crate_with_no_library_goes_through_init() {
+    let f = Fixture::new();
+    f.run(&["init", "crate:csview@1.3.4", "-o", "task"]).expect(0, "a Cargo project");
+    f.run(&["gen", "task", "--execs", "500"]).expect(0, "% of lines");
 }
 
 #[test]

@@ -16,6 +16,8 @@ const LEAST_CASES: usize = 700;
 const MOST_CASES: usize = 1900;
 /// A failure that reaches no edge of its own is taken only while fewer than this share of the cases fail.
 const FAILING_PERCENT: usize = 25;
+/// The same for an input that is not text, unless the program has little else.
+const BINARY_PERCENT: usize = 12;
 
 /// An input chosen for the suite, with the features that it answers for.
 pub struct Keeper<'a> {
@@ -51,6 +53,14 @@ pub fn select(corpus: &Corpus) -> Vec<Keeper<'_>> {
     let (failing, mut sound): (Vec<_>, Vec<_>) = rest.into_iter().partition(|keeper| keeper.entry.failed());
     let mut failures = chosen.iter().filter(|keeper| keeper.entry.failed()).count();
 
+    let is_binary = |keeper: &Keeper| keeper.entry.cost.1;
+    let texts = chosen.iter().chain(&sound).filter(|keeper| !is_binary(keeper)).count().min(MOST_CASES);
+    let room = (texts * BINARY_PERCENT / 100).max(LEAST_CASES.saturating_sub(texts + reserve.len()));
+    let mut binaries = chosen.iter().filter(|keeper| is_binary(keeper)).count();
+    sound.retain(|keeper| {
+        binaries += usize::from(is_binary(keeper));
+        !is_binary(keeper) || binaries <= room
+    });
     sound.sort_by_key(|keeper| keeper.entry.reason != Reason::Variety);
     chosen.extend(sound.into_iter().take(MOST_CASES.saturating_sub(chosen.len())));
     let wanted = (100 * failures / FAILING_PERCENT).clamp(LEAST_CASES, MOST_CASES).saturating_sub(chosen.len());
