@@ -116,8 +116,9 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
         work.search(&guide, material::gather(task, &source)?, (budget, options), adviser, meter.as_ref().ok())?;
     }
     work.record(&original)?;
-    drop(original);
+    // While the recording's sandboxes stand, lint's cannot be given their device numbers.
     work.lint(&staging)?;
+    drop(original);
 
     context.start(Stage::Measuring);
     let required: Vec<_> = work.cases.iter().filter(|case| case.required).map(|case| &case.input).collect();

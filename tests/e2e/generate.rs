@@ -112,6 +112,21 @@ fn each_rule_takes_exactly_its_cases() {
 }
 
 #[test]
+fn a_case_that_shows_the_date_or_its_device_is_set_aside() {
+    let f = Fixture::new();
+    f.script_task("case $1 in date) date +%F;; device) stat -c %d .;; *) date -d @0 +%F;; esac", "");
+    f.write(
+        "task/cases/a.toml",
+        ["date", "device", "epoch"].map(|name| format!("[[case]]\nname = '{name}'\nargs = ['{name}']\n")).concat(),
+    );
+    f.run(&["gen", "task", "--no-search", "--jobs", "1"]).expect(0, "");
+    assert_eq!(
+        [&flags(&f)["date"][0], &flags(&f)["device"][0], &flags(&f)["epoch"][2]],
+        [&json!(false), &json!(false), &json!([])]
+    );
+}
+
+#[test]
 fn a_case_that_reads_the_original_is_set_aside() {
     let f = Fixture::new();
     f.c_task(r#"int main(int argc, char **argv) { puts(fopen(argv[1], "r") ? "opened" : "no"); }"#, "")

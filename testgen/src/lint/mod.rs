@@ -3,6 +3,7 @@
 //! A weak case is true but proves little, so it stays required and earns no credit. An unstable or
 //! unsound case could fail a correct rewrite, so it is set aside.
 
+mod clock;
 mod unsound;
 mod unstable;
 mod weak;
@@ -50,8 +51,15 @@ pub struct Rule {
 }
 
 /// Every rule.
-pub const RULES: &[&Rule] =
-    &[&unsound::LIMIT, &unsound::CRASH, &unstable::REPEAT, &weak::SILENT, &weak::COPIES_STDIN, &weak::ECHOES_ARGS];
+pub const RULES: &[&Rule] = &[
+    &unsound::LIMIT,
+    &unsound::CRASH,
+    &unstable::REPEAT,
+    &clock::CLOCK,
+    &weak::SILENT,
+    &weak::COPIES_STDIN,
+    &weak::ECHOES_ARGS,
+];
 
 /// Runs each required case again on the original, and [applies](apply) the rules that it trips. `report`
 /// is told how many cases are done, out of how many.
@@ -61,8 +69,7 @@ pub fn examine<E: Executor>(
     mut report: impl FnMut(usize, usize),
 ) -> Result<(), E::Error> {
     let total = cases.len();
-    let is_unstable =
-        |case: &Case| case.flags.iter().filter_map(|flag| rule(flag)).any(|rule| rule.category == Category::Unstable);
+    let is_unstable = |case: &Case| case.flags.iter().any(|flag| flag == unstable::REPEAT.name);
     for (round, most) in [REPEATS, SUSPECT_REPEATS].into_iter().enumerate() {
         for (number, batch) in cases.chunks_mut(BATCH).enumerate() {
             report(round * total + number * BATCH, (round + 1) * total);

@@ -1,0 +1,65 @@
+//! Cases whose output holds the present, which quick repeats do not show.
+
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use chrono::{DateTime, TimeDelta};
+
+use super::{Category, Rule};
+use crate::{Case, Node};
+
+/// How long ago a case may have been recorded.
+const MINUTES: i64 = 30;
+const DATES: [&str; 9] =
+    ["%Y-%m-%d", "%Y/%m/%d", "%Y%m%d", "%m/%d/%y", "%d.%m.%Y", "%d/%m/%Y", "%d %b %Y", "%b %-d, %Y", "%B %-d, %Y"];
+
+pub const CLOCK: Rule = Rule {
+    name: "clock",
+    category: Category::Unstable,
+    explanation: "the output holds today's date or the time, and the input does not",
+    trips: |case, run| {
+        let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+        run.matches(&case.expect) && holds_present(case, now.as_secs() as i64)
+    },
+};
+
+/// Sandboxes keep UTC.
+fn holds_present(case: &Case, now: i64) -> bool {
+    let Some(now) = DateTime::from_timestamp(now, 0) else { return false };
+    let moments = || (0..=MINUTES).map(|ago| now - TimeDelta::minutes(ago));
+    let times = moments().map(|moment| moment.format("%H:%M").to_string());
+    let dates =
+        moments().step_by(MINUTES as usize).flat_map(|moment| DATES.map(|form| moment.format(form).to_string()));
+    let streams = case.expect.replies.iter().flat_map(|reply| [&reply.stdout, &reply.stderr]);
+    let files = case.expect.files.iter().flat_map(|(path, node)| match node {
+        Node::File { content, .. } => vec![path.relative(), content],
+        _ => vec![path.relative()],
+    });
+    let outputs: Vec<_> = streams.chain(files).collect();
+    // Not the tail of a longer number, nor the minutes and seconds of another time.
+    let starts_in = |output: &[u8], sign: &String| {
+        memchr::memmem::find_iter(output, sign)
+            .any(|at| !matches!(output[..at], [.., b'0'..=b'9'] | [.., b'0'..=b'9', b':']))
+    };
+    times.chain(dates).any(|sign| {
+        outputs.iter().any(|output| starts_in(output, &sign))
+            && !case.input.texts().any(|text| text.contains_slice(sign.as_bytes()))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Behaviour, Origin, Reply, Status, Step};
+
+    #[test]
+    fn the_present_counts_unless_it_was_given() {
+        let trips = |arg: &str, output: &str| {
+            let expect = Behaviour { replies: vec![Reply::new(Status::Exit(0), output, "")], ..Behaviour::default() };
+            // 2033-05-18, 03:33:20.
+            holds_present(&Case::new("", Origin::Generated, Step::new([arg]).into(), expect), 2_000_000_000)
+        };
+        assert!(["on 2033-05-18", "[May 18 03:31]", "May 18, 2033"].iter().all(|output| trips("", output)));
+        assert!(!["2033-05-17", "12:03:33", "02:00", "120330518"].iter().any(|output| trips("", output)));
+        assert!(!trips("2033-05-18", "2033-05-18"));
+    }
+}
