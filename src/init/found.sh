@@ -2,7 +2,7 @@
 # After a trial build: prints a line for each file that it made, and for each that it installed below $DESTDIR.
 cd /src || exit
 find . -type f -newer /tmp/before ! -name '*.o' ! -path '*/CMakeFiles/*' ! -path './target/*/*/*' | while IFS= read -r file; do
-    kind=file
+    kind='file'
     if [ -x "$file" ] && [ "$(head -c 4 "$file" | tail -c 3)" = ELF ]; then
         kind=program
         grep -q /assets/ "$file" && kind=program-with-assets

@@ -8,8 +8,7 @@ use crate::fixture::{Fixture, IMAGE, has_image, has_programs};
 fn the_demo_shows_each_stage() {
     let f = Fixture::new();
     let run = f.run(&["demo", "--dir", "kept"]);
-    for stage in
-        ["Permission denied", "% of lines", "resolved: ", "stdout differs", "deleted: payload, a copy of the original"]
+    for stage in ["Permission denied", "% of lines", "resolved: ", "- original, + rewrite", "deleted: payload, a copy"]
     {
         run.expect(0, stage);
     }
