@@ -2,6 +2,7 @@
 
 mod coverage;
 mod exploration;
+mod guide;
 mod material;
 mod model;
 mod report;
@@ -9,7 +10,6 @@ mod report;
 use std::{
     collections::{HashMap, HashSet},
     fs,
-    path::PathBuf,
     sync::{
         Arc,
         atomic::{AtomicBool, Ordering},
@@ -38,17 +38,14 @@ use crate::{
     error::At,
     layout, lint,
     runner::Runner,
-    sandbox::{Limits, protocol::GO_COUNTERS},
     staging::Staging,
     store::{FORMAT, Lock},
     suite::{Environment, Manifest, Suite},
-    task::{authored, manifest::Language},
+    task::authored,
 };
 
 const LCOV: &str = "coverage.lcov";
 const BATCH: usize = 256;
-/// The search gives a run this share of the task's time limit, so that no case that it keeps comes near it.
-const SEARCH_TIME_SHARE: u32 = 10;
 
 /// How to generate.
 #[derive(Clone, Debug)]
@@ -112,7 +109,10 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
         Err(reason) => Err(reason),
     };
     if let (Some(budget), Some(edges)) = (options.budget, edges) {
-        let guide = work.guide(&staging, edges, &program)?;
+        if let Err(reason) = &edges {
+            work.report.warnings.push(format!("the search goes by behaviour alone: {reason}"));
+        }
+        let guide = guide::runner(context, task, &staging, edges.as_deref().ok(), &program)?;
         work.search(&guide, material::gather(task, &source)?, (budget, options), adviser, meter.as_ref().ok())?;
     }
     work.record(&original)?;
@@ -234,32 +234,6 @@ impl<'a> Work<'a> {
                 .for_each(|rule| rules::apply(case, rule));
         }
         Ok(())
-    }
-
-    /// The program that the search runs: the instrumented build, or else the original.
-    fn guide(
-        &mut self,
-        staging: &Staging,
-        edges: Result<PathBuf, String>,
-        original: &std::path::Path,
-    ) -> Result<Runner> {
-        let usual = layout::case_limits(self.task);
-        let time = usual.time.map(|time| (time / SEARCH_TIME_SHARE).max(time.min(Duration::from_secs(1)) / 2));
-        let limits = Limits { time, output: 1 << 20, memory: usual.memory / 2, ..usual };
-        let program = match &edges {
-            Ok(folder) => staging.variant("edges", &folder.join("executable"), false)?,
-            Err(reason) => {
-                self.report.warnings.push(format!("the search goes by behaviour alone: {reason}"));
-                original.into()
-            }
-        };
-        let mut runner = Runner::new(self.context, staging, &program, limits);
-        runner.count_edges = edges.is_ok();
-        if runner.count_edges && self.task.manifest.language == Language::Go {
-            runner.keep(GO_COUNTERS);
-            runner.variables.insert("GOCOVERDIR".into(), GO_COUNTERS.into());
-        }
-        Ok(runner)
     }
 
     fn search(

@@ -106,3 +106,21 @@ fn ctrl_c_keeps_what_was_found() {
     assert!(f.cases().len() > 50);
     f.run(&["judge", "task", "--executable", "task/build/executable"]).expect(0, "resolved");
 }
+
+#[test]
+fn inputs_that_take_much_memory_are_left_out_unless_every_run_takes_much() {
+    let source = r#"void *malloc(unsigned long);
+        int main(int argc, char **argv) {
+            int is_big = argc > 1 && !strcmp(argv[1], "--big");
+            unsigned long size = is_big ? 200ul << 20 : START << 20;
+            volatile char *held = malloc(size + 1);
+            for (unsigned long at = 0; at < size; at += 4096) held[at] = 1;
+            puts(is_big ? "much" : "Options:\n  --big  Takes memory");
+        }"#;
+    for (start, is_kept) in [("0ul", false), ("80ul", true)] {
+        let f = Fixture::new();
+        f.c_task(&source.replace("START", start), "[sandbox]\nmemory = \"1GiB\"\ntimeout = \"60s\"");
+        finds(&f, "20", &["Takes memory"]);
+        assert_eq!(f.read("task/suite/cases.jsonl").contains("much"), is_kept);
+    }
+}

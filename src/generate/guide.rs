@@ -1,0 +1,48 @@
+//! The program that the search runs, and the limits that it runs under.
+
+use std::{path::Path, time::Duration};
+
+use clonejudge_testgen::{Executor, Limit, Step};
+
+use crate::{
+    Context, Result, Task, layout,
+    runner::Runner,
+    sandbox::{Limits, protocol::GO_COUNTERS},
+    staging::Staging,
+    task::manifest::Language,
+};
+
+/// A run gets this share of the task's time and memory, so that no case that is kept comes near a limit.
+const SHARE: u32 = 10;
+/// A share is no less than these, or than half of the task's limit if that is smaller.
+const LEAST_TIME: Duration = Duration::from_millis(500);
+const LEAST_MEMORY: u64 = 128 << 20;
+
+/// Runs the instrumented build in the folder `edges`, or else the staged `original`.
+pub fn runner(
+    context: &Context,
+    task: &Task,
+    staging: &Staging,
+    edges: Option<&Path>,
+    original: &Path,
+) -> Result<Runner> {
+    let program = match edges {
+        Some(folder) => staging.variant("edges", &folder.join("executable"), false)?,
+        None => original.into(),
+    };
+    let usual = layout::case_limits(task);
+    let time = usual.time.map(|time| (time / SHARE).max(LEAST_TIME.min(time / 2)));
+    let with_memory = |memory| {
+        let mut runner = Runner::new(context, staging, &program, Limits { time, output: 1 << 20, memory, ..usual });
+        runner.count_edges = edges.is_some();
+        if runner.count_edges && task.manifest.language == Language::Go {
+            runner.keep(GO_COUNTERS);
+            runner.variables.insert("GOCOVERDIR".into(), GO_COUNTERS.into());
+        }
+        runner
+    };
+    let share = (usual.memory / u64::from(SHARE)).max(LEAST_MEMORY.min(usual.memory / 2));
+    // A program that takes half of its share just to start would have no room for any work.
+    let is_heavy = with_memory(share / 2).run(&Step::new(["--help"]).into())?.limit == Some(Limit::Memory);
+    Ok(with_memory(if is_heavy { usual.memory / 2 } else { share }))
+}
