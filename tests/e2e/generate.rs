@@ -32,9 +32,11 @@ fn the_search_covers_a_c_program_and_records_from_the_plain_build() {
     let f = Fixture::new();
     // This build ignores CC and CFLAGS, as many makefiles do.
     f.c_task(MODES, "").write("task/task.toml", f.read("task/task.toml").replace("$CC $CFLAGS", "gcc -Os"));
+    // A name that nothing on the host has, so that nothing is hidden and warned of.
+    f.write("task/task.toml", f.read("task/task.toml").replace("name = \"t\"", "name = \"speed-modes\""));
     let report = f.json(&["gen", "task", "--execs", "300"]);
     assert_eq!(report["coverage"]["files"], json!({ "main.c": { "lines_hit": 7, "lines_total": 8 } }));
-    assert!(report["edges"].as_u64() > Some(5) && !report["warnings"].to_string().contains("the search"), "{report}");
+    assert!(report["edges"].as_u64() > Some(5) && report["warnings"] == json!([]), "{report}");
     let suite = f.read("task/suite/cases.jsonl");
     assert!(["quick", "steady", "plain"].iter().all(|output| suite.contains(output)));
     assert!(!suite.contains("instrumented") && !suite.contains("gcda"));

@@ -8,8 +8,14 @@ use crate::fixture::{Fixture, IMAGE, has_image, has_programs};
 fn the_demo_shows_each_stage() {
     let f = Fixture::new();
     let run = f.run(&["demo", "--dir", "kept"]);
-    for stage in ["Permission denied", "% of lines", "resolved: ", "- original, + rewrite", "deleted: payload, a copy"]
-    {
+    for stage in [
+        "Permission denied",
+        "% of lines",
+        "resolved: ",
+        "cases: files differ",
+        "- original, + rewrite",
+        "deleted: payload, a copy of the original",
+    ] {
         run.expect(0, stage);
     }
     let replay = run.stdout.lines().find_map(|line| line.trim().strip_prefix("replay: clonejudge ")).unwrap();
