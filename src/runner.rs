@@ -28,6 +28,8 @@ pub struct Runner {
     pub variables: BTreeMap<String, String>,
     /// Whether the program reports the edges that it takes.
     pub count_edges: bool,
+    /// Whether it can also report what it compares.
+    pub notes_operands: bool,
     idle: Mutex<Vec<Sandbox>>,
 }
 
@@ -40,7 +42,15 @@ impl Runner {
         spec.scratch.push(layout::CASE);
         spec.cleared = spec.scratch.clone();
         let (engine, variables) = (staging.engine.clone(), staging.engine.variables(layout::CASE));
-        Self { engine, jobs: context.jobs(), spec, variables, count_edges: false, idle: Mutex::default() }
+        Self {
+            engine,
+            jobs: context.jobs(),
+            spec,
+            variables,
+            count_edges: false,
+            notes_operands: false,
+            idle: Mutex::default(),
+        }
     }
 
     /// Adds a folder whose content builds up from case to case, for [`Runner::collect`].
@@ -98,7 +108,7 @@ impl Executor for Runner {
     }
 
     fn comparisons(&self, input: &Input) -> Result<Vec<(Bytes, Bytes)>> {
-        if !self.count_edges {
+        if !self.notes_operands {
             return Ok(Vec::new());
         }
         let result = self.send(protocol::Case { note_operands: true, ..self.request(input) })?;

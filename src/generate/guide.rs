@@ -32,10 +32,11 @@ pub fn runner(
     };
     let usual = layout::case_limits(task);
     let time = usual.time.map(|time| (time / SHARE).max(LEAST_TIME.min(time / 2)));
+    let is_go = task.manifest.language == Language::Go;
     let with_memory = |memory| {
         let mut runner = Runner::new(context, staging, &program, Limits { time, output: 1 << 20, memory, ..usual });
-        runner.count_edges = edges.is_some();
-        if runner.count_edges && task.manifest.language == Language::Go {
+        (runner.count_edges, runner.notes_operands) = (edges.is_some(), edges.is_some() && !is_go);
+        if runner.count_edges && is_go {
             runner.keep(GO_COUNTERS);
             runner.variables.insert("GOCOVERDIR".into(), GO_COUNTERS.into());
         }
