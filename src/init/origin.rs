@@ -5,12 +5,11 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use crate::{Error, Result, error::At};
+use super::recipes::language_of;
+use crate::{Error, Result, error::At, task::manifest::Language};
 
 /// The keys of `[source]`, with their values.
 pub type Table = Vec<(&'static str, String)>;
-
-const CODE: [&str; 6] = ["c", "cc", "cpp", "cxx", "rs", "go"];
 
 pub enum Origin {
     Folder(PathBuf),
@@ -32,9 +31,7 @@ impl Origin {
         let origin = match (source.split_once(':'), path.canonicalize()) {
             (_, Ok(real)) if real.is_dir() && rev.is_some() => git(real.to_string_lossy().into()),
             (_, Ok(real)) if real.is_dir() => Self::Folder(real),
-            (_, Ok(real)) if path.extension().is_some_and(|ending| CODE.iter().any(|code| ending == *code)) => {
-                Self::File(real)
-            }
+            (_, Ok(real)) if language_of(source) != Language::Other => Self::File(real),
             // By its own name, which its target may not have.
             (_, Ok(_)) => Self::Executable(std::path::absolute(path).given(path)?),
             (Some(("crate", spec)), _) => Self::Crate(spec.into()),

@@ -61,7 +61,7 @@ impl Project<'_> {
     }
 }
 
-fn language_of(path: &str) -> Language {
+pub fn language_of(path: &str) -> Language {
     match path.rsplit_once('.').map_or("", |(_, ending)| ending) {
         "c" => Language::C,
         "cc" | "cpp" | "cxx" => Language::Cpp,

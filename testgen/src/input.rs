@@ -91,6 +91,15 @@ impl Node {
         Self::File { content: content.into(), executable: false }
     }
 
+    /// A regular file's content.
+    pub(crate) fn content(&self) -> Option<&Bytes> {
+        if let Self::File { content, .. } = self { Some(content) } else { None }
+    }
+
+    pub(crate) fn content_mut(&mut self) -> Option<&mut Bytes> {
+        if let Self::File { content, .. } = self { Some(content) } else { None }
+    }
+
     pub(crate) fn size(&self) -> usize {
         match self {
             Self::File { content, .. } | Self::Link(content) => content.len(),
@@ -212,18 +221,12 @@ impl Input {
 
     /// Every argument, standard input and file's content.
     pub(crate) fn texts(&self) -> impl Iterator<Item = &Bytes> {
-        let files = self
-            .files
-            .values()
-            .filter_map(|node| if let Node::File { content, .. } = node { Some(content) } else { None });
+        let files = self.files.values().filter_map(Node::content);
         self.steps.iter().flat_map(|step| step.args.iter().chain([&step.stdin])).chain(files)
     }
 
     pub(crate) fn texts_mut(&mut self) -> impl Iterator<Item = &mut Bytes> {
-        let files = self
-            .files
-            .values_mut()
-            .filter_map(|node| if let Node::File { content, .. } = node { Some(content) } else { None });
+        let files = self.files.values_mut().filter_map(Node::content_mut);
         self.steps.iter_mut().flat_map(|step| step.args.iter_mut().chain([&mut step.stdin])).chain(files)
     }
 

@@ -94,10 +94,7 @@ fn make_printable(input: &Input, number: usize) -> Option<Input> {
 /// Removes one of `PARTS` parts from one content, last part first, by whole lines where it has enough.
 fn cut<const PARTS: usize>(input: &Input, number: usize) -> Option<Input> {
     let mut smaller = input.clone();
-    let files = smaller.files.values_mut().filter_map(|node| match node {
-        Node::File { content, .. } => Some(content),
-        _ => None,
-    });
+    let files = smaller.files.values_mut().filter_map(Node::content_mut);
     let content: &mut Bytes = smaller.steps.iter_mut().map(|step| &mut step.stdin).chain(files).nth(number / PARTS)?;
     let mut pieces: Vec<_> = content.split_inclusive(|&byte| byte == b'\n').collect();
     if pieces.len() < 2 {

@@ -6,14 +6,8 @@ use std::{
     process::Command,
 };
 
-use super::{Fetched, run};
-use crate::{
-    Context, Error, Result, Stage,
-    error::At,
-    layout::TREE_QUOTA,
-    store::{self, Scratch},
-    tree::Walk,
-};
+use super::{Fetched, run, through_cache};
+use crate::{Context, Error, Result, error::At, layout::TREE_QUOTA, store::Scratch, tree::Walk};
 
 const UNKNOWN: &[&str] = &[
     "no matching package",
@@ -72,9 +66,7 @@ pub fn vendor(context: &Context, source: &Fetched, again: bool) -> Result<PathBu
         })
     });
     listed.map_err(|fault| Error::of_tree(&source.root, fault))?;
-    let entry = store::cached("dependencies", &store::digest(&String::from_utf8_lossy(&manifests)))?;
-    let fill = |target: &Path| {
-        context.start(Stage::Fetching);
+    through_cache(context, "dependencies", &String::from_utf8_lossy(&manifests), again, |target| {
         // In a copy, since cargo may write a lock file.
         let work = Scratch::new()?;
         let (copy, crates) = (work.path().join("source"), work.folder("crates")?);
@@ -91,6 +83,5 @@ pub fn vendor(context: &Context, source: &Fetched, again: bool) -> Result<PathBu
         // Copied, so that the builder's user can read them whatever their modes were.
         let crates = work.folder("crates")?;
         Walk::new(&crates).copy_to(&target.join("crates"), TREE_QUOTA).map_err(|fault| Error::of_tree(&crates, fault))
-    };
-    if again { entry.put(fill) } else { entry.get_or_put(fill) }
+    })
 }

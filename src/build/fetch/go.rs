@@ -6,9 +6,9 @@ use std::{
     process::Command,
 };
 
-use super::run;
+use super::{run, through_cache};
 use crate::{
-    Context, Error, Result, Stage,
+    Context, Error, Result,
     error::At,
     layout::TREE_QUOTA,
     store::{self, Scratch},
@@ -20,16 +20,13 @@ const MAX_FILE: u64 = 16 << 20;
 
 /// A folder in the cache that serves as a module proxy, if the module at `root` needs one.
 pub fn download(context: &Context, root: &Path, again: bool) -> Result<Option<PathBuf>> {
-    let files =
-        ["go.mod", "go.sum"].map(|name| (name, store::read_limited(&root.join(name), MAX_FILE).unwrap_or_default()));
-    let requires = String::from_utf8_lossy(&files[0].1).lines().any(|line| line.trim_start().starts_with("require"));
+    let files = ["go.mod", "go.sum"].map(|name| store::read_limited(&root.join(name), MAX_FILE).unwrap_or_default());
+    let requires = String::from_utf8_lossy(&files[0]).lines().any(|line| line.trim_start().starts_with("require"));
     if !requires || root.join("vendor/modules.txt").exists() {
         return Ok(None);
     }
-    let entry =
-        store::cached("dependencies", &store::digest(&files.each_ref().map(|(_, bytes)| store::digest_bytes(bytes))))?;
-    let fill = |target: &Path| {
-        context.start(Stage::Fetching);
+    let key = files.each_ref().map(|bytes| store::digest_bytes(bytes));
+    let folder = through_cache(context, "dependencies", &key, again, |target| {
         let work = Scratch::new()?;
         let (copy, modules) = (work.path().join("source"), work.folder("modules")?);
         // Whole, since `replace` may name a folder in it.
@@ -44,6 +41,6 @@ pub fn download(context: &Context, root: &Path, again: bool) -> Result<Option<Pa
         Walk::new(&downloads)
             .copy_to(&target.join("modules"), TREE_QUOTA)
             .map_err(|fault| Error::of_tree(&downloads, fault))
-    };
-    if again { entry.put(fill) } else { entry.get_or_put(fill) }.map(|folder| Some(folder.join("modules")))
+    })?;
+    Ok(Some(folder.join("modules")))
 }

@@ -88,16 +88,14 @@ pub fn fetch(context: &Context, task: &Task, again: bool) -> Result<Fetched> {
     };
     let mut fetched = Fetched::new(task, root, description)?;
     if task.manifest.language == Language::Rust && fetched.root.join("Cargo.toml").exists() {
-        let vendored =
-            cargo::vendor(context, &fetched, again).or_else(|error| context.check_cancelled().and(Err(error)))?;
+        let vendored = cargo::vendor(context, &fetched, again)?;
         let config = vendored.join("config.toml");
         fetched.cargo_config = Some(fs::read_to_string(&config).ours(&config)?);
         fetched.dependencies = Some(vendored.join("crates"));
     }
     // Debian's Go programs are built with Debian's libraries.
     if task.manifest.language == Language::Go && !matches!(task.source, Source::Deb(_) | Source::Binary(_)) {
-        fetched.dependencies =
-            go::download(context, &fetched.root, again).or_else(|error| context.check_cancelled().and(Err(error)))?;
+        fetched.dependencies = go::download(context, &fetched.root, again)?;
     }
     Ok(fetched)
 }
@@ -110,16 +108,28 @@ fn download(
     again: bool,
     get: impl FnOnce(&Path, &Path) -> Result<String>,
 ) -> Result<(PathBuf, String)> {
-    let entry = store::cached("sources", &store::digest(key))?;
+    let folder = through_cache(context, "sources", key, again, |target| {
+        let description = get(Scratch::new()?.path(), &target.join("tree"))?;
+        fs::write(target.join("description"), description).ours(target)
+    })?;
+    Ok((folder.join("tree"), fs::read_to_string(folder.join("description")).ours(&folder)?))
+}
+
+/// The cache's folder for `key`. `fill` fetches into it if it is missing, or is wanted `again`.
+fn through_cache(
+    context: &Context,
+    kind: &str,
+    key: &impl serde::Serialize,
+    again: bool,
+    fill: impl FnOnce(&Path) -> Result<()>,
+) -> Result<PathBuf> {
+    let entry = store::cached(kind, &store::digest(key))?;
     let fill = |target: &Path| {
         context.start(Stage::Fetching);
         // Ctrl-C reaches the fetching tool too, and its failure is then not the news.
-        let description = get(Scratch::new()?.path(), &target.join("tree"))
-            .or_else(|error| context.check_cancelled().and(Err(error)))?;
-        fs::write(target.join("description"), description).ours(target)
+        fill(target).or_else(|error| context.check_cancelled().and(Err(error)))
     };
-    let folder = if again { entry.put(fill) } else { entry.get_or_put(fill) }?;
-    Ok((folder.join("tree"), fs::read_to_string(folder.join("description")).ours(&folder)?))
+    if again { entry.put(fill) } else { entry.get_or_put(fill) }
 }
 
 /// Runs one of the host's fetching tools, which `package` provides, and returns what it printed.

@@ -95,23 +95,21 @@ impl Interface {
         let docs: Vec<_> = material.docs.iter().map(markup::plain_text).collect();
         let mut everything = format!("{help}\n{}\n", docs.join("\n"));
 
-        let (mut commands, mut helps) = (
-            vec![Command { path: Vec::new(), flags: options::flags(&everything), operands: operands::find(&help) }],
-            vec![help],
-        );
+        let mut commands =
+            vec![Command { path: Vec::new(), flags: options::flags(&everything), operands: operands::find(&help) }];
+        // The subcommands that each command's help lists.
+        let mut listings = vec![subcommands(&help)];
         for parent in 0..MAX_SUBCOMMANDS {
-            let Some(help) = helps.get(parent).filter(|_| commands[parent].path.len() < MAX_LEVELS) else { break };
+            let Some(listed) = listings.get(parent).filter(|_| commands[parent].path.len() < MAX_LEVELS) else { break };
             // A command with no help of its own may print that of the one above it.
-            let inherited = |name: &String| {
-                helps[..parent].iter().any(|above| subcommands(above) == subcommands(help)) || name == "help"
-            };
-            let names: Vec<_> = subcommands(help).into_iter().filter(|name| parent == 0 || !inherited(name)).collect();
-            for name in names.into_iter().take(MAX_SUBCOMMANDS - commands.len()) {
+            let is_inherited = listings[..parent].contains(listed);
+            let names = listed.clone().into_iter().filter(|name| parent == 0 || !(is_inherited || name == "help"));
+            for name in names.take(MAX_SUBCOMMANDS - commands.len()) {
                 let path = [&commands[parent].path[..], &[name]].concat();
                 let help = ask_for_help(program, &path)?;
                 everything.push_str(&help);
                 commands.push(Command { path, flags: options::flags(&help), operands: operands::find(&help) });
-                helps.push(help);
+                listings.push(subcommands(&help));
             }
         }
         let tests: Vec<_> = material.tests.iter().map(|test| String::from_utf8_lossy(&test.content)).collect();

@@ -5,7 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 use chrono::{DateTime, TimeDelta};
 
 use super::{Category, Rule};
-use crate::{Case, Node};
+use crate::Case;
 
 /// How long ago a case may have been recorded.
 const MINUTES: i64 = 30;
@@ -30,10 +30,7 @@ fn holds_present(case: &Case, now: i64) -> bool {
     let dates =
         moments().step_by(MINUTES as usize).flat_map(|moment| DATES.map(|form| moment.format(form).to_string()));
     let streams = case.expect.replies.iter().flat_map(|reply| [&reply.stdout, &reply.stderr]);
-    let files = case.expect.files.iter().flat_map(|(path, node)| match node {
-        Node::File { content, .. } => vec![path.relative(), content],
-        _ => vec![path.relative()],
-    });
+    let files = case.expect.files.iter().flat_map(|(path, node)| [path.relative()].into_iter().chain(node.content()));
     let outputs: Vec<_> = streams.chain(files).collect();
     // Not the tail of a longer number, nor the minutes and seconds of another time.
     let starts_in = |output: &[u8], sign: &String| {

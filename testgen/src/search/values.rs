@@ -188,10 +188,7 @@ impl<'a> Source<'a> {
     /// A word that the input or an example holds already: a column's name, a key, a tag.
     fn word_from(&mut self, input: &Input) -> Option<Bytes> {
         let steps = input.steps.iter().chain(self.rng.choice(&self.interface.examples));
-        let files = input.files.values().filter_map(|node| match node {
-            Node::File { content, .. } => Some(content),
-            _ => None,
-        });
+        let files = input.files.values().filter_map(Node::content);
         let texts: Vec<_> = steps.flat_map(|step| step.args.iter().chain([&step.stdin])).chain(files).collect();
         let text = self.rng.choice(texts.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>())?;
         let words = text.split(|byte| !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty());

@@ -33,10 +33,7 @@ const ESCAPES: &[&[u8]] = &[
 /// A file's content or, less often where there are files, the standard input.
 fn target<'a>(draft: &'a mut Draft) -> &'a mut Bytes {
     let step = &mut draft.input.steps[draft.focus];
-    let files = draft.input.files.values_mut().filter_map(|node| match node {
-        Node::File { content, .. } => Some(content),
-        _ => None,
-    });
+    let files = draft.input.files.values_mut().filter_map(Node::content_mut);
     let odds = if step.stdin.is_empty() { 8 } else { 2 };
     let file = draft.source.rng.choice(files.collect::<Vec<_>>());
     file.filter(|_| !draft.source.one_in(odds)).unwrap_or(&mut step.stdin)
