@@ -10,12 +10,10 @@ pub fn name(interface: &Interface, input: &Input, failed: bool) -> String {
     let mut name =
         input.env.keys().map(|name| name.to_lowercase()).chain([steps.join("-then-")]).collect::<Vec<_>>().join("-");
     if name.len() > MAX_WORDS {
-        name.truncate(name[..MAX_WORDS].rfind('-').unwrap_or(MAX_WORDS));
+        let end = (0..=MAX_WORDS).rfind(|at| name.is_char_boundary(*at)).unwrap_or_default();
+        name.truncate(name[..end].rfind('-').unwrap_or(end));
     }
-    let files = input
-        .files
-        .values()
-        .filter_map(|node| if let Node::File { content, .. } = node { Some(content) } else { None });
+    let files = input.files.values().filter_map(Node::content);
     let stdin = input.steps.iter().map(|step| &step.stdin).filter(|stdin| !stdin.is_empty());
     let on = files.chain(stdin).max_by_key(|content| content.len()).map(|content| format!("-on-{}", kind(content)));
     format!("{}{name}{}", if failed { "rejects-" } else { "" }, on.unwrap_or_default())
@@ -69,5 +67,12 @@ mod tests {
             [false, true].map(|failed| name(&interface, &input, failed)),
             ["width-3-on-csv", "rejects-width-3-on-csv"]
         );
+    }
+
+    #[test]
+    fn a_long_name_is_cut_between_characters() {
+        let mut input = Input::from(Step::default());
+        input.env.insert(format!("A{}", "É".repeat(40)), "1".into());
+        assert_eq!(name(&Interface::default(), &input, false), format!("a{}", "é".repeat(23)));
     }
 }
