@@ -94,7 +94,12 @@ impl Cleanroom {
         let workspace = Workspace::prepare(task, dir, &docs, staging.engine.execute_only())?;
 
         let mut spec = staging.spec(Limits { time: None, output: u64::MAX, ..layout::BUILD_LIMITS });
-        spec.read_only.extend([(layout::PROGRAM, program), (layout::DOCS, docs)].into_iter().chain(extra));
+        spec.read_only.extend(
+            [(layout::PROGRAM, program), (layout::DOCS, docs)]
+                .into_iter()
+                .chain(extra)
+                .map(|(at, folder)| (at.into(), folder)),
+        );
         spec.holds_secret = true;
         spec.shared = Some((layout::WORKSPACE, workspace.dir.clone()));
         Ok(Self { sandbox: staging.engine.start(&spec)?, _workspace: workspace, staging })

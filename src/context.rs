@@ -37,6 +37,8 @@ pub struct Context {
     jobs: NonZeroUsize,
     listener: Listener,
     cancelled: Arc<AtomicBool>,
+    /// Whether a source that is not in the cache is fetched.
+    pub(crate) may_fetch: bool,
     /// One for each set of toolchains asked for so far.
     engines: Arc<Mutex<HashMap<Wanted, Arc<Engine>>>>,
 }
@@ -49,6 +51,7 @@ impl Context {
             jobs: std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN),
             listener: Arc::new(|_| {}),
             cancelled: Arc::default(),
+            may_fetch: true,
             engines: Arc::default(),
         }
     }
@@ -99,7 +102,11 @@ impl Context {
 
     /// An engine with the toolchains that `task` asks for. The first call may pull or build an image.
     pub(crate) fn engine(&self, task: &Task) -> Result<Arc<Engine>> {
-        let (wanted, mut engines) = (task.toolchains()?, self.engines.lock().unwrap_or_else(PoisonError::into_inner));
+        self.engine_for(task.toolchains()?)
+    }
+
+    pub(crate) fn engine_for(&self, wanted: Wanted) -> Result<Arc<Engine>> {
+        let mut engines = self.engines.lock().unwrap_or_else(PoisonError::into_inner);
         if !engines.contains_key(&wanted) {
             engines.insert(wanted.clone(), Engine::new(self, self.choice, &wanted)?.into());
         }

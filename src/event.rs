@@ -56,6 +56,8 @@ pub enum Stage {
     Compiling,
     /// Running the suite on the rewrite.
     Judging,
+    /// Searching for inputs on which two programs differ.
+    Comparing,
 }
 
 /// News from a stage.
@@ -114,6 +116,14 @@ pub enum Event {
         /// Mutants that nothing has killed yet.
         alive: usize,
     },
+    /// The search for differences has come this far.
+    #[non_exhaustive]
+    Compared {
+        /// Inputs tried.
+        inputs: u64,
+        /// Causes of difference found.
+        found: usize,
+    },
     /// A model has replied.
     #[non_exhaustive]
     Consulted {
@@ -152,6 +162,7 @@ impl fmt::Display for Stage {
             Self::Replaying => "replaying the suite on the original, as this environment is new to it",
             Self::Compiling => "running compile.sh",
             Self::Judging => "running the cases",
+            Self::Comparing => "searching for differences",
         })
     }
 }

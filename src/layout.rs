@@ -5,6 +5,7 @@ use std::{path::Path, time::Duration};
 use crate::{
     Task,
     sandbox::{HOME, Limits, protocol::NOT_FILES},
+    task::manifest::Sandbox,
     tree::Quota,
 };
 
@@ -34,7 +35,10 @@ pub const BUILD_LIMITS: Limits = Limits {
 };
 
 pub fn case_limits(task: &Task) -> Limits {
-    let sandbox = &task.manifest.sandbox;
+    limits_of(&task.manifest.sandbox)
+}
+
+pub fn limits_of(sandbox: &Sandbox) -> Limits {
     Limits {
         time: Some(sandbox.time()),
         memory: sandbox.memory.0,

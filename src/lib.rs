@@ -3,7 +3,7 @@
 //! A [`Task`], which [`init`] can write, names an original. [`build`] compiles it in a sandbox, [`generate`] records a suite of
 //! what it does, [`lint`] weighs that suite, a [`cleanroom`] lets a solver run it but not read it, and
 //! [`judge`] scores the solver's rewrite. An [`audit`] looks for leaks, and [`verify`] proves a task fit to grade
-//! with. Each stage takes a [`Context`].
+//! with. [`diff`] searches for the smallest input on which two programs differ, and needs no task. Each stage takes a [`Context`].
 //!
 //! ```no_run
 //! use clonejudge::{Context, Task, judge};
@@ -23,6 +23,7 @@ pub mod cleanroom;
 mod context;
 mod coverage;
 pub mod demo;
+pub mod diff;
 pub mod doctor;
 mod elf;
 mod error;

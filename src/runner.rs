@@ -10,7 +10,7 @@ use std::{
 };
 
 use clonejudge_testgen::{
-    Bytes, Executor, FilePath, Input, Limit, Node, Observation, Observer, Status,
+    Bytes, Executor, FilePath, Input, Limit, Node, Observation, Observer, Reply, Status,
     compare::Expectation,
     harvest::{Interface, Material},
     mask::Masks,
@@ -34,6 +34,10 @@ pub struct Runner {
     engine: Arc<Engine>,
     jobs: usize,
     spec: Spec,
+    /// The path that the program is run by.
+    pub executable: String,
+    /// What each case finds in the temporary folders.
+    links: Vec<(&'static str, Entry)>,
     /// The environment that a case's own variables are added to.
     pub variables: BTreeMap<String, String>,
     /// Whether the program reports the edges that it takes.
@@ -57,25 +61,35 @@ pub struct Twist<'a> {
     /// Whether the case's files are made in the opposite order, and so listed in another.
     pub reversed: bool,
     pub unmasked: bool,
+    /// Another path to run the program by.
+    pub executable: Option<&'a str>,
 }
 
 impl Runner {
     /// `program` is a staged folder that holds `executable`.
     pub fn new(context: &Context, staging: &Staging, program: &Path, limits: Limits) -> Self {
         let mut spec = staging.spec(limits);
-        spec.read_only.push((layout::PROGRAM, program.into()));
         spec.links.push((layout::WORKSPACE, layout::PROGRAM));
+        let mut runner = Self::of(context, staging.engine.clone(), spec, program);
+        runner.masks = staging.masks.clone();
+        runner
+    }
+
+    /// For a program of no task's.
+    pub fn of(context: &Context, engine: Arc<Engine>, mut spec: Spec, program: &Path) -> Self {
+        spec.read_only.push((layout::PROGRAM.into(), program.into()));
         spec.scratch.push(layout::CASE);
         spec.cleared = spec.scratch.clone();
-        let (engine, variables) = (staging.engine.clone(), staging.engine.variables(layout::CASE));
         Self {
+            variables: engine.variables(layout::CASE),
             engine,
             jobs: context.jobs(),
             spec,
-            variables,
+            executable: layout::EXECUTABLE.into(),
+            links: Vec::new(),
             count_edges: false,
             notes_operands: false,
-            masks: staging.masks.clone(),
+            masks: Masks::default(),
             idle: Mutex::default(),
         }
     }
@@ -87,7 +101,23 @@ impl Runner {
 
     /// Shows a staged folder.
     pub fn show(&mut self, at: &'static str, folder: PathBuf) {
-        self.spec.read_only.push((at, folder));
+        self.spec.read_only.push((at.into(), folder));
+    }
+
+    /// Shows a folder of the host at its own path. Nothing can be mounted in a folder that is emptied after each case,
+    /// so there the path is a link to `spare`.
+    pub fn show_in_place(&mut self, folder: &Path, spare: String) {
+        let inside = layout::TEMPORARY.into_iter().find_map(|root| Some((root, folder.strip_prefix(root).ok()?)));
+        self.links.extend(inside.map(|(root, path)| {
+            let (path, kind) = (path.as_os_str().as_encoded_bytes().into(), Kind::Link(spare.clone().into()));
+            (root, Entry { path, kind, modified: UNIX_EPOCH })
+        }));
+        let at = if inside.is_some() { spare } else { folder.to_string_lossy().into() };
+        self.spec.read_only.push((at, folder.canonicalize().unwrap_or_else(|_| folder.into())));
+    }
+
+    pub fn engine_name(&self) -> &'static str {
+        self.engine.name()
     }
 
     pub fn become_another_user(&mut self) {
@@ -170,7 +200,9 @@ impl Runner {
             let usual = self.variables.iter().chain(&input.env).chain(&step.env);
             let usual = usual.map(|(name, value)| (name.as_str(), value.as_str()));
             let variables: BTreeMap<_, _> = usual.chain(twist.variables.iter().copied()).collect();
-            let argv = [layout::EXECUTABLE.as_bytes()].into_iter().chain(step.args.iter().map(|arg| &arg[..]));
+            let argv = [twist.executable.unwrap_or(&self.executable).as_bytes()]
+                .into_iter()
+                .chain(step.args.iter().map(|arg| &arg[..]));
             (protocol::Invocation::new(argv, variables, layout::CASE), step.stdin.to_vec().into())
         });
         let folders = FOLDERS.iter().map(|&(root, in_home)| {
@@ -183,6 +215,11 @@ impl Runner {
         });
         protocol::Case {
             folders: folders.collect(),
+            unobserved: self
+                .links
+                .iter()
+                .map(|(root, link)| (root.into(), vec![(link.clone(), Vec::new().into())]))
+                .collect(),
             steps: steps.collect(),
             count_edges: self.count_edges,
             note_operands: false,
@@ -261,6 +298,20 @@ fn tell(observer: &mut Observer, part: Part) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The reason, if a reply is the kernel's or the dynamic loader's and not the program's own.
+pub fn failure_to_start(reply: &Reply) -> Option<String> {
+    let complaint = String::from_utf8_lossy(&reply.stderr);
+    let loader_failed =
+        complaint.contains("error while loading shared libraries") || complaint.contains("not found (required by");
+    match reply.status {
+        Status::NotStarted(_) => Some(reply.status.to_string()),
+        Status::Exit(1 | 127) if loader_failed || complaint.starts_with("/usr/bin/env: ") => {
+            Some(complaint.trim_end().into())
+        }
+        _ => None,
+    }
 }
 
 pub fn status(status: protocol::Status) -> Status {

@@ -2,11 +2,11 @@
 
 use schemars::{Schema, schema_for};
 
-use crate::{audit, build, clean, demo, doctor, generate, init, judge, lint, suite, task, timings, verify};
+use crate::{audit, build, clean, demo, diff, doctor, generate, init, judge, lint, suite, task, timings, verify};
 
 type Make = fn() -> Schema;
 
-const SCHEMAS: [(&str, Make); 17] = [
+const SCHEMAS: [(&str, Make); 18] = [
     ("task", || schema_for!(task::manifest::Manifest)),
     ("case-file", || schema_for!(task::authored::CaseFile)),
     ("build", || schema_for!(build::Record)),
@@ -20,6 +20,7 @@ const SCHEMAS: [(&str, Make); 17] = [
     ("gen-report", || schema_for!(generate::Report)),
     ("lint-report", || schema_for!(lint::Report)),
     ("pytest-report", || schema_for!(lint::pytest::Report)),
+    ("diff-report", || schema_for!(diff::Report)),
     ("audit-report", || schema_for!(audit::Report)),
     ("doctor-report", || schema_for!(doctor::Report)),
     ("clean-report", || schema_for!(clean::Report)),

@@ -23,14 +23,17 @@ use crate::{
     tree::{Walk, Writer},
 };
 
+#[derive(Clone)]
 pub struct Staging {
     pub engine: Arc<Engine>,
-    pub hiding: Hiding,
+    pub hiding: Arc<Hiding>,
     /// Those that the original carries.
     pub libraries: Vec<Library>,
     pub masks: Masks,
     executable: PathBuf,
-    scratch: Scratch,
+    scratch: Arc<Scratch>,
+    /// Holds the assets, and the libraries for rewrites.
+    shown: Arc<Scratch>,
     private: Vec<PathBuf>,
 }
 
@@ -40,14 +43,15 @@ impl Staging {
         let (vendor, executable) = (task.vendor_folders()?, task.executable());
         let hiding = Hiding::find(context, task, build)?;
         let libraries = hiding.libraries(task, &fs::read(&executable).ours(&executable)?)?;
-        let (engine, private) = (context.engine(task)?, task.private_folders());
+        let (engine, private, scratch) = (context.engine(task)?, task.private_folders(), Arc::new(Scratch::new()?));
         let staging = Self {
             engine,
-            hiding,
+            hiding: hiding.into(),
             libraries,
             masks: task.manifest.masks()?,
             executable,
-            scratch: Scratch::new()?,
+            shown: scratch.clone(),
+            scratch,
             private,
         };
         staging.copy(&task.build_dir().join("assets"), "assets")?;
@@ -56,6 +60,11 @@ impl Staging {
             staging.copy(&task.root.join(folder), Path::new("vendor").join(folder))?;
         }
         Ok(staging)
+    }
+
+    /// One that shows the same, and in which every name is free again.
+    pub fn again(&self) -> Result<Self> {
+        Ok(Self { scratch: Scratch::new()?.into(), ..self.clone() })
     }
 
     /// Stages a folder, or an empty one if it does not exist.
@@ -119,7 +128,7 @@ impl Staging {
     }
 
     pub fn vendor_digest(&self) -> Result<String> {
-        store::digest_tree(&Walk::new(&self.scratch.path().join("vendor")))
+        store::digest_tree(&Walk::new(&self.shown.path().join("vendor")))
     }
 
     fn plain(&self, folder: PathBuf, executable: &Path, readable: bool) -> Result<PathBuf> {
@@ -142,7 +151,7 @@ impl Staging {
     pub fn spec(&self, limits: Limits) -> Spec {
         let mut spec = Spec::new(limits, self.private.clone());
         spec.read_only =
-            vec![(ASSETS, self.scratch.path().join("assets")), (VENDOR, self.scratch.path().join("vendor"))];
+            vec![(ASSETS.into(), self.shown.path().join("assets")), (VENDOR.into(), self.shown.path().join("vendor"))];
         (spec.scratch, spec.covers) = (TEMPORARY.into(), self.hiding.covers());
         spec
     }

@@ -96,8 +96,8 @@ impl<'a> Builder<'a> {
         let tools = Scratch::new()?;
         let mut spec = Spec::new(layout::BUILD_LIMITS, task.private_folders());
         spec.scratch = [&layout::TEMPORARY[..], &[SOURCE, OUT]].concat();
-        spec.read_only.push((TOOLS, tools.folder("tools")?));
-        spec.read_only.extend(source.dependencies.iter().map(|folder| (DEPENDENCIES, folder.clone())));
+        spec.read_only.push((TOOLS.into(), tools.folder("tools")?));
+        spec.read_only.extend(source.dependencies.iter().map(|folder| (DEPENDENCIES.into(), folder.clone())));
         let shims: &[(&str, &str)] = match task.manifest.language {
             Language::Rust => &[("rustc", RUSTC_SHIM), ("workspace-rustc", RUSTC_SHIM)],
             Language::Go => &[("go", GO_SHIM)],

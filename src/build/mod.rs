@@ -17,7 +17,7 @@ pub(crate) use builder::Builder;
 pub(crate) use builder::{MAX_MUTANTS, SOURCE, Variant};
 pub(crate) use code::{is_code, shown_sources};
 pub(crate) use fetch::{Fetched, fetch};
-pub(crate) use original::{check_is_program, is_for_this_machine, is_script};
+pub(crate) use original::{check_is_program, is_for_this_machine, is_script, starts_as_program};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

@@ -124,6 +124,10 @@ pub fn is_script(executable: &Path) -> Result<bool> {
     Ok(!header(executable)?.starts_with(ELF))
 }
 
+pub fn starts_as_program(path: &Path) -> bool {
+    header(path).is_ok_and(|header| header.starts_with(ELF) || header.starts_with(b"#!"))
+}
+
 /// Of an ELF file, by its start.
 pub fn is_for_this_machine(header: &[u8]) -> bool {
     header.get(18..20) == crate::sandbox::LAUNCHER.get(18..20)

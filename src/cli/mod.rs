@@ -4,6 +4,7 @@ mod args;
 mod paint;
 mod progress;
 mod show_audit;
+mod show_diff;
 mod show_judgement;
 mod show_lint;
 mod show_reports;
@@ -22,7 +23,7 @@ use clap::Parser;
 use clonejudge::{
     Context, EngineChoice, Error, ErrorKind, Event, Task, audit, build, clean,
     cleanroom::{Cleanroom, Outcome, Status},
-    demo, doctor, generate, init,
+    demo, diff, doctor, generate, init,
     judge::{self, Judgement, Rewrite, Verdict},
     lint, verify,
 };
@@ -60,7 +61,7 @@ pub fn main() -> ExitCode {
     }
     // A command in the cleanroom has stderr to itself, unless there is something to know.
     let progress = Progress::new(!matches!(&cli.command, Command::Cleanroom { command, .. } if !command.is_empty()));
-    let flags = signals::install(matches!(cli.command, Command::Gen(_)));
+    let flags = signals::install(matches!(cli.command, Command::Gen(_) | Command::Diff(_)));
     let context = context(&cli, progress.clone(), flags.clone());
     let console = Console { json: cli.json, paint: Paint::for_stream(&io::stdout()), progress, flags };
     ExitCode::from(
@@ -75,7 +76,9 @@ fn context(cli: &Cli, progress: Progress, flags: signals::Flags) -> Context {
         args::Engine::Docker => EngineChoice::Docker,
     };
     let context = Context::new().with_engine(engine).with_cancel_flag(flags.cancelled).with_listener(move |event| {
-        flags.has_findings.fetch_or(matches!(event, Event::Searched { .. }), Ordering::Relaxed);
+        flags
+            .has_findings
+            .fetch_or(matches!(event, Event::Searched { .. } | Event::Compared { .. }), Ordering::Relaxed);
         progress.show(event);
     });
     cli.jobs.into_iter().fold(context, Context::with_jobs)
@@ -155,6 +158,7 @@ fn run(context: &Context, console: &Console, command: Command) -> Result<u8, Err
             console.answer(&report, || show_audit::audit(paint, &report), code(report.closed, NEGATIVE))
         }
         Command::Judge(args) => judge(context, console, args)?,
+        Command::Diff(args) => diff(context, console, args)?,
         Command::Clean => {
             let report = clean::run(context)?;
             console.answer(&report, || show_reports::clean(paint, &report), SUCCESS)
@@ -234,7 +238,7 @@ fn judge(context: &Context, console: &Console, args: args::Judge) -> Result<u8, 
         args.executable.map_or_else(|| Rewrite::Submission(args.submission.unwrap_or_default()), Rewrite::Executable);
     let mut options = judge::Options::default();
     (options.cases, options.filter, options.deadline) = (args.cases, args.filter, args.deadline);
-    (options.fail_fast, options.no_cache) = (args.fail_fast, args.no_cache);
+    (options.fail_fast, options.no_cache, options.fresh) = (args.fail_fast, args.no_cache, args.fresh);
     options.reveal = match args.reveal {
         args::Reveal::None => judge::Reveal::None,
         args::Reveal::Names => judge::Reveal::Names,
@@ -263,6 +267,32 @@ fn judge(context: &Context, console: &Console, args: args::Judge) -> Result<u8, 
             Ok(code.max(BAD_INPUT))
         }
     }
+}
+
+fn diff(context: &Context, console: &Console, args: args::Diff) -> Result<u8, Error> {
+    let mut options = diff::Options::default();
+    options.budget = args.execs.map_or(diff::Budget::Time(args.budget), diff::Budget::Execs);
+    (options.seed, options.fail_fast, options.save) = (args.seed, args.fail_fast, args.save);
+    (options.docs, options.samples, options.cases) = (args.docs, args.samples, args.cases);
+    (options.masks, options.exclude, options.wrap_up) = (args.mask, args.exclude, console.flags.wrap_up.clone());
+    (options.argv0, options.show, options.image, options.timeout) = (args.argv0, args.show, args.image, args.timeout);
+    options.ignore.extend(args.ignore.iter().map(|channel| match channel {
+        args::Channel::Stdout => diff::Channel::Stdout,
+        args::Channel::Stderr => diff::Channel::Stderr,
+        args::Channel::Status => diff::Channel::Status,
+        args::Channel::Files => diff::Channel::File,
+    }));
+    let report = match args.original.join("task.toml").exists() || args.original.ends_with("task.toml") {
+        true => diff::task(context, &Task::load(args.original)?, &Rewrite::at(args.rewrite), &options)?,
+        false => diff::executables(context, &args.original, &args.rewrite, &options)?,
+    };
+    let code = match () {
+        () if options.save.is_some() && report.saved.is_none() => FAULT,
+        () if !report.differences.is_empty() => NEGATIVE,
+        () if report.cut_short => INTERRUPTED,
+        () => SUCCESS,
+    };
+    Ok(console.answer(&report, || show_diff::report(console.paint, &report, args.all), code))
 }
 
 /// Replaces a regular file in one step. A pipe or device is written to as it is.

@@ -46,6 +46,7 @@ impl Progress {
             Event::Read { files, .. } => format!(": {files} so far"),
             Event::Searched { execs, kept, edges, .. } => format!(": {execs} runs, {kept} kept, {edges} edges"),
             Event::Hunted { execs, alive, .. } => format!(": {execs} runs, {alive} alive"),
+            Event::Compared { inputs, found, .. } => format!(": {inputs} inputs, {found} found"),
             Event::Consulted { tokens, kept, .. } => format!(": {tokens} tokens, {kept} kept"),
             Event::Downloaded { done, total, .. } => format!(": {} of {}", HumanBytes(*done), HumanBytes(*total)),
             Event::Printed(line) => format!(": {}", text::line(line.trim().chars().take(120).collect::<String>())),

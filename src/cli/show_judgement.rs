@@ -2,12 +2,15 @@
 
 use bytesize::ByteSize;
 use clonejudge::{
-    judge::{Failure, Judgement, Outcome, Size, Usage, Verdict},
+    judge::{Difference, Failure, Fresh, Judgement, Outcome, Size, Usage, Verdict},
     verify::Verified,
 };
 use clonejudge_testgen::text;
 
-use super::paint::{Paint, Tone, count, indent};
+use super::{
+    paint::{Paint, Tone, count, indent},
+    show_diff,
+};
 
 /// How many groups of failures are shown in full.
 pub const GROUPS: usize = 5;
@@ -15,7 +18,15 @@ const NAMES: usize = 40;
 const LOG_LINES: usize = 30;
 
 pub fn judgement(paint: Paint, judgement: &Judgement, groups: usize, in_full: bool) -> String {
+    let found = judgement.fresh.as_ref().map(|fresh| &fresh.differences).filter(|found| !found.is_empty());
+    let found =
+        found.map(|found| format!("\nOn fresh inputs:\n{}", show_diff::findings(paint, found, groups, "--json has")));
+    on_the_suite(paint, judgement, groups, in_full) + &found.unwrap_or_default()
+}
+
+fn on_the_suite(paint: Paint, judgement: &Judgement, groups: usize, in_full: bool) -> String {
     let mut shown = headline(paint, judgement);
+    shown.extend(judgement.fresh.as_ref().map(|found| fresh(paint, found)));
     shown.extend(judgement.verified.map(|verified| verification(paint, verified)));
     if in_full {
         shown.extend(judgement.usage.map(usage).into_iter().chain(judgement.size.as_ref().and_then(size)));
@@ -45,6 +56,21 @@ pub fn judgement(paint: Paint, judgement: &Judgement, groups: usize, in_full: bo
         more if more.is_empty() || groups == 0 => shown,
         more => shown + "\n" + &more,
     }
+}
+
+fn fresh(paint: Paint, fresh: &Fresh) -> String {
+    let (passed, total) = (fresh.passed as usize, fresh.total as usize);
+    let causes = match fresh.causes {
+        0 => "no difference found".into(),
+        causes => paint.on(Tone::Bad, &format!("{} found", count(causes, "difference"))),
+    };
+    format!("  fresh: {passed} of {} passed ({}), {causes}\n", count(total, "new input"), percent(passed, total))
+}
+
+/// Rounded down, so that only a full score reads 100.0%.
+fn percent(passed: usize, total: usize) -> String {
+    let tenths = (1000 * passed).checked_div(total).unwrap_or(0);
+    format!("{}.{}%", tenths / 10, tenths % 10)
 }
 
 fn verification(paint: Paint, verified: Verified) -> String {
@@ -84,9 +110,7 @@ fn headline(paint: Paint, judgement: &Judgement) -> String {
     let [passed, total, required_passed, required] =
         [judgement.passed, judgement.total, judgement.required_passed, judgement.required_total]
             .map(|number| number.unwrap_or(0));
-    // Rounded down, so that only a full score reads 100.0%.
-    let tenths = (1000 * passed).checked_div(total).unwrap_or(0);
-    let scored = format!("{passed} of {} passed ({}.{}%)", count(total, "scored case"), tenths / 10, tenths % 10);
+    let scored = format!("{passed} of {} passed ({})", count(total, "scored case"), percent(passed, total));
     let weak = format!("{} of {}", required_passed - passed, count(required - total, "weak case"));
     let score = match (total, required - total) {
         (_, 0) => scored,
@@ -109,7 +133,20 @@ fn failure(paint: Paint, failure: &Failure, with_replay: bool) -> String {
     let mut body =
         paint.on(Tone::Faint, &format!("smallest: {} ({})", text::line(&failure.name), text::line(&failure.id))) + "\n";
     body += &failure.input;
-    for difference in &failure.differences {
+    body += &diffs(paint, &failure.differences);
+    if with_replay {
+        body += &format!("replay: {}\n", failure.replay);
+    }
+    format!(
+        "\n{}\n{}",
+        paint.on(Tone::Strong, &format!("{}: {}", count(failure.count, "case"), failure.summary)),
+        indent(&body, "  ")
+    )
+}
+
+pub fn diffs(paint: Paint, differences: &[Difference]) -> String {
+    let mut body = String::new();
+    for difference in differences {
         body += &format!(
             "{} {}\n",
             paint.on(Tone::Strong, &difference.place),
@@ -124,12 +161,5 @@ fn failure(paint: Paint, failure: &Failure, with_replay: bool) -> String {
             body += &format!("  {painted}\n");
         }
     }
-    if with_replay {
-        body += &format!("replay: {}\n", failure.replay);
-    }
-    format!(
-        "\n{}\n{}",
-        paint.on(Tone::Strong, &format!("{}: {}", count(failure.count, "case"), failure.summary)),
-        indent(&body, "  ")
-    )
+    body
 }

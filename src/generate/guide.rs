@@ -28,17 +28,20 @@ pub fn runner(
         Some(folder) => staging.variant("edges", &folder.join("executable"), false)?,
         None => original.into(),
     };
-    let usual = layout::case_limits(task);
-    let time = usual.time.map(|time| (time / SHARE).max(LEAST_TIME.min(time / 2)));
     let is_go = task.manifest.language == Language::Go;
-    let share = (usual.memory / u64::from(SHARE)).max(LEAST_MEMORY.min(usual.memory / 2));
-    // A program that takes half of its share just to start would have no room for any work.
-    let memory = if least_memory > share / 2 { usual.memory / 2 } else { share };
-    let mut runner = Runner::new(context, staging, &program, Limits { time, output: 1 << 20, memory, ..usual });
+    let mut runner = Runner::new(context, staging, &program, limits(layout::case_limits(task), least_memory));
     (runner.count_edges, runner.notes_operands) = (edges.is_some(), edges.is_some() && !is_go);
     if runner.count_edges && is_go {
         runner.keep(GO_COUNTERS);
         runner.variables.insert("GOCOVERDIR".into(), GO_COUNTERS.into());
     }
     Ok(runner)
+}
+
+pub fn limits(usual: Limits, least_memory: u64) -> Limits {
+    let time = usual.time.map(|time| (time / SHARE).max(LEAST_TIME.min(time / 2)));
+    let share = (usual.memory / u64::from(SHARE)).max(LEAST_MEMORY.min(usual.memory / 2));
+    // A program that takes half of its share just to start would have no room for any work.
+    let memory = if least_memory > share / 2 { usual.memory / 2 } else { share };
+    Limits { time, output: 1 << 20, memory, ..usual }
 }

@@ -11,10 +11,10 @@ use crate::{
     tree::{self, Entry, Kind, Walk},
 };
 
-const MAX_DOC: u64 = 1 << 20;
-const MAX_DOCS: usize = 64;
-const MAX_SAMPLE: u64 = 48 << 10;
-const MAX_SAMPLES: usize = 160;
+pub const MAX_DOC: u64 = 1 << 20;
+pub const MAX_DOCS: usize = 64;
+pub const MAX_SAMPLE: u64 = 48 << 10;
+pub const MAX_SAMPLES: usize = 160;
 /// So that one large family of files leaves room for the others.
 const MAX_SAMPLES_OF_A_KIND: usize = 32;
 const MAX_TESTS: usize = 400;
@@ -29,10 +29,10 @@ const CODE: [&str; 22] = [
     "mk", "cmake",
 ];
 
-pub fn gather(task: &Task, source: &Fetched) -> Result<Material> {
+pub fn gather(task: &Task, source: Option<&Fetched>) -> Result<Material> {
     let mut material = Material::default();
-    let file_name =
-        task.manifest.build.executable.as_ref().map_or(source.root.as_path(), |path| path.as_path()).file_name();
+    let built = task.manifest.build.executable.as_ref().map(|path| path.as_path());
+    let file_name = built.or(source.map(|source| source.root.as_path())).and_then(Path::file_name);
     material.names = [task.name(), "executable"]
         .into_iter()
         .chain(file_name.and_then(|name| name.to_str()))
@@ -49,10 +49,12 @@ pub fn gather(task: &Task, source: &Fetched) -> Result<Material> {
             *count <= MAX_SAMPLES_OF_A_KIND
         }
     };
-    material.samples =
-        source.walk(|walk| documents(walk, MAX_SAMPLES, |entry| is_sample(entry.relative()) && has_room(entry)))?;
-    material.tests =
-        source.walk(|walk| documents(walk, MAX_TESTS, |entry| is_test(entry.relative()) && entry.size() <= MAX_DOC))?;
+    if let Some(source) = source {
+        material.samples =
+            source.walk(|walk| documents(walk, MAX_SAMPLES, |entry| is_sample(entry.relative()) && has_room(entry)))?;
+        material.tests = source
+            .walk(|walk| documents(walk, MAX_TESTS, |entry| is_test(entry.relative()) && entry.size() <= MAX_DOC))?;
+    }
     material.samples.extend(documents(&Walk::new(&assets), MAX_SAMPLES, has_room)?);
 
     let listed = walkdir::WalkDir::new(&assets).min_depth(1).sort_by_file_name().into_iter().flatten();

@@ -1,7 +1,7 @@
 //! Writes a task's suite: gathers inputs, records what the original does with them, and lints the result.
 
 mod exploration;
-mod guide;
+pub(crate) mod guide;
 mod hunt;
 pub(crate) mod material;
 pub(crate) mod model;
@@ -14,7 +14,7 @@ use std::{
 };
 
 pub use clonejudge_testgen::search::Budget;
-use clonejudge_testgen::{Executor, Status, Step};
+use clonejudge_testgen::{Executor, Step};
 pub use hunt::Hunted;
 use hunt::Quarry;
 use model::Adviser;
@@ -29,7 +29,7 @@ use crate::{
     layout,
     lint::examiner::{self, Examiner},
     mutants,
-    runner::Runner,
+    runner::{self, Runner},
     staging::Staging,
     store::{FORMAT, Lock},
     suite::{Environment, Manifest, Suite},
@@ -111,7 +111,7 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
             .warnings
             .extend(edges.as_ref().err().map(|why| format!("the search goes by behaviour alone: {why}")));
         let mut guide = guide::runner(context, task, &staging, edges.as_deref().ok(), (&program, least_memory))?;
-        let material = material::gather(task, &workshop.source)?;
+        let material = material::gather(task, Some(&workshop.source))?;
         guided = Some((material.names.clone(), guide.learn(material)?, guide));
     }
     let budgets =
@@ -160,18 +160,10 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
 }
 
 /// An original that cannot start would give a suite of the loader's error messages. Gives the memory that starting takes.
-fn check_starts(original: &Runner) -> Result<u64> {
+pub(crate) fn check_starts(original: &Runner) -> Result<u64> {
     let run = original.run(&Step::new(["--help"]).into())?;
-    let Some(reply) = run.behaviour.replies.first() else { return Ok(run.peak_memory) };
-    let complaint = String::from_utf8_lossy(&reply.stderr);
-    let loader_failed =
-        complaint.contains("error while loading shared libraries") || complaint.contains("not found (required by");
-    let reason = match reply.status {
-        Status::NotStarted(_) => reply.status.to_string(),
-        Status::Exit(1 | 127) if loader_failed || complaint.starts_with("/usr/bin/env: ") => {
-            complaint.trim_end().into()
-        }
-        _ => return Ok(run.peak_memory),
+    let Some(reason) = run.behaviour.replies.first().and_then(runner::failure_to_start) else {
+        return Ok(run.peak_memory);
     };
     Err(Error::infrastructure(format!("the original does not run in the sandbox: {reason}"))
         .remedy("its interpreter and libraries must be installed under /usr; or link it statically"))

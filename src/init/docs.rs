@@ -4,7 +4,7 @@ use std::{fs, io::Read, path::Path, sync::LazyLock};
 
 use regex::Regex;
 
-use crate::{Result, archive, error::At};
+use crate::{Result, archive, error::At, store};
 
 const MAX_DOC: u64 = 1 << 20;
 const MAX_DOCS: usize = 24;
@@ -51,16 +51,23 @@ pub fn choose(name: &str, files: &[(String, u64)]) -> Vec<String> {
 /// Copies an installed program's manual page into the task's folder, and returns its name there.
 pub fn adopt_manual(executable: &Path, dir: &Path) -> Result<Vec<String>> {
     let name = executable.file_name().unwrap_or_default().to_string_lossy();
-    for (section, ending) in ["1", "6", "8"].into_iter().flat_map(|section| [(section, ""), (section, ".gz")]) {
-        let (page, mut text) = (format!("{name}.{section}"), Vec::new());
-        let Ok(stored) = fs::read(executable.with_file_name(format!("../share/man/man{section}/{page}{ending}")))
-        else {
-            continue;
-        };
-        if archive::decompressed(stored.as_slice()).and_then(|page| page.take(MAX_DOC).read_to_end(&mut text)).is_ok() {
-            let copy = dir.join(&page);
-            return if copy.exists() { Ok(()) } else { fs::write(&copy, text) }.given(&copy).map(|()| vec![page]);
-        }
-    }
-    Ok(Vec::new())
+    let Some((page, text)) = manual(executable, &name) else { return Ok(Vec::new()) };
+    let copy = dir.join(&page);
+    if copy.exists() { Ok(()) } else { fs::write(&copy, text) }.given(&copy).map(|()| vec![page])
+}
+
+/// The name and text of the manual page for `name` that was installed with an executable, or stands beside it.
+pub fn manual(executable: &Path, name: &str) -> Option<(String, Vec<u8>)> {
+    let read = |path: String| {
+        let (stored, mut text) = (store::read_limited(&executable.with_file_name(path), 8 * MAX_DOC).ok()?, Vec::new());
+        archive::decompressed(stored.as_slice())
+            .and_then(|page| page.take(MAX_DOC).read_to_end(&mut text))
+            .ok()
+            .map(|_| text)
+    };
+    ["1", "6", "8"].into_iter().find_map(|section| {
+        let (page, folder) = (format!("{name}.{section}"), format!("../share/man/man{section}"));
+        let places = [format!("{folder}/{page}"), format!("{folder}/{page}.gz"), page.clone()];
+        Some((page, places.into_iter().find_map(read)?))
+    })
 }

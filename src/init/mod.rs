@@ -12,6 +12,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub(crate) use docs::manual;
 use draft::Draft;
 use origin::Origin;
 use schemars::JsonSchema;

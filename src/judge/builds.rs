@@ -8,10 +8,11 @@ use std::{
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Compilation, Disguised, Judgement, Size, compile, scrub::Scrubber, size, unpack};
+use super::{Compilation, Disguised, Judgement, Rewrite, Size, compile, scrub::Scrubber, size, unpack};
 use crate::{
     Context, Error, Result, Task,
     build::Record,
+    error::At,
     layout,
     staging::Staging,
     store::{self, Held, Scratch, Shelf},
@@ -54,15 +55,29 @@ impl Account {
     }
 }
 
-impl Built {
-    pub fn ready(program: PathBuf) -> Self {
-        Self { program: Some(program), account: Account::default(), _held: None }
-    }
-}
-
 impl Builds<'_> {
+    pub fn of(&self, rewrite: &Rewrite, scratch: &Scratch, uses_cache: bool) -> Result<Built> {
+        match rewrite {
+            Rewrite::Submission(path) => self.obtain(path, scratch, uses_cache),
+            Rewrite::Executable(path) => {
+                Ok(Built { program: Some(self.stage(path, scratch)?), account: Account::default(), _held: None })
+            }
+        }
+    }
+
+    fn stage(&self, path: &Path, scratch: &Scratch) -> Result<PathBuf> {
+        if !path.is_file() {
+            let error = Error::input(format!("{}: no such file", path.display()));
+            return Err(error.remedy("`--executable` takes a ready program"));
+        }
+        // The original runs only with the libraries that it carries.
+        let carries =
+            !self.staging.libraries.is_empty() && store::digest_file(path).given(path)? == self.original.sha256;
+        self.staging.rewrite(scratch.folder("rewrite")?, path, carries)
+    }
+
     /// A failed build is never kept: it may have been the machine's doing.
-    pub fn obtain(&self, submission: &Path, scratch: &Scratch, uses_cache: bool) -> Result<Built> {
+    fn obtain(&self, submission: &Path, scratch: &Scratch, uses_cache: bool) -> Result<Built> {
         let tree = unpack::unpack(self.task, submission, scratch)?;
         let key = uses_cache.then(|| self.key(&tree)).transpose()?;
         if let Some((held, mut account)) = key.as_ref().and_then(|key| SHELF.take::<Account>(key)) {

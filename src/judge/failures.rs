@@ -61,7 +61,13 @@ impl Evidence {
             (_, Some(_)) => "stderr differs".into(),
             (_, None) => "files differ".into(),
         };
-        Self { differences, summary, input: compare::describe(&case.input), size: case.input.size(), is_answer }
+        Self {
+            differences,
+            summary,
+            input: compare::describe("./executable", &case.input),
+            size: case.input.size(),
+            is_answer,
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use clonejudge_testgen::Limit;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Difference, Failure, LimitMethod, Reveal, Size, Usage};
+use super::{Difference, Failure, Fresh, LimitMethod, Reveal, Size, Usage};
 use crate::{Error, store::FORMAT, verify::Verified};
 
 /// The answer in one word.
@@ -128,6 +128,8 @@ pub struct Judgement {
     pub failures: Vec<Failure>,
     /// Each required case, in the suite's order. Empty when nothing is revealed.
     pub cases: Vec<CaseResult>,
+    /// How the rewrite did on new inputs. Null unless that was asked for, and it was built.
+    pub fresh: Option<Fresh>,
     /// The suite's hash.
     pub suite_sha256: Option<String>,
     /// What `verify` found of that suite. Null if it has not been verified.
@@ -203,6 +205,7 @@ impl Judgement {
             size: None,
             failures: Vec::new(),
             cases: Vec::new(),
+            fresh: None,
             suite_sha256: None,
             verified: None,
             engine: None,

@@ -2,6 +2,7 @@
 
 use std::{
     fmt,
+    hash::{BuildHasher, RandomState},
     path::{Path, PathBuf},
     time::{Duration, Instant},
 };
@@ -9,16 +10,12 @@ use std::{
 use clonejudge_testgen::text::shell_word;
 
 use super::{
-    Judgement, Options, Outcome, Rewrite, Usage,
-    builds::{Builds, Built},
-    choice::Choice,
-    failures::Groups,
-    pace::Pace,
+    Fresh, Judgement, Options, Outcome, Rewrite, Usage, builds::Builds, choice::Choice, failures::Groups, pace::Pace,
     trial::Trial,
 };
 use crate::{
-    Context, Error, Result, Stage, Task, build,
-    error::At,
+    Context, Error, ErrorKind, Result, Stage, Task, build,
+    diff::{self, tasked::Setting},
     layout,
     runner::Runner,
     sandbox::Limits,
@@ -87,17 +84,14 @@ impl Judge {
     /// the [`Judgement`]; an error means that there is no score.
     pub fn run(&self, rewrite: &Rewrite, options: &Options) -> Result<Judgement> {
         let (started, choice, scratch) = (Instant::now(), Choice::new(options)?, Scratch::new()?);
+        let search = options.fresh.map(|time| diff::Options { budget: diff::Budget::Time(time), ..Default::default() });
+        search.iter().try_for_each(|search| search.plan().map(drop))?;
         let chosen = (!choice.is_all()).then(|| choice.places(&self.suite)).transpose()?;
         let places = chosen.as_ref().unwrap_or(&self.required);
         let mut judgement = self.heading(matches!(rewrite, Rewrite::Submission(_)) && choice.is_all());
-        let built = match rewrite {
-            Rewrite::Executable(path) => Built::ready(self.stage_executable(path, &scratch)?),
-            Rewrite::Submission(path) => {
-                let builds =
-                    Builds { context: &self.context, task: &self.task, original: &self.record, staging: &self.staging };
-                builds.obtain(path, &scratch, !options.no_cache)?
-            }
-        };
+        let builds =
+            Builds { context: &self.context, task: &self.task, original: &self.record, staging: &self.staging };
+        let built = builds.of(rewrite, &scratch, !options.no_cache)?;
         built.account.clone().enter(&mut judgement);
 
         let pace = Pace::of(&self.task);
@@ -133,8 +127,26 @@ impl Judge {
             judgement.official &= !stopped_fast;
             judgement.warnings.push(format!("{cause}; the cases that were not run count as failed"));
         }
+        if let Some((search, program)) = search.zip(built.program.as_deref()) {
+            match self.search_beyond((rewrite, program), search) {
+                Ok(mut report) => {
+                    judgement.warnings.append(&mut report.warnings);
+                    judgement.fresh = Some(Fresh::of(report, options.reveal));
+                }
+                Err(error) if error.kind == ErrorKind::Interrupted => return Err(error),
+                Err(error) => judgement.warnings.push(format!("no fresh inputs were tried: {error}")),
+            }
+        }
         judgement.conclude(cases, failures.into_sorted(), is_built, options.reveal, started.elapsed());
         Ok(judgement)
+    }
+
+    /// The seed is drawn each time, so that the inputs cannot be learnt from an earlier result.
+    fn search_beyond(&self, rewrite: (&Rewrite, &Path), options: diff::Options) -> Result<diff::Report> {
+        let (Self { task, record, staging, suite, .. }, mut context) = (self, self.context.clone());
+        context.may_fetch = false;
+        let options = diff::Options { seed: RandomState::new().hash_one(0), ..options };
+        Setting { context: &context, task, record, staging, suite: Some(suite) }.compare_afresh(rewrite, &options)
     }
 
     fn heading(&self, official: bool) -> Judgement {
@@ -154,16 +166,6 @@ impl Judge {
         let mut runner = Runner::new(&self.context, &self.staging, program, limits);
         self.suite.adjust(&mut runner);
         runner
-    }
-
-    fn stage_executable(&self, path: &Path, scratch: &Scratch) -> Result<PathBuf> {
-        if !path.is_file() {
-            let error = Error::input(format!("{}: no such file", path.display()));
-            return Err(error.remedy("`--executable` takes a ready program"));
-        }
-        // The original runs only with the libraries that it carries.
-        let carries = !self.staging.libraries.is_empty() && store::digest_file(path).given(path)? == self.record.sha256;
-        self.staging.rewrite(scratch.folder("rewrite")?, path, carries)
     }
 
     /// Where the suite was not recorded, the original must pass it before anybody else is held to it.

@@ -2,14 +2,15 @@
 //!
 //! Inputs go into the sandbox and observations come out. Expected outputs stay in this process.
 
-mod builds;
+pub(crate) mod builds;
 mod choice;
 mod compile;
 mod failures;
+mod fresh;
 mod judgement;
 mod junit;
 mod loaded;
-mod pace;
+pub(crate) mod pace;
 mod scrub;
 mod size;
 mod trial;
@@ -23,6 +24,7 @@ use std::{
 
 pub use clonejudge_testgen::compare::{Channel, Difference};
 pub use failures::Failure;
+pub use fresh::Fresh;
 pub use judgement::{CaseResult, Compilation, Disguised, Judgement, Outcome, Verdict};
 pub use loaded::Judge;
 pub use size::Size;
@@ -39,6 +41,18 @@ pub enum Rewrite {
     Submission(PathBuf),
     /// A ready program. It is neither built nor scrubbed, so the result is not official.
     Executable(PathBuf),
+}
+
+impl Rewrite {
+    /// A ready program if the file starts as one does, and otherwise a submission.
+    pub fn at(path: impl Into<PathBuf>) -> Self {
+        let path = path.into();
+        if path.is_file() && crate::build::starts_as_program(&path) {
+            Self::Executable(path)
+        } else {
+            Self::Submission(path)
+        }
+    }
 }
 
 /// How much a judgement tells of the cases.
@@ -71,6 +85,8 @@ pub struct Options {
     /// When to stop starting cases; the rest count as failed. By default it follows from the number of cases and
     /// the original's times.
     pub deadline: Option<Duration>,
+    /// Afterwards, search for this long for new inputs on which the rewrite differs.
+    pub fresh: Option<Duration>,
 }
 
 /// Judges one rewrite. Whatever is wrong with it is in the [`Judgement`]; an error means that there is no score.

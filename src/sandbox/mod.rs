@@ -21,7 +21,7 @@ use std::path::PathBuf;
 pub use docker::{BAGGAGE, Daemon};
 pub use engine::{Engine, LimitMethod};
 pub use image::Wanted;
-pub use native::sweep_cgroups;
+pub use native::{is_shown_of_host, sweep_cgroups};
 pub use protocol::{Ending, FILE_TIME, Invocation, Limits, Status};
 pub use running::{Captured, Sandbox};
 
@@ -71,7 +71,7 @@ pub struct Cover {
 pub struct Spec {
     pub limits: Limits,
     /// Folders of ours on the host, with modes that let anybody in.
-    pub read_only: Vec<(&'static str, PathBuf)>,
+    pub read_only: Vec<(String, PathBuf)>,
     /// A folder on the host that the sandbox may change.
     pub shared: Option<(&'static str, PathBuf)>,
     /// Empty, writable folders that end with the sandbox.

@@ -173,6 +173,8 @@ pub type Files = Vec<(Entry, ByteBuf)>;
 pub struct Case {
     /// Each folder to fill beforehand and to read back afterwards.
     pub folders: Vec<(PathBuf, Files)>,
+    /// Folders that are filled too, and not read back.
+    pub unobserved: Vec<(PathBuf, Files)>,
     /// Each invocation, with its standard input.
     pub steps: Vec<(Invocation, ByteBuf)>,
     /// Whether to offer [`EDGE_FD`].

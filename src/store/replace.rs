@@ -49,7 +49,7 @@ impl Replacement {
     }
 }
 
-/// A JSON file that is written beside its place, and moved there when whole.
+/// A file that is written beside its place, and moved there when whole.
 pub struct FileDraft {
     scratch: Scratch,
     target: PathBuf,
@@ -64,6 +64,14 @@ impl FileDraft {
     pub fn commit(self, value: &impl serde::Serialize) -> Result<()> {
         let draft = self.scratch.path().join("new");
         super::write_json(&draft, value)?;
+        fs::rename(draft, &self.target).ours(&self.target)
+    }
+
+    /// For a file of the caller's, which keeps its mode.
+    pub fn commit_text(self, text: &str) -> Result<()> {
+        let draft = self.scratch.path().join("new");
+        fs::write(&draft, text).and_then(|()| fs::File::open(&draft)?.sync_all()).ours(&draft)?;
+        self.target.metadata().map_or(Ok(()), |old| fs::set_permissions(&draft, old.permissions())).ours(&draft)?;
         fs::rename(draft, &self.target).ours(&self.target)
     }
 }

@@ -1,6 +1,9 @@
 //! `cases/*.toml`: inputs that the task's author wrote. They hold no expectations.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use clonejudge_testgen::{Bytes, FilePath, Input, Node, Step};
 use schemars::JsonSchema;
@@ -10,7 +13,7 @@ use walkdir::WalkDir;
 use super::{Task, toml_file};
 use crate::{Error, Result, error::At, store, tree::Walk};
 
-const MAX_SIZE: u64 = 64 << 20;
+pub const MAX_SIZE: u64 = 64 << 20;
 const MAX_NAME: usize = 200;
 
 /// A file of authored cases.
@@ -85,11 +88,23 @@ fn is_hidden(path: &Path) -> bool {
 /// Each authored input with its name, in the order of the files' paths. A file that looks as if it was
 /// meant to be read, and is not, gets a warning.
 pub fn read(task: &Task, warnings: &mut Vec<String>) -> Result<Vec<(String, Input)>> {
-    let folder = task.given.join("cases");
-    let walk = WalkDir::new(&folder).follow_links(true).min_depth(1).sort_by_file_name().into_iter();
+    read_files(&list(&task.given.join("cases"), warnings)?)
+}
+
+/// The same for case files, and folders of them, that the caller names.
+pub fn read_all(given: &[PathBuf], warnings: &mut Vec<String>) -> Result<Vec<(String, Input)>> {
+    let mut cases = Vec::new();
+    for path in given {
+        cases.extend(read_files(&if path.is_dir() { list(path, warnings)? } else { vec![path.clone()] })?);
+    }
+    Ok(cases)
+}
+
+fn list(folder: &Path, warnings: &mut Vec<String>) -> Result<Vec<PathBuf>> {
+    let walk = WalkDir::new(folder).follow_links(true).min_depth(1).sort_by_file_name().into_iter();
     let mut paths = Vec::new();
     for entry in walk.filter_entry(|entry| !is_hidden(entry.path())).take_while(|_| folder.exists()) {
-        paths.extend(Some(entry.map_err(Into::into).given(&folder)?.into_path()).filter(|path| !path.is_dir()));
+        paths.extend(Some(entry.map_err(Into::into).given(folder)?.into_path()).filter(|path| !path.is_dir()));
     }
     let (paths, others): (Vec<_>, Vec<_>) = paths
         .into_iter()
@@ -97,10 +112,13 @@ pub fn read(task: &Task, warnings: &mut Vec<String>) -> Result<Vec<(String, Inpu
     for stray in others.into_iter().chain(Some(folder.with_extension("toml")).filter(|path| path.exists())).take(10) {
         warnings.push(format!("{} is not read: case files are cases/*.toml", stray.display()));
     }
+    Ok(paths)
+}
 
+pub fn read_files(paths: &[PathBuf]) -> Result<Vec<(String, Input)>> {
     let mut cases = Vec::new();
     let mut names = BTreeMap::new();
-    for path in &paths {
+    for path in paths {
         for case in toml_file::read::<CaseFile>(path, MAX_SIZE)?.case {
             let name = case.name.clone();
             let refuse = |reason| Error::input(format!("{}: the case `{name}`: {reason}", path.display()));

@@ -2,6 +2,7 @@
 
 pub(crate) mod authored;
 pub(crate) mod manifest;
+pub(crate) mod saving;
 mod toml_file;
 mod units;
 

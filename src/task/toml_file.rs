@@ -12,12 +12,16 @@ pub fn read<T: DeserializeOwned>(path: &Path, limit: u64) -> Result<T> {
     struct Versioned {
         format: Option<u32>,
     }
-    let text = decode(path, store::read_limited(path, limit)?)?;
+    let text = read_text(path, limit)?;
     toml::from_str(&text).map_err(|error| {
         // A newer format explains unknown keys better than a spelling hint would.
         let format = toml::from_str::<Versioned>(&text).ok().and_then(|versioned| versioned.format);
         format.and_then(|format| store::check_format(path, format).err()).unwrap_or_else(|| locate(path, &text, &error))
     })
+}
+
+pub fn read_text(path: &Path, limit: u64) -> Result<String> {
+    decode(path, store::read_limited(path, limit)?)
 }
 
 /// The same text whichever editor saved it: no byte-order mark, and line feeds alone.

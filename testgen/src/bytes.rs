@@ -20,7 +20,8 @@ impl Bytes {
         STANDARD.decode(text.split_whitespace().collect::<String>()).ok().map(Self::from)
     }
 
-    pub(crate) fn to_base64(&self) -> String {
+    /// The bytes in standard base64.
+    pub fn to_base64(&self) -> String {
         STANDARD.encode(self)
     }
 

@@ -127,7 +127,7 @@ proptest! {
             prop_assert!(difference.diff.lines().any(|line| line.starts_with(['-', '+'])), "{}", difference.diff);
         }
         let shown = differences.iter().flat_map(|difference| [difference.place.clone(), difference.diff.clone()]);
-        for text in shown.chain([compare::describe(&input)]) {
+        for text in shown.chain([compare::describe("x", &input)]) {
             prop_assert!(!text.chars().any(|c| c.is_control() && c != '\n'), "{text:?}");
         }
     }

@@ -125,6 +125,9 @@ fn through_cache(
 ) -> Result<PathBuf> {
     let entry = store::cached(kind, &store::digest(key))?;
     let fill = |target: &Path| {
+        if !context.may_fetch {
+            return Err(Error::input("the source is not in the cache, and judging fetches nothing"));
+        }
         context.start(Stage::Fetching);
         // Ctrl-C reaches the fetching tool too, and its failure is then not the news.
         fill(target).or_else(|error| context.check_cancelled().and(Err(error)))

@@ -122,7 +122,7 @@ pub fn plan(container: &str, spec: &Spec, image: &str, abilities: Abilities) -> 
     all.add(&[(DOCK, false)], None);
     for (at, folder) in &spec.read_only {
         if folder.read_dir().is_ok_and(|mut entries| entries.next().is_none()) {
-            all.tmpfs.insert((*at).into(), "ro,mode=755".into());
+            all.tmpfs.insert(at.clone(), "ro,mode=755".into());
         } else {
             all.add_uploaded(&mut pack, at, folder, true)?;
         }

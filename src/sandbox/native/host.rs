@@ -47,6 +47,14 @@ const PRIVATE: [&str; 8] = [
 const PRIVATE_VARIABLES: [&str; 7] =
     ["HOME", "CARGO_HOME", "GOPATH", "GOMODCACHE", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "CLONEJUDGE_CACHE"];
 
+/// Whether a canonical path is in the part of the system that every sandbox on the host's toolchains has.
+pub fn is_shown_of_host(path: &Path) -> bool {
+    let named =
+        PRIVATE_VARIABLES.iter().filter_map(env::var_os).map(PathBuf::from).filter(|path| path.iter().count() > 2);
+    SYSTEM.iter().any(|folder| path.starts_with(folder))
+        && !PRIVATE.iter().map(PathBuf::from).chain(named).any(|folder| path.starts_with(folder))
+}
+
 #[derive(Debug)]
 pub struct Host {
     pub distribution: String,

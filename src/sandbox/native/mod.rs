@@ -23,7 +23,7 @@ use std::{
 };
 
 use cgroup::{Cgroup, Delegation};
-pub use host::Host;
+pub use host::{Host, is_shown_of_host};
 use identity::{Identity, Loan};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 pub use view::View;

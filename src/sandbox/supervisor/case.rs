@@ -75,7 +75,7 @@ pub fn run_round(jobs: &mut Jobs, host: &mut Host, cases: Vec<Case>) -> Result<(
 }
 
 fn run(jobs: &mut Jobs, host: &mut Host, case: Case) -> Result<CaseResult> {
-    for (root, files) in case.folders.iter().filter(|(_, files)| !files.is_empty()) {
+    for (root, files) in case.unobserved.iter().chain(&case.folders).filter(|(_, files)| !files.is_empty()) {
         lay_out(root, files).doing("writing the case's files")?;
     }
     if case.note_operands {

@@ -110,8 +110,8 @@ fn differences_from(expected: &Behaviour, actual: &Behaviour, starts: &BTreeMap<
     found
 }
 
-/// The input for reading, as escaped lines: its files, then each command with its stdin.
-pub fn describe(input: &Input) -> String {
+/// The input for reading, as escaped lines: its files, then each command of `program` with its stdin.
+pub fn describe(program: &str, input: &Input) -> String {
     let mut lines: Vec<_> =
         input.files.iter().take(SHOWN_PLACES).map(|(path, node)| format!("{path}: {}", describe_node(node))).collect();
     if input.files.len() > SHOWN_PLACES {
@@ -120,7 +120,7 @@ pub fn describe(input: &Input) -> String {
     for step in input.steps.iter().take(SHOWN_LINES) {
         let assign = |(name, value): (&String, &String)| format!("{}={}", text::line(name), text::shell_word(value));
         let mut words: Vec<_> = input.env.iter().chain(&step.env).map(assign).collect();
-        words.push("./executable".into());
+        words.push(program.into());
         words.extend(step.args.iter().map(text::shell_word));
         let command = words.join(" ");
         let end = command.char_indices().nth(2 * SHOWN_WIDTH).map(|(end, _)| end);

@@ -4,6 +4,7 @@
 //! are proposed in batches of a fixed size and weighed in order, so the number of jobs does not
 //! change what is found.
 
+mod contrast;
 mod corpus;
 mod feedback;
 mod hints;
@@ -19,11 +20,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{Executor, Input, harvest::Interface, in_parallel, naming, shrink};
+use crate::{Executor, Input, Observation, harvest::Interface, in_parallel, naming, shrink};
+pub use contrast::{Contrast, Divergence, Kind, Plan, Rivals, Scope, Tried};
 use corpus::Corpus;
 use hints::Hints;
 pub use hunt::{Catch, Gate, Mutable};
-use mutate::Odds;
+use mutate::{Odds, Used};
 use seeds::Seeds;
 use values::Source;
 
@@ -120,26 +122,42 @@ impl<'a, E: Executor> Search<'a, E> {
             if size == 0 || !in_time() {
                 return Ok(self.progress());
             }
-            let mut batch: Vec<_> = self.seeds.take(size).into_iter().map(|seed| (seed, 0)).collect();
-            batch.resize_with(size, || mutate::propose(&mut self.source, &mut self.corpus, &self.odds));
+            let batch = self.propose(size);
             let run = |(input, _): &(Input, _)| in_time().then(|| self.program.run(input)).transpose();
             let runs = in_parallel(self.program.jobs(), &batch, run)?;
             for ((input, used), run) in batch.into_iter().zip(runs).filter_map(|(input, run)| Some((input, run?))) {
-                self.execs += 1;
-                let edges = self.corpus.edges();
-                self.corpus.offer(self.source.interface, input, &run);
-                self.odds.note(used, self.corpus.edges() > edges);
+                self.weigh(input, used, &run);
             }
-            let keys = self.corpus.lacking_hints(if in_time() && self.seeds.are_interleaved() { HINTED } else { 0 });
-            let hint = |key: &usize| {
-                let input = &self.corpus.get(*key).input;
-                self.program.comparisons(input).map(|compared| Hints::of(input, compared))
-            };
-            for (hints, key) in in_parallel(self.program.jobs(), &keys, hint)?.into_iter().zip(keys) {
-                self.corpus.set_hints(key, hints);
+            if in_time() {
+                self.gather_hints()?;
             }
             report(self.progress());
         }
+    }
+
+    fn propose(&mut self, size: usize) -> Vec<(Input, Used)> {
+        let mut batch: Vec<_> = self.seeds.take(size).into_iter().map(|seed| (seed, 0)).collect();
+        batch.resize_with(size, || mutate::propose(&mut self.source, &mut self.corpus, &self.odds));
+        batch
+    }
+
+    fn weigh(&mut self, input: Input, used: Used, run: &Observation) {
+        self.execs += 1;
+        let edges = self.corpus.edges();
+        self.corpus.offer(self.source.interface, input, run);
+        self.odds.note(used, self.corpus.edges() > edges);
+    }
+
+    fn gather_hints(&mut self) -> Result<(), E::Error> {
+        let keys = self.corpus.lacking_hints(if self.seeds.are_interleaved() { HINTED } else { 0 });
+        let hint = |key: &usize| {
+            let input = &self.corpus.get(*key).input;
+            self.program.comparisons(input).map(|compared| Hints::of(input, compared))
+        };
+        for (hints, key) in in_parallel(self.program.jobs(), &keys, hint)?.into_iter().zip(keys) {
+            self.corpus.set_hints(key, hints);
+        }
+        Ok(())
     }
 
     /// Weighs inputs from elsewhere as it does its own, and returns those that it keeps.

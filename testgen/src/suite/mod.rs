@@ -9,6 +9,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::{Case, compare::Expectation};
@@ -53,6 +55,23 @@ fn at(path: &Path) -> impl FnOnce(io::Error) -> Error {
 /// The JSON Schema of one line of `cases.jsonl`.
 pub fn schema() -> schemars::Schema {
     schemars::schema_for!(Record)
+}
+
+/// A case in the form of a line of `cases.jsonl`, for a document that stands alone: it names no blob.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Portable(Record);
+
+impl Portable {
+    /// The portable form of `case`.
+    pub fn new(case: &Case) -> Self {
+        Self(Record::whole(case))
+    }
+
+    /// The case, unless this was read from a document in which it is not a valid one.
+    pub fn to_case(&self) -> Option<Case> {
+        self.0.to_case(&Blobs("/dev/null".into()), None).ok()
+    }
 }
 
 /// Writes `cases` into the existing folder `dir`, and returns the SHA-256 of `cases.jsonl`. That hash

@@ -1,6 +1,6 @@
 //! One line of `cases.jsonl`, and its conversion to and from a [`Case`].
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, convert::Infallible};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -20,7 +20,7 @@ fn invalid(reason: impl ToString) -> Fault {
 }
 
 /// A case: its inputs, and what the original did with them.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Case")]
 pub(super) struct Record {
@@ -38,7 +38,7 @@ pub(super) struct Record {
     expect_files: BTreeMap<String, Stored>,
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Step")]
 struct StepRecord {
@@ -50,7 +50,7 @@ struct StepRecord {
 }
 
 /// Holds `exit` or `signal`.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Expect {
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -62,7 +62,7 @@ struct Expect {
 }
 
 /// A string when valid UTF-8, else base64; past 64 KiB, the SHA-256 of a file in `blobs/`.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields)]
 #[schemars(rename = "Bytes")]
 enum Content {
@@ -71,7 +71,7 @@ enum Content {
     Blob { blob: String },
 }
 
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields)]
 #[schemars(rename = "File")]
 enum Stored {
@@ -85,12 +85,8 @@ enum Stored {
 }
 
 impl Content {
-    fn new(bytes: &Bytes, blobs: &Blobs) -> Result<Self, Error> {
-        Ok(match bytes.as_str() {
-            _ if bytes.len() > MAX_INLINE => Self::Blob { blob: blobs.put(bytes)? },
-            Some(text) => Self::Text(text.into()),
-            None => Self::Base64 { base64: bytes.to_base64() },
-        })
+    fn inline(bytes: &Bytes) -> Self {
+        bytes.as_str().map_or_else(|| Self::Base64 { base64: bytes.to_base64() }, |text| Self::Text(text.into()))
     }
 
     fn load(&self, blobs: &Blobs) -> Result<Bytes, Fault> {
@@ -102,14 +98,15 @@ impl Content {
     }
 }
 
-fn store_files(files: &BTreeMap<FilePath, Node>, blobs: &Blobs) -> Result<BTreeMap<String, Stored>, Error> {
+fn store_files<E>(
+    files: &BTreeMap<FilePath, Node>,
+    put: &impl Fn(&Bytes) -> Result<Content, E>,
+) -> Result<BTreeMap<String, Stored>, E> {
     let store = |node: &Node| {
         Ok(match node {
-            Node::File { content, executable: false } => Stored::Plain(Content::new(content, blobs)?),
-            Node::File { content, executable: true } => {
-                Stored::File { file: Content::new(content, blobs)?, executable: true }
-            }
-            Node::Link(target) => Stored::Link { link: Content::new(target, blobs)? },
+            Node::File { content, executable: false } => Stored::Plain(put(content)?),
+            Node::File { content, executable: true } => Stored::File { file: put(content)?, executable: true },
+            Node::Link(target) => Stored::Link { link: put(target)? },
             Node::Dir => Stored::Dir { dir: true },
             Node::Fifo => Stored::Fifo { fifo: true },
             Node::Socket => Stored::Socket { socket: true },
@@ -146,6 +143,19 @@ fn load_files(
 
 impl Record {
     pub fn new(case: &Case, blobs: &Blobs) -> Result<Self, Error> {
+        Self::with(case, &|bytes| match bytes.len() > MAX_INLINE {
+            true => blobs.put(bytes).map(|blob| Content::Blob { blob }),
+            false => Ok(Content::inline(bytes)),
+        })
+    }
+
+    /// With no blobs, however long its bytes are.
+    pub fn whole(case: &Case) -> Self {
+        let Ok(record) = Self::with(case, &|bytes| Ok::<_, Infallible>(Content::inline(bytes)));
+        record
+    }
+
+    fn with<E>(case: &Case, put: &impl Fn(&Bytes) -> Result<Content, E>) -> Result<Self, E> {
         // A step that never ran to its end, in a case that lint has set aside, is stored as killed.
         let killed = Reply::new(Status::Signal(9), "", "");
         let mut steps = Vec::new();
@@ -156,10 +166,10 @@ impl Record {
                 Status::Signal(signal) => (None, Some(signal)),
                 Status::NotStarted(_) => (None, Some(9)),
             };
-            let (stdout, stderr) = (Content::new(&reply.stdout, blobs)?, Content::new(&reply.stderr, blobs)?);
+            let (stdout, stderr) = (put(&reply.stdout)?, put(&reply.stderr)?);
             steps.push(StepRecord {
-                args: step.args.iter().map(|arg| Content::new(arg, blobs)).collect::<Result<_, _>>()?,
-                stdin: Content::new(&step.stdin, blobs)?,
+                args: step.args.iter().map(put).collect::<Result<_, _>>()?,
+                stdin: put(&step.stdin)?,
                 env: step.env.clone(),
                 expect: Expect { exit, signal, stdout, stderr },
             });
@@ -173,9 +183,9 @@ impl Record {
             flags: case.flags.clone(),
             reasons: case.reasons.clone(),
             env: case.input.env.clone(),
-            files: store_files(&case.input.files, blobs)?,
+            files: store_files(&case.input.files, put)?,
             steps,
-            expect_files: store_files(&case.expect.files, blobs)?,
+            expect_files: store_files(&case.expect.files, put)?,
         })
     }
 

@@ -9,8 +9,7 @@ mod packing;
 mod setting;
 mod table;
 
-pub use odds::Odds;
-use odds::Used;
+pub use odds::{Odds, Used};
 
 use super::{
     corpus::{Corpus, Entry},

@@ -1,5 +1,7 @@
 //! Makes an input smaller while something stays true of it.
 
+mod fine;
+
 use crate::{Bytes, Input, Node};
 
 /// One way to cut an input: the cut with this number, or `None` when there are no more.
@@ -23,6 +25,21 @@ pub const ALL: &[Cuts] = &[
 
 /// Takes away only whole files, variables and contents.
 pub const TIDY: &[Cuts] = &[drop_file, drop_variable, cut::<1>];
+
+/// Takes away only what picks a feature of the program: steps, variables and arguments.
+pub const CHOICES: &[Cuts] = &[drop_step, drop_variable, drop_args::<2>, drop_args::<1>];
+
+/// For after [`ALL`].
+pub const FINE: &[Cuts] = &[
+    fine::drop_pieces::<{ fine::LINES }>,
+    fine::pipe_a_file,
+    fine::drop_column,
+    fine::unwrap,
+    fine::abbreviate,
+    fine::drop_pieces::<{ fine::WORDS }>,
+    fine::lower,
+    fine::drop_pieces::<{ fine::CHARACTERS }>,
+];
 
 /// Shrinks `input`, asking `holds` at most `runs` times.
 pub fn shrink<E>(
@@ -135,7 +152,7 @@ mod tests {
     fn whatever_holds_the_result_is_valid_was_accepted_and_is_no_larger() {
         for mut rng in (0..500).map(fastrand::Rng::with_seed) {
             let bytes = |rng: &mut fastrand::Rng| -> Bytes {
-                (0..rng.usize(..30)).filter_map(|_| rng.choice(*b"-ab\n\n\x01\xff")).collect::<Vec<_>>().into()
+                (0..rng.usize(..30)).filter_map(|_| rng.choice(*b"-ab2,[]\"=\n\n\x01\xff")).collect::<Vec<_>>().into()
             };
             let mut given = cluttered();
             given.steps.push(Step::new((0..rng.usize(..5)).map(|_| bytes(&mut rng))));
@@ -148,9 +165,21 @@ mod tests {
                 accepted = if holds { input.clone() } else { accepted.clone() };
                 Ok::<_, crate::InvalidInput>(holds)
             };
-            let shrunk = shrink(given.clone(), ALL, 1000, holds).unwrap();
+            let shrunk = shrink(given.clone(), &[ALL, FINE].concat(), 1000, holds).unwrap();
             assert!(shrunk == accepted && shrunk.size() <= given.size(), "{given:?}");
         }
+    }
+
+    #[test]
+    fn a_column_goes_with_the_number_that_picks_a_later_one() {
+        let picks_seven = |input: &Input| {
+            let step = &input.steps[0];
+            let column = step.args.get(1).and_then(|arg| arg.as_str()?.parse::<usize>().ok()?.checked_sub(1));
+            let text = step.stdin.as_str().unwrap_or_default();
+            Ok::<_, ()>(text.lines().any(|line| column.and_then(|at| line.split(',').nth(at)) == Some("7")))
+        };
+        let table = |column, text: &str| Input::from(Step { stdin: text.into(), ..Step::new(["--field", column]) });
+        assert_eq!(shrink(table("3", "a,b,c,d\nx,y,7,z\n"), FINE, 200, picks_seven), Ok(table("1", "7\n")));
     }
 
     #[test]

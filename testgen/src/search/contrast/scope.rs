@@ -1,0 +1,121 @@
+//! What a comparison leaves out, and which of a program's features an input uses.
+
+use std::collections::BTreeSet;
+
+use crate::{Bytes, Input, Step, compare::Channel, harvest::Interface};
+
+/// The names of options, subcommands and variables, and of the terms in an operand that is a program.
+pub type Features = BTreeSet<String>;
+
+/// What a comparison leaves out.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Scope {
+    /// What is not compared.
+    pub ignored: Vec<Channel>,
+    /// Options, in any of their spellings, subcommands and variables that no input may use.
+    pub excluded: Vec<String>,
+}
+
+impl Scope {
+    pub(super) fn compares(&self, channel: Channel) -> bool {
+        !self.ignored.contains(&channel)
+    }
+
+    /// The excluded names that no help or doc has, which may be misspelt.
+    pub fn unknown<'a>(&'a self, interface: &'a Interface) -> impl Iterator<Item = &'a str> {
+        self.excluded.iter().map(String::as_str).filter(|name| {
+            let mut words = interface.commands.iter().flat_map(|command| &command.path).chain(&interface.variables);
+            interface.flag(name.as_bytes()).is_none() && !words.any(|word| word == name)
+        })
+    }
+
+    /// An excluded option is refused wherever it may be read as one: in a cluster, abbreviated, or as a value.
+    pub(super) fn admits(&self, interface: &Interface, input: &Input) -> bool {
+        let used = if self.excluded.is_empty() { return true } else { features(interface, input) };
+        let flags = interface.commands.iter().flat_map(|command| &command.flags);
+        let kin = flags.filter(|flag| self.excluded.iter().any(|name| flag.is_spelt(name.as_bytes())));
+        let mut spellings = kin.flat_map(|flag| &flag.spellings).chain(&self.excluded);
+        let args = || input.steps.iter().flat_map(|step| &step.args);
+        !spellings.any(|name| used.contains(name) || args().any(|arg| may_spell(interface, arg, name.as_bytes())))
+    }
+}
+
+fn may_spell(interface: &Interface, arg: &Bytes, option: &[u8]) -> bool {
+    let name = arg.split(|byte| *byte == b'=').next().unwrap_or_default();
+    match (name, option) {
+        _ if name == option => option.starts_with(b"-"),
+        _ if interface.flag(name).is_some() => false,
+        ([b'-', b'-', _, ..], _) => option.starts_with(name),
+        (_, [b'-', letter]) => cluster(interface, arg).contains(letter),
+        _ => false,
+    }
+}
+
+/// The letters of `-abc`, as far as the first that takes a value.
+fn cluster<'a>(interface: &Interface, arg: &'a [u8]) -> &'a [u8] {
+    let Some(letters) = arg.strip_prefix(b"-").filter(|letters| !letters.starts_with(b"-")) else { return &[] };
+    let takes_value = |letter: &u8| interface.flag(&[b'-', *letter]).is_some_and(|flag| flag.takes_value);
+    &letters[..letters.iter().position(takes_value).map_or(letters.len(), |at| at + 1)]
+}
+
+pub fn features(interface: &Interface, input: &Input) -> Features {
+    let mut found: Features = input.env.keys().cloned().collect();
+    input.steps.iter().for_each(|step| add_features(interface, step, &mut found));
+    found
+}
+
+fn add_features(interface: &Interface, step: &Step, found: &mut Features) {
+    let (subcommand, mut is_value) = (interface.subcommand(step).map(|(_, command)| command), false);
+    found.extend(step.env.keys().chain(subcommand.iter().flat_map(|command| &command.path)).cloned());
+    // One letter may stand for another option in each subcommand.
+    let flag = |arg: &[u8]| {
+        let own = subcommand.and_then(|command| command.flags.iter().find(|flag| flag.is_spelt(arg)));
+        own.or_else(|| interface.flag(arg))
+    };
+    for arg in &step.args {
+        if std::mem::take(&mut is_value) {
+            continue;
+        }
+        if let Some(flag) = flag(arg) {
+            found.insert(flag.name().into());
+            is_value = flag.takes_value && !arg.contains(&b'=');
+        } else if arg.starts_with(b"-") {
+            let flags = cluster(interface, arg).iter().map_while(|letter| flag(&[b'-', *letter]));
+            found.extend(flags.map(|flag| flag.name().into()));
+        } else if !interface.joints.is_empty() {
+            let words = arg.as_str().unwrap_or_default().split(|c: char| !c.is_alphanumeric() && !"_@$".contains(c));
+            found.extend(words.filter(|word| interface.terms.iter().any(|term| term == word)).map(String::from));
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::harvest::{Command, Flag};
+
+    fn interface() -> Interface {
+        let flag = |spellings: [&str; 2], takes_value| Flag {
+            spellings: spellings.map(String::from).into(),
+            takes_value,
+            ..Flag::default()
+        };
+        let flags = vec![flag(["-a", "--all"], false), flag(["-w", "--width"], true), flag(["-z", "--zero"], false)];
+        Interface { commands: vec![Command { flags, ..Command::default() }], ..Interface::default() }
+    }
+
+    #[test]
+    fn an_excluded_option_is_known_in_every_spelling() {
+        let scope = Scope { excluded: vec!["--zero".into()], ..Scope::default() };
+        let admits = |arg: &str| scope.admits(&interface(), &Step::new([arg]).into());
+        assert!(!["-z", "--zero", "--zero=1", "--ze", "-az", "-zw3"].into_iter().any(admits));
+        assert!(["-a", "-wz", "--width=z", "z", "--"].into_iter().all(admits));
+    }
+
+    #[test]
+    fn a_value_is_no_feature() {
+        let found = features(&interface(), &Step::new(["-aw3", "--width", "-z"]).into());
+        assert_eq!(Vec::from_iter(found), ["--all", "--width"]);
+    }
+}
