@@ -130,7 +130,7 @@ impl Causes {
     }
 
     /// A cause that an input with these features could have.
-    fn suspect(&self, (symptom, features): &Key) -> Option<usize> {
+    pub fn suspect(&self, (symptom, features): &Key) -> Option<usize> {
         self.find(symptom, |needed| needed.is_subset(features))
     }
 

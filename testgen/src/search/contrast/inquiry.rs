@@ -28,7 +28,8 @@ const HANG_TRIES: usize = 40;
 pub struct Inquiry<'a, E> {
     bout: &'a Bout<'a, E>,
     causes: &'a Causes,
-    lead: &'a Key,
+    /// What the input must keep showing.
+    symptom: Symptom,
     /// The words of the input as it was.
     given: Given,
     /// After how many tries shrinking must end, and when.
@@ -43,10 +44,19 @@ impl<'a, E> Inquiry<'a, E> {
     pub fn new(
         bout: &'a Bout<E>,
         causes: &'a Causes,
-        lead: &'a Key,
+        lead: &Key,
         (tries, deadline): (usize, Option<Instant>),
     ) -> Self {
-        Self { bout, causes, lead, given: Given::default(), tries, deadline, asked: HashSet::new(), runs: 0 }
+        Self {
+            bout,
+            causes,
+            symptom: lead.0.clone(),
+            given: Given::default(),
+            tries,
+            deadline,
+            asked: HashSet::new(),
+            runs: 0,
+        }
     }
 
     pub fn run(&mut self, input: &Input, promise: Promise) -> Result<Outcome, E> {
@@ -54,7 +64,7 @@ impl<'a, E> Inquiry<'a, E> {
         let original = self.original(input)?;
         let rewrite = self.rewrite(input, &original, None)?;
         let symptoms = self.symptoms(input, &self.given, &original, &rewrite);
-        if !symptoms.contains(&self.lead.0) && symptoms.iter().all(|symptom| !symptom.goes_by_features) {
+        if !symptoms.contains(&self.symptom) && symptoms.iter().all(|symptom| !symptom.goes_by_features) {
             // A line that has become known since may account for it.
             let known = symptoms.into_iter().filter(|symptom| symptom.kind == Kind::Output);
             if let Some(cause) = known.filter_map(|symptom| self.causes.exactly(&(symptom, Default::default()))).next()
@@ -62,12 +72,12 @@ impl<'a, E> Inquiry<'a, E> {
                 return Ok(Outcome::Known(cause));
             }
         }
-        let is_limit = self.lead.0.kind == Kind::Limit;
+        let is_limit = self.symptom.kind == Kind::Limit;
         if (is_limit && rewrite.limit.is_none()) || !self.repeats(input, &original.behaviour, 4)? {
             return Ok(Outcome::Void);
         }
         let plain = shrink::shrink(input.clone(), shrink::CHOICES, usize::MAX, |smaller| self.holds(smaller))?;
-        let key = causes::key(self.lead.0.clone(), &features(self.bout.interface, &plain));
+        let key = causes::key(self.symptom.clone(), &features(self.bout.interface, &plain));
         if let Some(cause) = self.causes.exactly(&key).filter(|_| promise != Promise::Settled) {
             return Ok(Outcome::Known(cause));
         }
@@ -97,7 +107,7 @@ impl<'a, E> Inquiry<'a, E> {
 
     fn repeats(&mut self, input: &Input, first: &Behaviour, times: u32) -> Result<bool, E> {
         for _ in 0..times {
-            if !self.lead.0.kind.is_repeated(first, &self.original(input)?) {
+            if !self.symptom.kind.is_repeated(first, &self.original(input)?) {
                 return Ok(false);
             }
         }
@@ -105,7 +115,7 @@ impl<'a, E> Inquiry<'a, E> {
     }
 
     fn is_spent(&self) -> bool {
-        let most = if self.lead.0.kind == Kind::Limit { HANG_TRIES } else { self.tries };
+        let most = if self.symptom.kind == Kind::Limit { HANG_TRIES } else { self.tries };
         self.asked.len() >= most || self.deadline.is_some_and(|at| Instant::now() >= at) || self.bout.is_stopped()
     }
 
@@ -114,14 +124,23 @@ impl<'a, E> Inquiry<'a, E> {
         if self.is_spent() || !self.asked.insert(hash(input)) || !self.bout.admits(input) {
             return Ok(false);
         }
-        let (original, kind) = (self.original(input)?, self.lead.0.kind);
+        let (original, kind) = (self.original(input)?, self.symptom.kind);
         let must_succeed = matches!(kind, Kind::Output | Kind::Rejects) && input.steps.len() == 1;
         if !is_comparable(&original) || (must_succeed && !original.behaviour.succeeded()) {
             return Ok(false);
         }
         let rewrite = self.rewrite(input, &original, Some(self.bout.patience(&original)))?;
-        Ok(self.symptoms(input, &self.given.clone().and(input), &original, &rewrite).contains(&self.lead.0)
-            && self.repeats(input, &original.behaviour, 1)?)
+        let symptoms = self.symptoms(input, &self.given.clone().and(input), &original, &rewrite);
+        // What is wrong in a file is often wrong on stdout too, with an option less.
+        let is_new = |symptom: &&Symptom| {
+            self.causes.suspect(&causes::key((*symptom).clone(), &features(self.bout.interface, input))).is_none()
+        };
+        let printed = symptoms.first().filter(|first| (kind, first.kind) == (Kind::Files, Kind::Output)).filter(is_new);
+        if !(printed.is_some() || symptoms.contains(&self.symptom)) || !self.repeats(input, &original.behaviour, 1)? {
+            return Ok(false);
+        }
+        printed.into_iter().for_each(|printed| self.symptom = printed.clone());
+        Ok(true)
     }
 
     fn shrink(&mut self, mut input: Input) -> Result<Input, E> {
@@ -162,7 +181,7 @@ impl<'a, E> Inquiry<'a, E> {
     }
 
     fn prove(&mut self, input: Input) -> Result<Outcome, E> {
-        let (started, kind, given) = (Instant::now(), self.lead.0.kind, Given::default().and(&input));
+        let (started, kind, given) = (Instant::now(), self.symptom.kind, Given::default().and(&input));
         let (original, features) = (self.original(&input)?, features(self.bout.interface, &input));
         let (mut proof, mut deviations) = (None, 0);
         for round in 1.. {
@@ -172,7 +191,7 @@ impl<'a, E> Inquiry<'a, E> {
             deviations += u32::from(!symptoms.is_empty());
             if proof.is_none() && !symptoms.is_empty() {
                 let keys: Vec<_> = symptoms.iter().map(|symptom| causes::key(symptom.clone(), &features)).collect();
-                let own = keys.iter().find(|key| key.0 == self.lead.0);
+                let own = keys.iter().find(|key| key.0 == self.symptom);
                 let key = own.or(keys.iter().find(|key| self.causes.cause(key).is_none())).unwrap_or(&keys[0]);
                 match self.causes.cause(key) {
                     Some(cause) if !self.causes.improves(cause, key, &input) => return Ok(Outcome::Known(cause)),

@@ -1,7 +1,9 @@
 //! Searches for inputs on which a rewrite differs from the original, and gives the smallest for each cause.
 
 mod causes;
+mod data;
 mod inquiry;
+mod repertoire;
 mod scope;
 mod symptom;
 mod traces;
@@ -16,6 +18,7 @@ use std::{
 
 use causes::{Causes, Promise, Proof};
 use inquiry::Inquiry;
+use repertoire::Repertoire;
 use schemars::JsonSchema;
 pub use scope::Scope;
 use scope::{Features, features};
@@ -24,7 +27,14 @@ pub use symptom::Kind;
 use symptom::{Lens, Symptom};
 use wording::Given;
 
-use super::{BATCH, Budget, Gate, Search, feedback::hash, is_set, values};
+use super::{
+    BATCH, Budget, Gate, Search,
+    corpus::Entry,
+    feedback::hash,
+    is_set,
+    mutate::{self, Used},
+    values,
+};
 use crate::{Case, Executor, Input, Observation, Origin, Step, harvest::Interface, in_parallel, lint::crashed, naming};
 
 /// How many leads are looked into at once. It is fixed, so that the number of jobs changes nothing.
@@ -174,14 +184,15 @@ impl<E: Executor> Search<'_, E> {
         let bout = Bout { rivals, gate, interface, plan, stop, jobs: program.jobs(), start_up, started };
         let (mut tally, mut seen, mut first, mut proposed) =
             (Tally::default(), HashSet::new(), plan.first.chunks(BATCH), 0);
+        let mut repertoire = Repertoire::new(interface);
         while !bout.is_stopped() && !(plan.fail_fast && !tally.causes.proofs.is_empty()) {
             let given = first.next();
             let mut batch = match (given, plan.budget) {
                 (Some(given), _) => given.iter().map(|input| (input.clone(), 0)).collect(),
                 (None, Budget::Execs(most)) if proposed < most => {
-                    self.propose((most - proposed).min(BATCH as u64) as usize)
+                    self.propose_with(&repertoire, (most - proposed).min(BATCH as u64) as usize)
                 }
-                (None, Budget::Time(_)) if bout.in_time() => self.propose(BATCH),
+                (None, Budget::Time(_)) if bout.in_time() => self.propose_with(&repertoire, BATCH),
                 _ => break,
             };
             proposed += if given.is_some() { 0 } else { batch.len() as u64 };
@@ -201,6 +212,9 @@ impl<E: Executor> Search<'_, E> {
                 batch.into_iter().zip(trials).filter_map(|(input, trial)| Some((input, trial?)))
             {
                 let original = tally.count(&input, trial);
+                if is_comparable(&original) && original.behaviour.succeeded() {
+                    repertoire.note(&mut self.source, &input, &original.behaviour);
+                }
                 self.weigh(input, used, &original);
             }
             self.gather_hints()?;
@@ -210,6 +224,21 @@ impl<E: Executor> Search<'_, E> {
         while bout.inquire(&mut tally, true)? {}
         tally.tried.edges = tally.tried.edges.map(|_| self.corpus.edges());
         bout.conclude(tally)
+    }
+
+    /// Most come from the repertoire once the first seeds are through, and some of those are mutated too.
+    fn propose_with(&mut self, repertoire: &Repertoire, size: usize) -> Vec<(Input, Used)> {
+        let mut batch = Vec::new();
+        for _ in 0..if self.seeds.are_interleaved() { size * 5 / 8 } else { size / 4 } {
+            let Some(input) = repertoire.propose(&mut self.source) else { break };
+            let parent = self.source.one_in(4).then(|| Entry::parent(&input, &Observation::default()));
+            batch.push(match parent {
+                Some(parent) => mutate::propose_from(&mut self.source, &mut self.corpus, &self.odds, Some(&parent)),
+                None => (input, 0),
+            });
+        }
+        batch.extend(self.propose(size - batch.len()));
+        batch
     }
 }
 

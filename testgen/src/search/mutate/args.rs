@@ -6,7 +6,7 @@ use super::{Draft, content};
 use crate::{Bytes, Step, harvest::Interface};
 
 /// The arguments in units: an option with its value, or one word.
-fn units(interface: &Interface, step: &Step) -> Vec<Range<usize>> {
+pub fn units(interface: &Interface, step: &Step) -> Vec<Range<usize>> {
     let mut units = Vec::new();
     let mut at = 0;
     while let Some(arg) = step.args.get(at) {

@@ -9,6 +9,7 @@ mod packing;
 mod setting;
 mod table;
 
+pub use args::units;
 pub use odds::{Odds, Used};
 
 use super::{
