@@ -5,6 +5,8 @@ mod build;
 mod builds;
 mod cleanroom;
 mod conformance;
+mod diff;
+mod diff_programs;
 mod docker;
 mod fixture;
 mod generate;

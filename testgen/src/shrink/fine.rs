@@ -8,6 +8,7 @@ use crate::{Bytes, FilePath, Input, Node};
 const FEW: usize = 14;
 /// Longer text is left to the coarser cuts.
 const MAX_PIECES: usize = 512;
+const READABLE_ARGS: usize = 4;
 const DELIMITERS: &[u8] = b",\t;|: ";
 
 /// What text is cut into.
@@ -179,5 +180,23 @@ pub fn pipe_a_file(input: &Input, number: usize) -> Option<Input> {
     smaller.steps[step].args.splice(at..=at, dash);
     smaller.steps[step].stdin = content.clone();
     smaller.files.remove(&path);
+    Some(smaller)
+}
+
+/// In a long command, writes an option and what follows it as one word.
+pub fn attach_value(input: &Input, number: usize) -> Option<Input> {
+    let is_long = input.steps.iter().map(|step| step.args.len()).sum::<usize>() > READABLE_ARGS;
+    let mut joints = input.steps.iter().enumerate().filter(|_| is_long).flat_map(|(step, given)| {
+        given.args.windows(2).enumerate().filter_map(move |(at, pair)| match (&pair[0][..], &pair[1][..]) {
+            (_, [] | [b'-', ..]) => None,
+            ([b'-', b'-', _, ..], value) if !pair[0].contains(&b'=') => {
+                Some((step, at, [&pair[0], &b"="[..], value].concat()))
+            }
+            ([b'-', letter], value) if *letter != b'-' => Some((step, at, [&pair[0], value].concat())),
+            _ => None,
+        })
+    });
+    let ((step, at, joined), mut smaller) = (joints.nth(number)?, input.clone());
+    smaller.steps[step].args.splice(at..at + 2, [joined.into()]);
     Some(smaller)
 }

@@ -41,6 +41,9 @@ pub const FINE: &[Cuts] = &[
     fine::drop_pieces::<{ fine::CHARACTERS }>,
 ];
 
+/// For last, since nothing more can be cut from what it joins.
+pub const COMPACT: &[Cuts] = &[fine::attach_value];
+
 /// Shrinks `input`, asking `holds` at most `runs` times.
 pub fn shrink<E>(
     mut input: Input,

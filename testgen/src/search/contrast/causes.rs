@@ -5,11 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{
-    Kind, Tried,
-    scope::Features,
-    symptom::{FixedLines, Symptom},
-};
+use super::{Kind, Tried, fixed::FixedLines, scope::Features, symptom::Symptom};
 use crate::{Behaviour, Input, Observation};
 
 pub const MAX_OF_A_KIND: usize = 50;
@@ -36,6 +32,8 @@ pub enum Outcome {
     Proved(Box<Proof>),
     /// It has the cause with this number.
     Known(usize),
+    /// It no longer has the lead's symptom, as lines of this cause have become known since.
+    Stale(usize),
     /// It did not happen again, or the original does not repeat itself.
     Void,
 }
@@ -65,9 +63,11 @@ impl Promise {
 
 #[derive(Debug, Default)]
 struct Lead {
-    /// The smallest input since it was last looked into.
+    /// Of the inputs since it was last looked into, the smallest with the fewest symptoms.
     input: Option<Input>,
-    /// The inputs whose gravest symptom it is.
+    symptoms: usize,
+    /// The inputs that have the symptom, and those whose gravest it is.
+    seen: u64,
     count: u64,
     tries: u32,
     cause: Option<usize>,
@@ -97,6 +97,7 @@ fn weight(input: &Input) -> usize {
 
 impl Causes {
     pub fn note(&mut self, input: &Input, symptoms: Vec<Symptom>, features: &Features) {
+        let all = symptoms.len();
         for (number, symptom) in symptoms.into_iter().enumerate() {
             let (key, count) = (key(symptom, features), u64::from(number == 0));
             let (suspect, is_full) = (self.suspect(&key), self.leads.len() >= MAX_LEADS || self.held > MAX_HELD);
@@ -112,8 +113,10 @@ impl Causes {
             };
             let cause = self.exactly(&key);
             let lead = self.leads.entry(key).or_default();
-            (lead.count, lead.cause) = (lead.count + count, lead.cause.or(cause));
-            if lead.input.as_ref().is_none_or(|held| weight(input) < weight(held)) && self.held <= 2 * MAX_HELD {
+            (lead.seen, lead.count, lead.cause) = (lead.seen + 1, lead.count + count, lead.cause.or(cause));
+            let is_plainer = |held: &Input| (all, weight(input)) < (lead.symptoms, weight(held));
+            if lead.input.as_ref().is_none_or(is_plainer) && self.held <= 2 * MAX_HELD {
+                lead.symptoms = all;
                 self.held += input.size();
                 self.held -= lead.input.replace(input.clone()).map_or(0, |old| old.size());
             }
@@ -145,24 +148,28 @@ impl Causes {
         proof.key == *key && weight(input) < weight(&proof.input)
     }
 
-    /// Takes up to `most` leads, of the promises that are open, and no two with one symptom. Each kind gets its turn.
-    pub fn take(&mut self, most: usize, is_open: impl Fn(Promise) -> bool) -> Vec<(Key, Input, Promise)> {
+    /// Takes up to `most` leads, of those whose promise and tries leave them open, and no two with one symptom. Each kind gets its turn.
+    pub fn take(&mut self, most: usize, is_open: impl Fn(Promise, u32) -> bool) -> Vec<(Key, Input, Promise)> {
         let mut found = BTreeMap::<_, usize>::new();
         self.proofs.iter().for_each(|proof| *found.entry(proof.key.0.kind).or_default() += 1);
         let mut open = Vec::new();
         for (key, lead) in &self.leads {
             let (Some(input), of_kind) = (&lead.input, found.get(&key.0.kind).copied().unwrap_or(0)) else { continue };
-            let promise = match lead.cause.or_else(|| self.exactly(key)) {
+            // A cause that needs no feature would otherwise keep each option's own waiting.
+            let is_suspected =
+                self.suspect(key).is_some_and(|cause| key.1.len() > 1 || !self.proofs[cause].key.1.is_empty());
+            let promise = match self.exactly(key) {
                 Some(cause) if lead.tries < POLISHES && self.proofs[cause].key == *key => Promise::Settled,
                 Some(_) => continue,
-                None if of_kind >= MAX_OF_A_KIND => continue,
-                None if lead.tries > 1 || self.suspect(key).is_some() => Promise::Doubtful,
+                None if of_kind >= MAX_OF_A_KIND || (lead.cause.is_some() && !key.0.goes_by_features) => continue,
+                None if lead.tries > 1 || lead.cause.is_some() || is_suspected => Promise::Doubtful,
                 None if key.0.kind >= Kind::Status => Promise::Lesser,
                 None => Promise::New,
             };
             let turn = if key.0.kind == Kind::Output { of_kind / 4 } else { of_kind };
-            let rank = (promise.min(Promise::Doubtful), lead.tries, turn, key.0.kind, key.1.len(), weight(input));
-            open.extend(is_open(promise).then_some((rank, key, promise)));
+            let rank =
+                (promise.min(Promise::Doubtful), lead.tries, turn, key.0.kind, key.1.len(), u64::MAX - lead.seen);
+            open.extend(is_open(promise, lead.tries).then_some((rank, key, promise)));
         }
         open.sort_unstable();
         let mut chosen: Vec<(Key, Promise)> = Vec::new();
@@ -184,25 +191,34 @@ impl Causes {
         let cause = match outcome {
             Outcome::Void => return,
             Outcome::Known(cause) => cause,
+            Outcome::Stale(cause) => {
+                let count = self.leads.remove(&lead).map_or(0, |stale| stale.count);
+                self.leads.entry(self.proofs[cause].key.clone()).or_default().count += count;
+                return;
+            }
             Outcome::Proved(proof) => self.add(*proof),
         };
-        self.leads.entry(lead).or_default().cause.get_or_insert(cause);
+        self.leads.entry(lead).or_default().cause = Some(cause);
     }
 
-    fn add(&mut self, proof: Proof) -> usize {
+    fn add(&mut self, mut proof: Proof) -> usize {
         if let Some(cause) = self.cause(&proof.key) {
             if self.improves(cause, &proof.key, &proof.input) {
                 self.proofs[cause] = proof;
             }
             return cause;
         }
-        let (cause, (symptom, features)) = (self.proofs.len(), proof.key.clone());
-        let fixed = (symptom.kind == Kind::Output)
-            .then(|| self.fixed.learn(&proof.input, &proof.original, &proof.rewrite.behaviour));
-        for other in proof.companions.iter().cloned().chain(fixed).filter(|other| !other.goes_by_features) {
-            self.known.entry(other).or_default().push((Features::new(), cause));
+        if proof.key.0.kind == Kind::Output {
+            match self.fixed.learn(&proof.input, &proof.original, &proof.rewrite.behaviour) {
+                (symptom, true) => proof.key = (symptom, Features::new()),
+                (symptom, false) => proof.companions.push(symptom),
+            }
         }
-        self.known.entry(symptom).or_default().push((features, cause));
+        let others = proof.companions.iter().filter(|other| !other.goes_by_features && **other != proof.key.0);
+        let cause = self.proofs.len();
+        for (symptom, features) in others.map(|other| (other.clone(), Features::new())).chain([proof.key.clone()]) {
+            self.known.entry(symptom).or_default().push((features, cause));
+        }
         self.proofs.push(proof);
         cause
     }

@@ -17,8 +17,8 @@ fn of<'a>(source: &mut Source, choices: &[&'a str]) -> &'a str {
 
 /// Small, with the digits at which rounding and carrying go wrong.
 fn number(source: &mut Source) -> String {
-    let sign = of(source, &["", "", "", "-"]);
-    let whole = of(source, &["0", "0", "1", "1", "2", "3", "5", "7", "9", "10", "42", "99", "1000"]);
+    let sign = of(source, &["", "", "-"]);
+    let whole = of(source, &["0", "0", "0", "0", "1", "1", "2", "3", "5", "9", "10", "99", "1000"]);
     let places = [0, 0, 0, 0, 1, 1, 1, 2, 2, 3, 6][source.rng.usize(..11)];
     let fraction: String = (0..places).map(|_| of(source, &["0", "0", "5", "5", "5", "9", "4", "1", "2"])).collect();
     format!("{sign}{whole}{}{fraction}", if places > 0 { "." } else { "" })
@@ -48,9 +48,9 @@ fn odd_word(source: &mut Source) -> String {
     }
 }
 
-/// One in `rarity` is odd.
-fn cell(source: &mut Source, is_number: bool, rarity: u32) -> String {
-    match (is_number, source.one_in(rarity)) {
+/// One in `rarity` is odd: the first for words, and the second for numbers.
+fn cell(source: &mut Source, is_number: bool, rarity: [u32; 2]) -> String {
+    match (is_number, source.one_in(rarity[usize::from(is_number)])) {
         (true, false) => number(source),
         (true, true) => odd_number(source),
         (false, false) => of(source, &WORDS).into(),
@@ -58,8 +58,14 @@ fn cell(source: &mut Source, is_number: bool, rarity: u32) -> String {
     }
 }
 
-fn rarity(source: &mut Source) -> u32 {
-    [2, 6, 20, 1000][source.rng.usize(..4)]
+fn rarity(source: &mut Source) -> [u32; 2] {
+    // An odd number is mostly an error, which ends the run.
+    [[1, 2, 4, 1000], [3, 20, 1000, 1000]].map(|choices| choices[source.rng.usize(..4)])
+}
+
+pub fn plain_argument(source: &mut Source) -> Bytes {
+    let choices: &[&str] = if source.one_in(3) { &WORDS } else { &["0", "1", "1", "1", "2", "2", "3", "4", "5"] };
+    of(source, choices).into()
 }
 
 /// An argument in the place of `old`. `terms` are those that the help defines.
@@ -70,15 +76,15 @@ pub fn argument(source: &mut Source, old: &[u8], terms: &[String]) -> Bytes {
         format!("{}{}{}", of(source, ends), of(source, &["-", "-", ",", ":"]), of(source, ends))
     };
     match source.rng.u32(..10) {
-        0..=2 if is_number => source.rng.u32(..7).to_string(),
+        0..=2 | 7 | 8 if is_number => of(source, &["0", "0", "1", "1", "2", "2", "3", "4", "5", "6"]).into(),
         3 => range(source),
-        4 => format!("{},{}", range(source), range(source)),
+        4 if source.one_in(3) => format!("{},{}", range(source), range(source)),
         5 | 6 if !terms.is_empty() => {
             let start = of(source, &["", "", "", "+", "a"]);
             (0..source.rng.usize(1..=2))
                 .fold(start.into(), |all: String, _| all + &terms[source.rng.usize(..terms.len())])
         }
-        _ => cell(source, is_number, 4),
+        _ => cell(source, is_number, [2, 4]),
     }
     .into()
 }
@@ -103,9 +109,9 @@ pub fn document(source: &mut Source, old: &[u8]) -> Bytes {
     let head = old.lines().next().unwrap_or_default();
     let own = DELIMITERS.into_iter().find(|delimiter| head.contains(delimiter)).filter(|_| !source.one_in(6));
     let delimiter = own.unwrap_or_else(|| DELIMITERS[source.rng.usize(..12).saturating_sub(6)]);
-    let columns: Vec<_> = (0..source.rng.usize(1..=5)).map(|_| !source.one_in(3)).collect();
+    let columns: Vec<_> = (0..source.rng.usize(1..=6)).map(|_| !source.one_in(3)).collect();
     let mut lines: Vec<_> = source.one_in(6).then(|| head.to_owned()).into_iter().collect();
-    for _ in 0..[1, 2, 2, 3, 4, 7, 12][source.rng.usize(..7)] {
+    for _ in 0..[1, 1, 2, 3, 4, 6, 12][source.rng.usize(..7)] {
         lines
             .push(columns.iter().map(|is_number| cell(source, *is_number, rarity)).collect::<Vec<_>>().join(delimiter));
     }

@@ -32,6 +32,8 @@ pub struct Inquiry<'a, E> {
     symptom: Symptom,
     /// The words of the input as it was.
     given: Given,
+    /// How many symptoms it had. A smaller one with more would show two causes as one.
+    symptoms: usize,
     /// After how many tries shrinking must end, and when.
     tries: usize,
     deadline: Option<Instant>,
@@ -41,17 +43,13 @@ pub struct Inquiry<'a, E> {
 }
 
 impl<'a, E> Inquiry<'a, E> {
-    pub fn new(
-        bout: &'a Bout<E>,
-        causes: &'a Causes,
-        lead: &Key,
-        (tries, deadline): (usize, Option<Instant>),
-    ) -> Self {
+    pub fn new(bout: &'a Bout<E>, causes: &'a Causes, lead: &Key, (tries, deadline): (usize, Option<Instant>)) -> Self {
         Self {
             bout,
             causes,
             symptom: lead.0.clone(),
             given: Given::default(),
+            symptoms: 0,
             tries,
             deadline,
             asked: HashSet::new(),
@@ -64,12 +62,13 @@ impl<'a, E> Inquiry<'a, E> {
         let original = self.original(input)?;
         let rewrite = self.rewrite(input, &original, None)?;
         let symptoms = self.symptoms(input, &self.given, &original, &rewrite);
+        self.symptoms = symptoms.len();
         if !symptoms.contains(&self.symptom) && symptoms.iter().all(|symptom| !symptom.goes_by_features) {
             // A line that has become known since may account for it.
             let known = symptoms.into_iter().filter(|symptom| symptom.kind == Kind::Output);
             if let Some(cause) = known.filter_map(|symptom| self.causes.exactly(&(symptom, Default::default()))).next()
             {
-                return Ok(Outcome::Known(cause));
+                return Ok(Outcome::Stale(cause));
             }
         }
         let is_limit = self.symptom.kind == Kind::Limit;
@@ -82,6 +81,8 @@ impl<'a, E> Inquiry<'a, E> {
             return Ok(Outcome::Known(cause));
         }
         let smallest = self.shrink(plain)?;
+        (self.tries, self.deadline) = (usize::MAX, None);
+        let smallest = shrink::shrink(smallest, shrink::COMPACT, usize::MAX, |smaller| self.holds(smaller))?;
         match self.prove(smallest.clone())? {
             Outcome::Void if smallest != *input => self.prove(input.clone()),
             outcome => Ok(outcome),
@@ -136,7 +137,11 @@ impl<'a, E> Inquiry<'a, E> {
             self.causes.suspect(&causes::key((*symptom).clone(), &features(self.bout.interface, input))).is_none()
         };
         let printed = symptoms.first().filter(|first| (kind, first.kind) == (Kind::Files, Kind::Output)).filter(is_new);
-        if !(printed.is_some() || symptoms.contains(&self.symptom)) || !self.repeats(input, &original.behaviour, 1)? {
+        let is_muddier = kind >= Kind::Help && symptoms.len() > self.symptoms;
+        if is_muddier
+            || !(printed.is_some() || symptoms.contains(&self.symptom))
+            || !self.repeats(input, &original.behaviour, 1)?
+        {
             return Ok(false);
         }
         printed.into_iter().for_each(|printed| self.symptom = printed.clone());

@@ -2,9 +2,11 @@
 
 mod causes;
 mod data;
+mod fixed;
 mod inquiry;
 mod repertoire;
 mod scope;
+mod states;
 mod symptom;
 mod traces;
 mod wording;
@@ -21,7 +23,7 @@ use inquiry::Inquiry;
 use repertoire::Repertoire;
 use schemars::JsonSchema;
 pub use scope::Scope;
-use scope::{Features, features};
+use scope::{Features, features, is_about_the_program};
 use serde::{Deserialize, Serialize};
 pub use symptom::Kind;
 use symptom::{Lens, Symptom};
@@ -211,11 +213,14 @@ impl<E: Executor> Search<'_, E> {
             for ((input, used), trial) in
                 batch.into_iter().zip(trials).filter_map(|(input, trial)| Some((input, trial?)))
             {
+                let is_idle = trial.features.iter().any(|feature| is_about_the_program(feature));
                 let original = tally.count(&input, trial);
-                if is_comparable(&original) && original.behaviour.succeeded() {
+                if !is_idle && is_comparable(&original) && original.behaviour.succeeded() {
                     repertoire.note(&mut self.source, &input, &original.behaviour);
                 }
-                self.weigh(input, used, &original);
+                if !is_idle {
+                    self.weigh(input, used, &original);
+                }
             }
             self.gather_hints()?;
             while bout.in_time() && bout.inquire(&mut tally, false)? {}
@@ -299,7 +304,7 @@ impl<E: Send> Bout<'_, E> {
             symptoms.retain(|symptom| symptom.kind.is_repeated(&original.behaviour, &again));
         }
         let is_instrumented = !original.edges.is_empty();
-        if !is_instrumented {
+        if !is_instrumented && traces::are_worth_taking(input) {
             original.edges = traces::of(&given, &features, &original.behaviour);
         }
         Ok(Trial { original, features, symptoms, is_instrumented })
@@ -311,9 +316,9 @@ impl<E: Send> Bout<'_, E> {
         let (searched, found) = (2 * tally.tried.inputs, tally.causes.proofs.len());
         let end = self.time().map(|time| self.started + time + GRACE);
         let has_grace = end.map_or(tally.spent.iter().sum::<u64>() < 4 * searched + 10_000, |end| Instant::now() < end);
-        let is_open = |promise: Promise| match promise {
+        let is_open = |promise: Promise, tries: u32| match promise {
             _ if found > 0 && (self.plan.fail_fast || self.is_stopped()) => false,
-            _ if is_over => promise <= Promise::Lesser && (has_grace || found == 0),
+            _ if is_over => tries == 0 && promise != Promise::Settled && (has_grace || found == 0),
             _ => tally.spent[promise as usize] * promise.share() < searched,
         };
         let leads = tally.causes.take(if found == 0 { 1 } else { INQUIRIES }, is_open);

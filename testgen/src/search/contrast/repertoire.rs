@@ -8,69 +8,62 @@ use regex::Regex;
 
 use super::{
     data,
-    scope::{Features, features},
+    scope::{Features, features, is_about_the_program},
+    states::{self, States},
 };
 use crate::{
-    Behaviour, Bytes, FilePath, Input, Node, Step,
+    Behaviour, Bytes, Input, Node, Step,
     harvest::{Interface, pattern},
     search::{mutate::units, values::Source},
 };
 
 /// How often a command with so many features is drawn. One with more is not kept.
-const WEIGHTS: [usize; 5] = [1, 4, 6, 3, 1];
+const WEIGHTS: [usize; 5] = [1, 4, 7, 6, 2];
 const MAX_SETS: usize = 4000;
 const PER_SET: usize = 6;
 const MAX_COMMAND: usize = 4096;
-const STATES: usize = 32;
-const MAX_STATE: (usize, usize) = (3, 1500);
 const MAX_TERMS: usize = 200;
 
 /// The first column of a list in a help, such as `%Y` or `[:alpha:]`.
 static TERM: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^ {1,8}([^\s\w-]\S{0,11}) {2,}\S"));
-
-type Files = BTreeMap<FilePath, Node>;
 
 #[derive(Debug)]
 pub struct Repertoire {
     /// By the number of features: for each set of them, a few inputs of one step.
     commands: [Vec<Vec<Input>>; WEIGHTS.len()],
     places: BTreeMap<Features, usize>,
-    /// What the folders held after runs that wrote to them.
-    states: Vec<Files>,
+    states: States,
     terms: Vec<String>,
 }
 
-fn bytes(files: &Files) -> usize {
-    files.values().map(Node::size).sum()
+/// A command's features, where an option with a value that its description lists counts as one of its own.
+fn traits(interface: &Interface, command: &Input) -> Features {
+    let mut traits = features(interface, command);
+    for pair in command.steps[0].args.windows(2) {
+        let flag = interface.flag(&pair[0]).filter(|flag| flag.takes_value);
+        let value = flag.and_then(|flag| flag.values.iter().find(|value| value.as_bytes() == &pair[1][..]));
+        if let Some((flag, value)) = flag.zip(value).filter(|(flag, _)| traits.remove(flag.name())) {
+            traits.insert(format!("{} {value}", flag.name()));
+        }
+    }
+    traits
 }
 
 impl Repertoire {
     pub fn new(interface: &Interface) -> Self {
         let terms = TERM.captures_iter(&interface.docs).map(|found| found[1].into()).take(MAX_TERMS).collect();
-        Self { commands: Default::default(), places: BTreeMap::new(), states: Vec::new(), terms }
+        Self { commands: Default::default(), places: BTreeMap::new(), states: States::default(), terms }
     }
 
     /// The original succeeded on `input`.
     pub fn note(&mut self, source: &mut Source, input: &Input, behaviour: &Behaviour) {
-        let mut left = input.files.clone();
-        left.extend(behaviour.files.clone());
-        left.retain(|_, node| node.content().is_some());
-        let is_small = left.len() <= MAX_STATE.0 && bytes(&left) <= MAX_STATE.1;
-        if !behaviour.files.is_empty() && is_small {
-            // A richer state mostly wins, and one in the home folder, since that is found without being named.
-            let worth = |files: &Files| {
-                (files.keys().any(FilePath::in_home), files.len() == 1, bytes(files).min(MAX_STATE.1 / 4))
-            };
-            let slot = source.rng.usize(..STATES);
-            match self.states.get_mut(slot) {
-                Some(held) if worth(&left) >= worth(held) || source.one_in(40) => *held = left,
-                Some(_) => {}
-                None => self.states.push(left),
-            }
-        }
+        self.states.note(&mut source.rng, input, behaviour);
         let Some(step) = input.steps.last().filter(|_| input.size() <= MAX_COMMAND) else { return };
-        let command = Input { steps: vec![step.clone()], ..input.clone() };
-        let (set, is_full) = (features(source.interface, &command), self.places.len() >= MAX_SETS);
+        let mut command = Input { steps: vec![step.clone()], ..Input::default() };
+        let named = input.files.iter().filter(|(path, _)| states::is_named(&command, path));
+        (command.files, command.env) =
+            (named.map(|(path, node)| (path.clone(), node.clone())).collect(), input.env.clone());
+        let (set, is_full) = (traits(source.interface, &command), self.places.len() >= MAX_SETS);
         let Some(sets) = self.commands.get_mut(set.len()).filter(|_| !is_full || self.places.contains_key(&set)) else {
             return;
         };
@@ -94,35 +87,52 @@ impl Repertoire {
     }
 
     pub fn propose(&self, source: &mut Source) -> Option<Input> {
-        let mut input = self.command(source)?.clone();
-        let keeps_state =
-            source.interface.commands.len() > 1 || self.states.iter().flatten().any(|(path, _)| path.in_home());
-        let state = source.rng.choice(&self.states).filter(|_| keeps_state != source.one_in(10));
-        if let Some(state) = state {
-            let args = &input.steps[0].args;
-            input.files.retain(|path, _| args.contains(path.relative()));
-            input.files.extend(state.clone());
-        }
-        if source.one_in(4) {
-            self.add_option(source, &mut input.steps[0]);
-        }
+        let known = self.command(source).filter(|_| !source.one_in(8)).cloned();
+        let mut input = known.or_else(|| self.invent(source))?;
+        let state = self.states.any(&mut source.rng).filter(|_| !source.one_in(10));
+        input.files.extend(state.into_iter().flatten().map(|(path, node)| (path.clone(), node.clone())));
+        match source.rng.u32(..6) {
+            0 => self.borrow_option(source, &mut input.steps[0]),
+            1 => self.invent_option(source, &mut input.steps[0]),
+            _ => None,
+        };
         if source.one_in(if state.is_some() { 2 } else { 3 }) {
             self.change_argument(source, &mut input);
         }
-        if source.one_in(5) == state.is_some() {
+        if source.one_in(6) == state.is_some() {
             let files = input.files.values_mut().filter_map(Node::content_mut);
-            let content = source
-                .rng
-                .choice(files.collect::<Vec<_>>())
-                .filter(|_| input.steps[0].stdin.is_empty() || source.rng.bool());
+            let content = source.rng.choice(files.collect::<Vec<_>>()).filter(|_| !source.one_in(12));
             let content = content.unwrap_or(&mut input.steps[0].stdin);
             *content = data::document(source, content);
         }
         Some(input)
     }
 
+    /// A command that may never have worked, with the plainest of operands.
+    fn invent(&self, source: &mut Source) -> Option<Input> {
+        let command = source.rng.choice(&source.interface.commands)?;
+        let mut step = Step::new(command.words());
+        let count = if source.one_in(4) { source.rng.usize(..4) } else { source.rng.usize(..=command.operands.len()) };
+        step.args.extend((0..count).map(|_| data::plain_argument(source)));
+        self.invent_option(source, &mut step)
+            .filter(|()| source.one_in(4))
+            .and_then(|()| self.invent_option(source, &mut step));
+        Some(step.into())
+    }
+
+    fn invent_option(&self, source: &mut Source, step: &mut Step) -> Option<()> {
+        let (at, command) =
+            source.interface.subcommand(step).or(source.interface.commands.first().map(|main| (0..0, main)))?;
+        let flag = source.rng.choice(&command.flags).filter(|flag| !is_about_the_program(flag.name()))?;
+        let listed = source.rng.choice(&flag.values).filter(|_| source.rng.bool()).map(|value| value.as_str().into());
+        let value = flag.takes_value.then(|| listed.unwrap_or_else(|| data::plain_argument(source)));
+        let spelling = source.rng.choice(&flag.spellings)?.as_str().into();
+        step.args.splice(at.end..at.end, [spelling].into_iter().chain(value));
+        Some(())
+    }
+
     /// One that has worked under the same subcommand.
-    fn add_option(&self, source: &mut Source, step: &mut Step) -> Option<()> {
+    fn borrow_option(&self, source: &mut Source, step: &mut Step) -> Option<()> {
         let interface = source.interface;
         let path = |step: &Step| interface.subcommand(step).map(|(_, command)| &command.path);
         let mut others = (0..8).filter_map(|_| self.command(source)).map(|other| &other.steps[0]);

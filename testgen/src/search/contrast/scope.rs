@@ -59,6 +59,11 @@ fn cluster<'a>(interface: &Interface, arg: &'a [u8]) -> &'a [u8] {
     &letters[..letters.iter().position(takes_value).map_or(letters.len(), |at| at + 1)]
 }
 
+/// With such a feature a program prints its help or version, whatever else it is given.
+pub fn is_about_the_program(feature: &str) -> bool {
+    matches!(feature.trim_start_matches('-'), "help" | "version" | "usage" | "?")
+}
+
 pub fn features(interface: &Interface, input: &Input) -> Features {
     let mut found: Features = input.env.keys().cloned().collect();
     input.steps.iter().for_each(|step| add_features(interface, step, &mut found));

@@ -1,18 +1,14 @@
 //! Says in which ways two runs differ, in terms that stay the same from one input to the next.
 
-use std::collections::HashMap;
-
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
     Scope,
+    fixed::FixedLines,
     wording::{self, Given},
 };
 use crate::{Behaviour, Input, Node, Observation, Reply, Status, Step, compare::Channel, lint::crashed};
-
-/// A line with so many letters of the program's own is known again in other output.
-const FIXED_LETTERS: usize = 8;
 
 /// A way to differ. The gravest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -50,10 +46,6 @@ pub struct Symptom {
     pub goes_by_features: bool,
 }
 
-/// Lines of the programs' own that were seen to differ in an answer, each with the symptom that it was part of.
-#[derive(Debug, Default)]
-pub struct FixedLines([HashMap<Vec<String>, Symptom>; 2]);
-
 /// All that symptoms depend on, besides the runs.
 #[derive(Clone, Copy)]
 pub struct Lens<'a> {
@@ -83,7 +75,7 @@ impl Symptom {
         Self { kind, sign: sign.to_string(), goes_by_features: true }
     }
 
-    fn by_sign(kind: Kind, sign: String) -> Self {
+    pub fn by_sign(kind: Kind, sign: String) -> Self {
         Self { kind, goes_by_features: sign.is_empty(), sign }
     }
 
@@ -111,36 +103,6 @@ impl Symptom {
                 gist.map_or("stderr differs".into(), |gist| format!("stderr differs at \"{gist}\""))
             }
         }
-    }
-}
-
-impl FixedLines {
-    /// Notes the lines of a shrunk case, and gives the symptom that they will show as.
-    pub fn learn(&mut self, input: &Input, old: &Behaviour, new: &Behaviour) -> Symptom {
-        let (given, symptom) = (Given::default().and(input), Symptom::by_sign(Kind::Output, input.id()));
-        for (old, new) in old.replies.iter().zip(&new.replies) {
-            for (known, lines) in self.0.iter_mut().zip(wording::changed_lines(&old.stdout, &new.stdout)) {
-                let fixed = lines.into_iter().map(|line| given.own_words(line));
-                for words in fixed.filter(|words| words.concat().len() >= FIXED_LETTERS) {
-                    known.entry(words).or_insert_with(|| symptom.clone());
-                }
-            }
-        }
-        symptom
-    }
-
-    /// Both outputs without the known lines that they differ in, and the symptom of one such line.
-    fn strip(&self, given: &Given, outputs: [&[u8]; 2]) -> ([Vec<u8>; 2], Option<&Symptom>) {
-        if self.0.iter().all(HashMap::is_empty) {
-            return (outputs.map(Vec::from), None);
-        }
-        let (mut changed, mut seen) = (wording::changed_lines(outputs[0], outputs[1]), None);
-        let rest = [0, 1].map(|side| {
-            changed[side]
-                .retain(|line| self.0[side].get(&given.own_words(line)).inspect(|&it| seen = Some(it)).is_some());
-            wording::lines(outputs[side]).filter(|line| !changed[side].contains(line)).collect::<Vec<_>>().concat()
-        });
-        (rest, seen)
     }
 }
 
@@ -194,7 +156,7 @@ impl Lens<'_> {
             found.push(Symptom::by_sign(Kind::Status, format!("{} {}", new.status, old.status)));
         }
         if old.stdout != new.stdout && self.scope.compares(Channel::Stdout) {
-            if is_help(step, old) {
+            if is_help(given, step, old) {
                 found.extend(worded(Kind::Help, &old.stdout, &new.stdout));
             } else {
                 let kind = if old.status == Status::Exit(0) { Kind::Output } else { Kind::FailedOutput };
@@ -212,12 +174,11 @@ impl Lens<'_> {
     }
 }
 
-fn is_help(step: &Step, reply: &Reply) -> bool {
+fn is_help(given: &Given, step: &Step, reply: &Reply) -> bool {
     let is_usage =
         |line: &[u8]| line.trim_ascii_start().get(..6).is_some_and(|start| start.eq_ignore_ascii_case(b"usage:"));
-    let is_given = |line: &[u8]| step.stdin.contains_slice(line.trim_ascii());
     step.args.iter().any(|arg| matches!(&arg[..], b"--help" | b"--version" | b"--usage"))
-        || wording::lines(&reply.stdout).take(8).any(|line| is_usage(line) && !is_given(line))
+        || (wording::lines(&reply.stdout).take(8).any(is_usage) && !given.has("usage"))
 }
 
 /// The least that would have to be overlooked for two different outputs to be the same.

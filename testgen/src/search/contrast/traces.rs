@@ -6,7 +6,7 @@ use super::{
     scope::Features,
     wording::{self, Given},
 };
-use crate::{Behaviour, Node, search::feedback::hash};
+use crate::{Behaviour, Input, Node, search::feedback::hash};
 
 const LINES: usize = 24;
 const WIDTH: usize = 160;
@@ -22,6 +22,11 @@ fn class(byte: &u8) -> u8 {
         ..b' ' => 0,
         _ => b'#',
     }
+}
+
+/// A large input gives new output by chance, and is a poor one to build on.
+pub fn are_worth_taking(input: &Input) -> bool {
+    input.size() <= 400 && input.files.len() <= 2 && input.steps.iter().map(|step| step.args.len()).sum::<usize>() <= 7
 }
 
 /// As edges: each complaint, each word of the program's own, and for each feature the number of lines and the kinds of

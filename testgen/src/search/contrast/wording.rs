@@ -37,6 +37,10 @@ impl Given {
         self
     }
 
+    pub fn has(&self, word: &str) -> bool {
+        self.0.iter().any(|given| given.eq_ignore_ascii_case(word))
+    }
+
     /// Leaves out marks, numbers, single letters, what is quoted and what was given.
     pub fn own_words(&self, line: &[u8]) -> Vec<String> {
         let line = head(line);
