@@ -153,8 +153,8 @@ impl Causes {
         let mut found = BTreeMap::<_, usize>::new();
         self.proofs.iter().for_each(|proof| *found.entry(proof.key.0.kind).or_default() += 1);
         let mut open = Vec::new();
-        for (key, lead) in &self.leads {
-            let (Some(input), of_kind) = (&lead.input, found.get(&key.0.kind).copied().unwrap_or(0)) else { continue };
+        for (key, lead) in self.leads.iter().filter(|(_, lead)| lead.input.is_some()) {
+            let of_kind = found.get(&key.0.kind).copied().unwrap_or(0);
             // A cause that needs no feature would otherwise keep each option's own waiting.
             let is_suspected =
                 self.suspect(key).is_some_and(|cause| key.1.len() > 1 || !self.proofs[cause].key.1.is_empty());
