@@ -1,11 +1,15 @@
 //! Copies of what a task shows to sandboxes, with the same modes and times wherever the task came from.
 
 use std::{
+    collections::HashMap,
     fs::{self, Permissions},
     io::Write,
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
-    sync::Arc,
+    sync::{
+        Arc, Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::UNIX_EPOCH,
 };
 
@@ -35,6 +39,8 @@ pub struct Staging {
     /// Holds the assets, and the libraries for rewrites.
     shown: Arc<Scratch>,
     private: Vec<PathBuf>,
+    /// Each folder with an execute-only build, and where that came from.
+    unreadable: Arc<Mutex<HashMap<PathBuf, PathBuf>>>,
 }
 
 impl Staging {
@@ -53,6 +59,7 @@ impl Staging {
             shown: scratch.clone(),
             scratch,
             private,
+            unreadable: Arc::default(),
         };
         staging.copy(&task.build_dir().join("assets"), "assets")?;
         staging.scratch.folder("vendor")?;
@@ -96,7 +103,24 @@ impl Staging {
 
     /// Stages a build of the original. It is sealed only if that is how it gets its libraries.
     pub fn variant(&self, name: &str, executable: &Path, readable: bool) -> Result<PathBuf> {
-        self.build_of_original(self.scratch.folder(name)?, executable, readable)
+        let folder = self.build_of_original(self.scratch.folder(name)?, executable, readable)?;
+        self.execute_only().extend((!readable).then(|| (folder.clone(), executable.into())));
+        Ok(folder)
+    }
+
+    fn execute_only(&self) -> MutexGuard<'_, HashMap<PathBuf, PathBuf>> {
+        self.unreadable.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn is_execute_only(&self, folder: &Path) -> bool {
+        self.execute_only().contains_key(folder)
+    }
+
+    /// Stages, readable, the build that was staged execute-only in `folder`.
+    pub fn readable_twin(&self, folder: &Path) -> Result<PathBuf> {
+        static TWINS: AtomicUsize = AtomicUsize::new(0);
+        let executable = self.execute_only().get(folder).cloned().unwrap_or_else(|| folder.join("executable"));
+        self.variant(&format!("twin-{}", TWINS.fetch_add(1, Ordering::Relaxed)), &executable, true)
     }
 
     fn build_of_original(&self, folder: PathBuf, executable: &Path, readable: bool) -> Result<PathBuf> {

@@ -297,6 +297,8 @@ pub enum Channel {
     Status,
     #[value(alias = "file")]
     Files,
+    Screen,
+    Network,
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

@@ -280,6 +280,8 @@ fn diff(context: &Context, console: &Console, args: args::Diff) -> Result<u8, Er
         args::Channel::Stdout => diff::Channel::Stdout,
         args::Channel::Stderr => diff::Channel::Stderr,
         args::Channel::Status => diff::Channel::Status,
+        args::Channel::Screen => diff::Channel::Screen,
+        args::Channel::Network => diff::Channel::Network,
         args::Channel::Files => diff::Channel::File,
     }));
     let report = match args.original.join("task.toml").exists() || args.original.ends_with("task.toml") {

@@ -156,6 +156,7 @@ pub fn diffs(paint: Paint, differences: &[Difference]) -> String {
             let painted = match line.as_bytes().first() {
                 Some(b'-') => paint.on(Tone::Bad, line),
                 Some(b'+') => paint.on(Tone::Good, line),
+                Some(b'!' | b'~') => paint.on(Tone::Caution, line),
                 _ => paint.on(Tone::Faint, line),
             };
             body += &format!("  {painted}\n");

@@ -53,6 +53,11 @@ pub fn generate(paint: Paint, report: &generate::Report) -> String {
     let earlier = report.counts.cases - report.authored - report.added;
     shown +=
         &format!("  inputs    {} authored, {} found now, {earlier} found earlier\n", report.authored, report.added);
+    if report.on_terminal > 0 {
+        let keys = if report.full_screen { "; a full-screen program, so keys were tried" } else { "" };
+        shown += &format!("  terminal  {}{keys}\n", count(report.on_terminal, "case"));
+    }
+    shown.extend((report.on_localhost > 0).then(|| format!("  localhost {}\n", count(report.on_localhost, "case"))));
     let time = report.seconds;
     if report.execs > 0 {
         shown += &format!("  search    {} runs, {}\n", report.execs, count(report.edges, "edge"));

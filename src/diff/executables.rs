@@ -33,6 +33,8 @@ use crate::{
 const OUTSIDE: &str = "/.outside";
 const MAX_SHOWN: usize = 64;
 const MAX_NAME: usize = 255;
+/// An input for which the original prints more is not compared, unless the caller gave it. The search is quicker so.
+const MAX_OUTPUT: u64 = 128 << 10;
 const TIMEOUT: Duration = Duration::from_secs(5);
 
 pub fn compare(context: &Context, paths: [&Path; 2], (options, plan): (&Options, Plan)) -> Result<Report> {
@@ -75,7 +77,7 @@ pub fn compare(context: &Context, paths: [&Path; 2], (options, plan): (&Options,
     let (mut originals, rewrite) = ([runner(0, limits), runner(0, limits)], runner(1, limits));
     let start = check_starts(&originals[0], &programs[0])?;
     check_starts(&rewrite, &programs[1])?;
-    let mut tight = guide::limits(limits, start.peak_memory);
+    let mut tight = Limits { output: MAX_OUTPUT, ..guide::limits(limits, start.peak_memory) };
     tight.time = tight.time.max(start.limit.is_none().then(|| (4 * start.elapsed).min(timeout)));
 
     material.names = vec![name.clone(), programs[0].name()];

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, path::Path};
 
 use clonejudge_testgen::{
-    Bytes, FilePath, Node, Step,
+    Bytes, FilePath, Node, Step, compare,
     search::{Divergence, Kind},
     text::{self, shell_word},
 };
@@ -57,17 +57,22 @@ pub fn command(found: &Divergence, call: &Call, argv0: Option<&String>, is_zoned
         let (open, close) = if argv0.is_some() { ("(", ")") } else { ("", "") };
         let tells_status = matches!(found.kind, Kind::Crash | Kind::Rejects | Kind::Accepts | Kind::Status);
         let status = if tells_status { r#"; echo "exit $?""# } else { "" };
-        format!("{} | {open}{}{close}{status}", print(&step.stdin), words.join(" "))
+        let is_typed = step.scene.terminal.is_some() && step.stdin.is_empty();
+        let feed = if is_typed { String::new() } else { format!("{} | ", print(&step.stdin)) };
+        format!("{feed}{open}{}{close}{status}", words.join(" "))
     };
     let mut steps: Vec<_> = input.steps.iter().map(run).collect();
     let paths: BTreeSet<_> = old.keys().chain(new.keys()).filter(|path| old.get(*path) != new.get(*path)).collect();
     if let Some(path) = paths.first().filter(|_| found.kind == Kind::Files).map(|path| word(path)) {
         steps.push(format!("stat -c '%A %N' {path} && cat {path}"));
     }
-    match &steps[..] {
+    let line = match &steps[..] {
         [step] if !step.contains("; ") => format!("({} && {step})", setup.join(" && ")),
         _ => format!("({} && {{ {}; }})", setup.join(" && "), steps.join("; ")),
-    }
+    };
+    // What no shell can do for the reader.
+    let scenes: Vec<_> = input.steps.iter().flat_map(|step| compare::describe_scene(&step.scene)).collect();
+    if scenes.is_empty() { line } else { format!("{line}; : {}", shell_word(format!("needs {}", scenes.join(";")))) }
 }
 
 fn is_locale(name: &str) -> bool {

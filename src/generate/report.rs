@@ -22,6 +22,12 @@ pub struct Report {
     pub authored: usize,
     /// How many of them this search found.
     pub added: usize,
+    /// How many of the required ones run on a terminal.
+    pub on_terminal: usize,
+    /// How many of them have a peer, or run the program as a server.
+    pub on_localhost: usize,
+    /// Whether the search saw the program draw a screen and wait, and so tried keys.
+    pub full_screen: bool,
     /// Whether the search or its shrinking was ended early.
     pub cut_short: bool,
     /// Runs that the search made.

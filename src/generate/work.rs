@@ -3,7 +3,7 @@
 use std::{collections::HashMap, fs, path::Path, sync::atomic::Ordering, time::Instant};
 
 use clonejudge_testgen::{
-    Behaviour, Case, Executor, Input, Origin, Status,
+    Behaviour, Case, Executor, Input, Origin,
     harvest::Interface,
     in_parallel,
     lint::{self as rules, Category, Settings},
@@ -158,6 +158,7 @@ impl<'a> Work<'a> {
                     .into(),
             );
         }
+        self.report.full_screen = exploration.search.is_full_screen();
         context.start(Stage::Shrinking);
         self.add_found(exploration.search.finish()?);
         self.report.seconds.shrink = self.lap();
@@ -207,11 +208,14 @@ impl<'a> Work<'a> {
             Err(reason) => self.report.warnings.push(format!("no line coverage: {reason}")),
         }
         self.report.counts = self.cases.iter().fold(Counts::default(), Counts::add);
+        let required = || self.cases.iter().filter(|case| case.required);
+        self.report.on_terminal = required().filter(|case| case.input.has_terminal()).count();
+        self.report.on_localhost = required().filter(|case| case.input.is_networked()).count();
         if self.report.counts.scored == 0 {
             self.report.warnings.push("no case is scored, so this suite cannot judge a rewrite".into());
         }
         let replies = || self.cases.iter().flat_map(|case| &case.expect.replies);
-        if let Some(first) = replies().next().filter(|_| replies().all(|reply| reply.status != Status::Exit(0))) {
+        if let Some(first) = replies().next().filter(|_| replies().all(|reply| !reply.succeeded())) {
             let complaint = String::from_utf8_lossy(&first.stderr);
             let last: String =
                 complaint.lines().last().unwrap_or(&first.status.to_string()).chars().take(200).collect();

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use clonejudge_testgen::{Case, Observation, Status, compare, text};
+use clonejudge_testgen::{Case, Observation, Reply, compare, text};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -45,13 +45,15 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn new(case: &Case, run: &Observation, differences: Vec<Difference>) -> Self {
-        let is_answer = case.expect.replies.iter().all(|reply| reply.status == Status::Exit(0));
+        let is_answer = case.expect.replies.iter().all(Reply::succeeded);
         let mut replies = case.expect.replies.iter().zip(&run.behaviour.replies);
         let summary = match (run.limit, replies.find(|(expected, actual)| expected != actual)) {
             (Some(limit), _) => format!("stopped at the {limit}"),
+            (_, Some((expected, actual))) if expected.screens != actual.screens => "the screen differs".into(),
             (_, Some((expected, actual))) if expected.status != actual.status => {
                 format!("{}, where the original gives {}", actual.status, expected.status)
             }
+            (_, Some((expected, actual))) if expected.received != actual.received => "a network message differs".into(),
             (_, Some((expected, _)))
                 if !is_answer && differences.first().is_some_and(|first| first.channel == Channel::Stderr) =>
             {

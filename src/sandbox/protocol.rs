@@ -20,6 +20,8 @@ const MAX_MESSAGE: usize = 1 << 30;
 pub const FILE_TIME: Duration = Duration::from_secs(1_577_836_800);
 /// How many times its limit a case may take on a busy machine.
 pub const STRETCH: u32 = 10;
+/// How much a case's limit may grow by, for the time that a supervisor waits to be sure that its program is idle.
+pub const MAX_EXCUSED: Duration = Duration::from_secs(100);
 /// Folders that hold nothing of the toolchains'.
 pub const NOT_FILES: [&str; 4] = ["/proc", "/sys", "/dev", "/.clonejudge"];
 /// Where an instrumented program finds the shared counters of its edges.
@@ -175,8 +177,8 @@ pub struct Case {
     pub folders: Vec<(PathBuf, Files)>,
     /// Folders that are filled too, and not read back.
     pub unobserved: Vec<(PathBuf, Files)>,
-    /// Each invocation, with its standard input.
-    pub steps: Vec<(Invocation, ByteBuf)>,
+    /// Each invocation, with its standard input and whatever it has besides pipes.
+    pub steps: Vec<(Invocation, ByteBuf, Option<Box<Scene>>)>,
     /// Whether to offer [`EDGE_FD`].
     pub count_edges: bool,
     /// Whether to ask there for the operands of comparisons.
@@ -189,6 +191,38 @@ pub struct Case {
     pub is_patient: bool,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Scene {
+    pub terminal: Option<Terminal>,
+    pub peer: Option<Peer>,
+    pub server: Option<Server>,
+}
+
+/// It is standard output and error, and standard input too unless the step has some.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Terminal {
+    pub size: Size,
+    /// What each key sends: as usual, and once the program has asked for application cursor keys.
+    pub keys: Vec<[ByteBuf; 2]>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Peer {
+    pub port: u16,
+    pub is_http: bool,
+    pub greeting: ByteBuf,
+    pub replies: Vec<ByteBuf>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Server {
+    /// 0 stands for whichever the program listens on.
+    pub port: u16,
+    pub is_http: bool,
+    pub requests: Vec<ByteBuf>,
+    pub signal: i32,
+}
+
 /// A piece of what a case did. Those of its steps come first, and then its files, unless a limit stopped it.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Part {
@@ -196,6 +230,9 @@ pub enum Part {
         is_error: bool,
         bytes: ByteBuf,
     },
+    Screen(ByteBuf),
+    /// A message that the program sent over the loopback.
+    Received(ByteBuf),
     Ended(Status),
     /// `folder` counts those of the case.
     Found {

@@ -5,12 +5,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use clonejudge_testgen::{Bytes, FilePath, Input, Node, Step};
+use clonejudge_testgen::{Bytes, FilePath, Input, Node, Step, scene::Terminal};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use walkdir::WalkDir;
 
-use super::{Task, toml_file};
+use super::{
+    Task,
+    scripts::{Peer, Server},
+    toml_file,
+};
 use crate::{Error, Result, error::At, store, tree::Walk};
 
 pub const MAX_SIZE: u64 = 64 << 20;
@@ -36,6 +40,9 @@ struct Authored {
     /// By path from the working folder, or from the home folder after `~/`.
     #[serde(default)]
     files: BTreeMap<String, File>,
+    terminal: Option<Terminal>,
+    peer: Option<Peer>,
+    server: Option<Server>,
     #[serde(default)]
     step: Vec<AuthoredStep>,
 }
@@ -48,11 +55,14 @@ struct AuthoredStep {
     stdin: Option<Content>,
     #[serde(default)]
     env: BTreeMap<String, String>,
+    terminal: Option<Terminal>,
+    peer: Option<Peer>,
+    server: Option<Server>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields, expecting = "expected a string in quotes, or { base64 = \"…\" }")]
-enum Content {
+pub enum Content {
     Text(String),
     Base64 { base64: String },
 }
@@ -133,7 +143,7 @@ pub fn read_files(paths: &[PathBuf]) -> Result<Vec<(String, Input)>> {
 }
 
 impl Content {
-    fn into_bytes(self) -> Result<Bytes, String> {
+    pub fn into_bytes(self) -> Result<Bytes, String> {
         match self {
             Self::Text(text) => Ok(text.into()),
             Self::Base64 { base64 } => {
@@ -147,7 +157,9 @@ impl AuthoredStep {
     fn into_step(self) -> Result<Step, String> {
         let mut step = Step::new(self.args.into_iter().map(Content::into_bytes).collect::<Result<Vec<_>, _>>()?);
         step.stdin = self.stdin.map(Content::into_bytes).transpose()?.unwrap_or_default();
-        step.env = self.env;
+        (step.env, step.scene.terminal) = (self.env, self.terminal);
+        step.scene.peer = self.peer.map(Peer::into_peer).transpose()?;
+        step.scene.server = self.server.map(Server::into_server).transpose()?;
         Ok(step)
     }
 }
@@ -162,9 +174,19 @@ impl Authored {
                 args: self.args.unwrap_or_default(),
                 stdin: self.stdin,
                 env: BTreeMap::new(),
+                terminal: self.terminal,
+                peer: self.peer,
+                server: self.server,
             });
-        } else if self.args.is_some() || self.stdin.is_some() {
-            return Err("with [[case.step]] tables, `args` and `stdin` go in the steps".into());
+        } else if self.args.is_some()
+            || self.stdin.is_some()
+            || self.terminal.is_some()
+            || self.peer.is_some()
+            || self.server.is_some()
+        {
+            return Err(
+                "with [[case.step]] tables, `args`, `stdin`, `terminal`, `peer` and `server` go in the steps".into()
+            );
         }
         let mut input = Input::default();
         input.env = self.env;

@@ -3,6 +3,7 @@
 pub(crate) mod authored;
 pub(crate) mod manifest;
 pub(crate) mod saving;
+mod scripts;
 mod toml_file;
 mod units;
 

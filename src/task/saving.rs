@@ -6,7 +6,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use clonejudge_testgen::{Bytes, Case, Node, Step, text};
+use clonejudge_testgen::{Bytes, Case, Node, Step, scene::Scene, text};
+use serde_json::json;
 
 use super::{MANIFEST, authored, toml_file};
 use crate::{
@@ -103,6 +104,28 @@ fn inline(key: &str, pairs: impl Iterator<Item = (String, String)>) -> String {
     if pairs.is_empty() { String::new() } else { format!("{key} = {{ {} }}\n", pairs.join(", ")) }
 }
 
+fn list(items: impl Iterator<Item = String>) -> String {
+    format!("[{}]", items.collect::<Vec<_>>().join(", "))
+}
+
+fn scene(scene: &Scene) -> String {
+    let terminal = scene.terminal.iter().map(|terminal| {
+        let keys = list(terminal.keys.iter().map(|key| string(key.spelling())));
+        format!("terminal = {{ cols = {}, rows = {}, keys = {keys} }}\n", terminal.cols, terminal.rows)
+    });
+    let peer = scene.peer.iter().map(|peer| {
+        let (port, protocol, greeting, replies) =
+            (peer.port, json!(peer.protocol), content(&peer.greeting), list(peer.replies.iter().map(content)));
+        format!("peer = {{ port = {port}, protocol = {protocol}, greeting = {greeting}, replies = {replies} }}\n")
+    });
+    let server = scene.server.iter().map(|server| {
+        let (port, protocol, signal, requests) =
+            (server.port, json!(server.protocol), json!(server.signal), list(server.requests.iter().map(content)));
+        format!("server = {{ port = {port}, protocol = {protocol}, signal = {signal}, requests = {requests} }}\n")
+    });
+    terminal.chain(peer).chain(server).collect()
+}
+
 fn table(name: &str, case: &Case) -> String {
     let variables = |env: &std::collections::BTreeMap<String, String>| {
         inline("env", env.iter().map(|(name, value)| (name.clone(), string(value))))
@@ -121,6 +144,7 @@ fn table(name: &str, case: &Case) -> String {
             variables(&step.env)
         )
     };
+    let step = |each: &Step| step(each) + &scene(&each.scene);
     let input = &case.input;
     let shared =
         variables(&input.env) + &inline("files", input.files.iter().map(|(path, node)| (path.key(), file(node))));
@@ -133,7 +157,10 @@ fn table(name: &str, case: &Case) -> String {
 
 #[cfg(test)]
 mod tests {
-    use clonejudge_testgen::{Behaviour, FilePath, Input, Origin};
+    use clonejudge_testgen::{
+        Behaviour, FilePath, Input, Origin,
+        scene::{Peer, Server},
+    };
 
     use super::*;
 
@@ -143,6 +170,10 @@ mod tests {
         let mut simple = Input::from(Step::new([odd.clone(), b"\xff"[..].into()]));
         simple.env.insert("A.b".into(), "\n".into());
         let mut steps = simple.clone();
+        let (mut peer, mut server) = (Peer::default(), Server::default());
+        (peer.port, peer.greeting, server.port, server.requests) = (1, odd.clone(), 2, vec![b"\xff"[..].into()]);
+        (steps.steps[0].scene.peer, steps.steps[0].scene.server) = (Some(peer), Some(server));
+        simple.steps[0].scene.terminal = toml::from_str("keys = ['<Up>', '\"']").ok();
         steps.steps.push(Step::default());
         (steps.steps[1].stdin, steps.steps[1].env) = ("\0".into(), simple.env.clone());
         let nodes = [Node::Dir, Node::Link(odd.clone()), Node::File { content: b"\xfe"[..].into(), executable: true }];

@@ -1,6 +1,6 @@
 //! Byte strings that are cheap to clone.
 
-use std::{fmt, ops::Deref, sync::Arc};
+use std::{borrow::Borrow, fmt, ops::Deref, sync::Arc};
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use sha2::{Digest, Sha256};
@@ -80,5 +80,11 @@ impl From<String> for Bytes {
 impl From<&str> for Bytes {
     fn from(text: &str) -> Self {
         text.as_bytes().into()
+    }
+}
+
+impl Borrow<[u8]> for Bytes {
+    fn borrow(&self) -> &[u8] {
+        &self.0
     }
 }

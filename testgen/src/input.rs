@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, fmt};
 
 use sha2::{Digest, Sha256};
 
-use crate::{Bytes, text};
+use crate::{Bytes, scene::Scene, text};
 
 const MAX_STEPS: usize = 256;
 const MAX_FILES: usize = 4096;
@@ -37,6 +37,8 @@ pub struct Step {
     pub stdin: Bytes,
     /// Variables for this step alone, on top of the case's.
     pub env: BTreeMap<String, String>,
+    /// What it has besides pipes.
+    pub scene: Scene,
 }
 
 /// What stands at a path.
@@ -183,7 +185,7 @@ impl Input {
     ///
     /// The form is a run of netstrings (`LENGTH:BYTES,`): `env`, name and value for each variable;
     /// the kind (`file`, `executable`, `link` or `dir`), key and content for each file; then for each
-    /// step `step` and its stdin, `arg` and each argument, and its own variables.
+    /// step `step` and its stdin, `arg` and each argument, its own variables, and its scene.
     pub fn id(&self) -> String {
         let mut hasher = Sha256::new();
         let mut put = |fields: &[&[u8]]| {
@@ -209,6 +211,7 @@ impl Input {
             put(&[b"step", &step.stdin]);
             step.args.iter().for_each(|arg| put(&[b"arg", arg]));
             step.env.iter().for_each(|(name, value)| put(&[b"env", name.as_bytes(), value.as_bytes()]));
+            step.scene.describe_to(&mut put);
         }
         hex::encode(&hasher.finalize()[..6])
     }
@@ -219,15 +222,31 @@ impl Input {
         folders.chain(self.files.clone()).collect()
     }
 
-    /// Every argument, standard input and file's content.
+    /// Every argument, standard input, scripted message and file's content.
     pub(crate) fn texts(&self) -> impl Iterator<Item = &Bytes> {
         let files = self.files.values().filter_map(Node::content);
-        self.steps.iter().flat_map(|step| step.args.iter().chain([&step.stdin])).chain(files)
+        self.steps
+            .iter()
+            .flat_map(|step| step.args.iter().chain([&step.stdin]).chain(step.scene.messages()))
+            .chain(files)
     }
 
     pub(crate) fn texts_mut(&mut self) -> impl Iterator<Item = &mut Bytes> {
         let files = self.files.values_mut().filter_map(Node::content_mut);
-        self.steps.iter_mut().flat_map(|step| step.args.iter_mut().chain([&mut step.stdin])).chain(files)
+        let steps = self.steps.iter_mut().flat_map(|step| {
+            step.args.iter_mut().chain([&mut step.stdin]).chain(step.scene.scripts_mut().flat_map(|(_, script)| script))
+        });
+        steps.chain(files)
+    }
+
+    /// Whether any step runs on a terminal.
+    pub fn has_terminal(&self) -> bool {
+        self.steps.iter().any(|step| step.scene.terminal.is_some())
+    }
+
+    /// Whether any step has a peer, or is a server.
+    pub fn is_networked(&self) -> bool {
+        self.steps.iter().any(|step| step.scene.is_networked())
     }
 
     pub(crate) fn is_text(&self) -> bool {
@@ -237,7 +256,10 @@ impl Input {
     /// A measure of how much there is to read; shrinking lowers it.
     pub fn size(&self) -> usize {
         let steps = self.steps.iter().map(|step| {
-            16 + step.stdin.len() + env_size(&step.env) + step.args.iter().map(|arg| 8 + arg.len()).sum::<usize>()
+            16 + step.scene.size()
+                + step.stdin.len()
+                + env_size(&step.env)
+                + step.args.iter().map(|arg| 8 + arg.len()).sum::<usize>()
         });
         let files = self.files.iter().map(|(path, node)| 8 + path.relative.len() + node.size());
         env_size(&self.env) + steps.chain(files).sum::<usize>()
@@ -248,6 +270,7 @@ impl Input {
         ensure((1..=MAX_STEPS).contains(&self.steps.len()), || format!("a case has 1 to {MAX_STEPS} steps"))?;
         ensure(self.size() <= MAX_CONTENT, || format!("a case's inputs hold at most {} MiB", MAX_CONTENT >> 20))?;
         self.steps.iter().try_for_each(|step| self.validate_command_line(step))?;
+        self.steps.iter().filter_map(|step| step.scene.fault()).try_for_each(|fault| Err(InvalidInput(fault)))?;
         self.files.iter().try_for_each(|(path, node)| self.validate_file(path, node))?;
         ensure(self.tree().len() <= MAX_FILES, || format!("a case has at most {MAX_FILES} files and folders"))
     }

@@ -19,6 +19,7 @@ pub mod mask;
 mod naming;
 mod observation;
 mod observer;
+pub mod scene;
 pub mod search;
 mod shrink;
 pub mod suite;

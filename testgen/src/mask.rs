@@ -6,7 +6,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Behaviour, Bytes, FilePath, Node};
+use crate::{Behaviour, Bytes, FilePath, Node, scene::screen};
 
 const MAX_MASKS: usize = 64;
 const MAX_NAME: usize = 32;
@@ -70,13 +70,19 @@ impl Masks {
         self.0.is_empty()
     }
 
-    /// Masks both streams, and the paths and contents of files. Exit statuses are never masked.
+    /// Masks both streams, messages, the text of screens, and the paths and contents of files. Exit statuses, styles and
+    /// the cursor are never masked.
     pub fn apply(&self, behaviour: &mut Behaviour) {
         if self.is_empty() {
             return;
         }
         for reply in &mut behaviour.replies {
             (reply.stdout, reply.stderr) = (self.cover(&reply.stdout), self.cover(&reply.stderr));
+            reply.received.iter_mut().for_each(|message| *message = self.cover(message));
+            for shown in &mut reply.screens {
+                let pieces = screen::pieces(shown).map(|(text, sequence)| [&self.cover(text), sequence].concat());
+                *shown = pieces.collect::<Vec<_>>().concat().into();
+            }
         }
         let mut files = BTreeMap::new();
         for (path, mut node) in std::mem::take(&mut behaviour.files) {

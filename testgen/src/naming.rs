@@ -16,6 +16,12 @@ pub fn name(interface: &Interface, input: &Input, failed: bool) -> String {
     let files = input.files.values().filter_map(Node::content);
     let stdin = input.steps.iter().map(|step| &step.stdin).filter(|stdin| !stdin.is_empty());
     let on = files.chain(stdin).max_by_key(|content| content.len()).map(|content| format!("-on-{}", kind(content)));
+    let keys = input.steps.iter().map(|step| step.scene.keys().len()).sum::<usize>();
+    name += &match keys {
+        0 => if input.has_terminal() { "-in-terminal" } else { "" }.into(),
+        1 => "-1-key".into(),
+        _ => format!("-{keys}-keys"),
+    };
     format!("{}{name}{}", if failed { "rejects-" } else { "" }, on.unwrap_or_default())
 }
 

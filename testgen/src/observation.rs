@@ -26,6 +26,11 @@ pub struct Reply {
     pub stdout: Bytes,
     /// Its standard error.
     pub stderr: Bytes,
+    /// On a terminal: the screen ahead of the first key and after each, for as long as the program was there. Each is
+    /// its rows, with one whole SGR sequence at each change of style, and then a sequence that places or hides the cursor.
+    pub screens: Vec<Bytes>,
+    /// Its responses as a server, and then what its peer received: each HTTP request, or all of each TCP connection.
+    pub received: Vec<Bytes>,
 }
 
 /// The part of a run that two programs must share to be the same.
@@ -75,17 +80,32 @@ pub struct Observation {
 impl Reply {
     /// A reply from its parts.
     pub fn new(status: Status, stdout: impl Into<Bytes>, stderr: impl Into<Bytes>) -> Self {
-        Self { status, stdout: stdout.into(), stderr: stderr.into() }
+        Self { status, stdout: stdout.into(), stderr: stderr.into(), screens: Vec::new(), received: Vec::new() }
+    }
+
+    /// Whether it was still at its terminal after the last key, and so was killed.
+    pub(crate) fn is_waiting(&self) -> bool {
+        self.status == Status::Signal(9) && !self.screens.is_empty()
+    }
+
+    /// Whether it exited with 0, or did its work until it was stopped.
+    pub fn succeeded(&self) -> bool {
+        let was_stopped = matches!(self.status, Status::Signal(1..=3 | 9 | 15)) && !self.received.is_empty();
+        self.status == Status::Exit(0) || self.is_waiting() || was_stopped
     }
 }
 
 impl Behaviour {
     pub(crate) fn succeeded(&self) -> bool {
-        self.replies.iter().all(|reply| reply.status == Status::Exit(0))
+        self.replies.iter().all(Reply::succeeded)
     }
 
     pub(crate) fn size(&self) -> usize {
-        let printed = self.replies.iter().map(|reply| reply.stdout.len() + reply.stderr.len());
+        let all = self
+            .replies
+            .iter()
+            .flat_map(|reply| [&reply.stdout, &reply.stderr].into_iter().chain(&reply.screens).chain(&reply.received));
+        let printed = all.map(|bytes| bytes.len());
         printed.chain(self.files.values().map(Node::size)).sum()
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::{
-    Behaviour, FilePath, Input, Node, Reply, Status,
+    Behaviour, Bytes, FilePath, Input, Node, Reply, Status,
     compare::{Expectation, Place},
 };
 
@@ -14,6 +14,8 @@ pub struct Observer<'a> {
     before: BTreeMap<FilePath, Node>,
     behaviour: Behaviour,
     streams: [Vec<u8>; 2],
+    screens: Vec<Bytes>,
+    received: Vec<Bytes>,
     file: Option<(FilePath, Node, Vec<u8>)>,
     expectation: Option<&'a mut Expectation>,
 }
@@ -21,8 +23,8 @@ pub struct Observer<'a> {
 impl<'a> Observer<'a> {
     /// One that keeps every byte.
     pub fn new(input: &Input) -> Self {
-        let (behaviour, streams) = Default::default();
-        Self { before: input.tree(), behaviour, streams, file: None, expectation: None }
+        let (behaviour, streams, screens, received) = Default::default();
+        Self { before: input.tree(), behaviour, streams, screens, received, file: None, expectation: None }
     }
 
     /// One that compares as it goes, and keeps of long content only what [`Expectation::settle`] needs.
@@ -40,10 +42,21 @@ impl<'a> Observer<'a> {
         }
     }
 
+    /// Its terminal showed this.
+    pub fn showed(&mut self, screen: Bytes) {
+        self.screens.push(screen);
+    }
+
+    /// It sent this message over the loopback.
+    pub fn sent(&mut self, message: Bytes) {
+        self.received.push(message);
+    }
+
     /// The current step ended.
     pub fn ended(&mut self, status: Status) {
         let [stdout, stderr] = std::mem::take(&mut self.streams);
-        self.behaviour.replies.push(Reply::new(status, stdout, stderr));
+        let (screens, received) = (std::mem::take(&mut self.screens), std::mem::take(&mut self.received));
+        self.behaviour.replies.push(Reply { screens, received, ..Reply::new(status, stdout, stderr) });
     }
 
     /// This stands at `path` after the last step. The content of a regular file is given apart.

@@ -21,6 +21,7 @@ mod manifests;
 mod model;
 mod programs;
 mod pytest;
+mod scenes;
 mod scrub;
 mod search;
 mod verify;

@@ -16,6 +16,7 @@ use crate::{
     job::Jobs,
     pipe::{Drain, Feed},
     protocol::{Case, CaseResult, Ending, FILE_TIME, Files, Invocation, Limit, Part, Response},
+    scene,
     spawn::Streams,
     tree::{self, Quota, Walk, Writer},
 };
@@ -26,25 +27,27 @@ const PARCEL: u64 = 256 << 10;
 const ROUND: Duration = Duration::from_millis(40);
 
 /// What is left of a case's limits over all of its steps, and the most memory that one took.
-struct Allowance {
-    clock: Clock,
-    output: u64,
-    count_edges: bool,
-    peak_memory: u64,
+pub struct Allowance {
+    pub clock: Clock,
+    pub output: u64,
+    pub count_edges: bool,
+    pub peak_memory: u64,
 }
 
 /// The parts that wait to be sent.
-struct Outbox<'a> {
+pub struct Outbox<'a> {
     host: &'a mut Host,
     parts: Vec<Part>,
     size: usize,
 }
 
 impl Outbox<'_> {
-    fn add(&mut self, part: Part) -> Result<()> {
+    pub fn add(&mut self, part: Part) -> Result<()> {
         self.size += size_of::<Part>()
             + match &part {
-                Part::Printed { bytes, .. } | Part::Content(bytes) => bytes.len(),
+                Part::Printed { bytes, .. } | Part::Content(bytes) | Part::Screen(bytes) | Part::Received(bytes) => {
+                    bytes.len()
+                }
                 Part::Found { entry, .. } => entry.path.len(),
                 Part::Ended(_) => 0,
             };
@@ -89,8 +92,12 @@ fn run(jobs: &mut Jobs, host: &mut Host, case: Case) -> Result<CaseResult> {
         peak_memory: 0,
     };
     let cpus = case.one_cpu.then(confine::hold_to_one_cpu).transpose()?;
-    for (invocation, stdin) in case.steps {
-        match run_step(jobs, &invocation, stdin, &mut allowance, &mut outbox)? {
+    for (invocation, stdin, scene) in case.steps {
+        let ending = match scene {
+            Some(scene) => scene::run(jobs, (invocation, stdin, *scene), &mut allowance, &mut outbox)?,
+            None => run_step(jobs, &invocation, stdin, &mut allowance, &mut outbox)?,
+        };
+        match ending {
             Ending::Finished(status) => outbox.add(Part::Ended(status))?,
             Ending::Stopped(limit) => {
                 result.limit = Some(limit);

@@ -86,7 +86,7 @@ fn terminal(size: Size) -> Result<(Wiring, [OwnedFd; 3])> {
     Ok((wiring, [copy(&pair.slave)?, copy(&pair.slave)?, copy(&pair.slave)?]))
 }
 
-fn window(size: Size) -> Winsize {
+pub fn window(size: Size) -> Winsize {
     Winsize { ws_row: size.rows, ws_col: size.cols, ws_xpixel: 0, ws_ypixel: 0 }
 }
 

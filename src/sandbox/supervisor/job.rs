@@ -82,13 +82,20 @@ impl Jobs {
 impl<'a> Job<'a> {
     /// Sleeps until one of `interest` is ready or there is something to check. Returns the ending once
     /// no process is left.
-    pub fn wait<'fd>(&mut self, mut interest: Vec<PollFd<'fd>>) -> Result<Option<Ending>>
+    pub fn wait<'fd>(&mut self, interest: Vec<PollFd<'fd>>) -> Result<Option<Ending>>
+    where
+        'a: 'fd,
+    {
+        self.wait_up_to(Duration::MAX, interest)
+    }
+
+    pub fn wait_up_to<'fd>(&mut self, most: Duration, mut interest: Vec<PollFd<'fd>>) -> Result<Option<Ending>>
     where
         'a: 'fd,
     {
         interest.push(PollFd::new(self.jobs.exits.as_fd(), PollFlags::POLLIN));
         interest.push(PollFd::new(host::incoming(), PollFlags::empty()));
-        let pause = self.next_look.saturating_duration_since(Instant::now()) + Duration::from_micros(999);
+        let pause = self.next_look.saturating_duration_since(Instant::now()).min(most) + Duration::from_micros(999);
         match poll(&mut interest, PollTimeout::try_from(pause).unwrap_or(PollTimeout::MAX)) {
             Err(Errno::EINTR) => return Ok(None),
             result => result.doing("waiting for the program")?,
@@ -111,14 +118,27 @@ impl<'a> Job<'a> {
         if Instant::now() < self.next_look { Ok(None) } else { self.look() }
     }
 
+    pub fn has_exited(&self) -> bool {
+        self.exited.is_some()
+    }
+
+    /// Signals the program itself, which has not been collected.
+    pub fn signal(&self, number: i32) -> Result<()> {
+        Signal::try_from(number).and_then(|signal| kill(self.pid, signal)).doing("signalling the program")
+    }
+
+    pub fn kill(&self) -> Result<()> {
+        // From PID 1 this reaches every process, and no fork slips past it.
+        match kill(Pid::from_raw(-1), Signal::SIGKILL) {
+            Err(Errno::ESRCH) => Ok(()),
+            result => result.doing("ending the program's processes"),
+        }
+    }
+
     /// Kills every process, and gives the ending. A limit that was passed outranks how the program ended.
     pub fn stop(&mut self, limit: Option<Limit>) -> Result<Ending> {
         let (limits, mut killed) = (&self.jobs.limits, 0);
-        // From PID 1 this reaches every process, and no fork slips past it.
-        match kill(Pid::from_raw(-1), Signal::SIGKILL) {
-            Err(Errno::ESRCH) => {}
-            result => result.doing("ending the program's processes")?,
-        }
+        self.kill()?;
         while self.reap(0)?.is_some() {
             killed += 1;
         }

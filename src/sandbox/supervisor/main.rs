@@ -20,6 +20,7 @@ mod oom;
 mod pipe;
 #[path = "../protocol.rs"]
 mod protocol;
+mod scene;
 mod scratch;
 mod seccomp;
 mod spawn;

@@ -30,7 +30,7 @@ const BUSY_WAITS: (u32, Duration) = (2000, Duration::from_millis(5));
 
 /// The descriptors that a program starts with.
 pub struct Streams<'a> {
-    /// Standard input, output and error. When the first is a terminal, it becomes the controlling one.
+    /// Standard input, output and error. When the second is a terminal, it becomes the controlling one.
     pub standard: [BorrowedFd<'a>; 3],
     pub is_terminal: bool,
     pub edges: Option<BorrowedFd<'a>>,
@@ -101,7 +101,7 @@ fn prepare(streams: &Streams, dir: &CStr, setting: Setting) -> nix::Result<()> {
     }
     if streams.is_terminal {
         // SAFETY: this ioctl takes an integer.
-        Errno::result(unsafe { libc::ioctl(libc::STDIN_FILENO, libc::TIOCSCTTY, 0) })?;
+        Errno::result(unsafe { libc::ioctl(libc::STDOUT_FILENO, libc::TIOCSCTTY, 0) })?;
     }
     unistd::chdir(dir)?;
     SigSet::empty().thread_set_mask()?;

@@ -20,11 +20,11 @@ fn processes() -> Result<impl Iterator<Item = PathBuf>> {
 }
 
 /// A file of /proc, or nothing when its process has gone. A process's name need not be UTF-8.
-fn read(path: &Path) -> String {
+pub fn read(path: &Path) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
 
-fn field(text: &str, name: &str) -> Option<u64> {
+pub fn field(text: &str, name: &str) -> Option<u64> {
     text.lines().find_map(|line| line.strip_prefix(name))?.split_whitespace().next()?.parse().ok()
 }
 
@@ -55,11 +55,16 @@ pub fn passed_limit(limits: &Limits) -> Result<Option<Limit>> {
     Ok((processes.iter().zip(resident).map(share).sum::<u64>() > limits.memory).then_some(Limit::Memory))
 }
 
+/// The /proc folder of each of their threads.
+pub fn threads() -> Result<impl Iterator<Item = PathBuf>> {
+    let folders = processes()?.filter_map(|process| fs::read_dir(process.join("task")).ok());
+    Ok(folders.flatten().flatten().map(|thread| thread.path()))
+}
+
 /// Whether any thread is running, ready to run, or waiting for the disk.
 pub fn any_busy() -> Result<bool> {
-    let mut threads = processes()?.filter_map(|process| fs::read_dir(process.join("task")).ok()).flatten().flatten();
-    Ok(threads.any(|thread| {
-        read(&thread.path().join("stat")).rsplit_once(") ").is_some_and(|(_, state)| state.starts_with(['R', 'D']))
+    Ok(threads()?.any(|thread| {
+        read(&thread.join("stat")).rsplit_once(") ").is_some_and(|(_, state)| state.starts_with(['R', 'D']))
     }))
 }
 

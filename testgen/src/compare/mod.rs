@@ -12,7 +12,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use similar::{Algorithm, ChangeTag};
 
-use crate::{Behaviour, FilePath, Input, Node, text};
+use crate::{
+    Behaviour, Bytes, FilePath, Input, Node,
+    scene::{Scene, screen},
+    text,
+};
 
 const CONTEXT_LINES: usize = 2;
 /// Lines of each side that are aligned, from the first that differs.
@@ -36,6 +40,10 @@ pub enum Channel {
     Stderr,
     /// A file created, changed or removed.
     File,
+    /// What a terminal shows.
+    Screen,
+    /// What is sent over the loopback.
+    Network,
 }
 
 /// One place where a program did not do what was expected.
@@ -46,7 +54,7 @@ pub struct Difference {
     pub channel: Channel,
     /// The same for people, with the step or the path.
     pub place: String,
-    /// An escaped excerpt: `-` starts an expected line and `+` an actual one.
+    /// An escaped excerpt: `-` starts an expected line and `+` an actual one. Screens stand side by side.
     pub diff: String,
 }
 
@@ -100,6 +108,14 @@ fn differences_from(expected: &Behaviour, actual: &Behaviour, starts: &BTreeMap<
         if old.stderr != new.stderr {
             note(Channel::Stderr, place("stderr"), &|| diff_bytes(&old.stderr, &new.stderr, start(true)));
         }
+        if let Some((at, sides)) = first_unlike(&old.screens, &new.screens) {
+            let name = if at == 0 { "screen at the start".into() } else { format!("screen after key {at}") };
+            note(Channel::Screen, place(&name), &|| diff_items(sides, "the program had ended", screen::side_by_side));
+        }
+        if let Some((at, sides)) = first_unlike(&old.received, &new.received) {
+            let diff = || diff_items(sides, "not sent", |old, new| diff_bytes(old, new, Position::default()));
+            note(Channel::Network, place(&format!("network message {}", at + 1)), &diff);
+        }
     }
     for path in expected.files.keys().chain(actual.files.keys()).collect::<BTreeSet<_>>() {
         let (old, new) = (expected.files.get(path), actual.files.get(path));
@@ -108,6 +124,55 @@ fn differences_from(expected: &Behaviour, actual: &Behaviour, starts: &BTreeMap<
         }
     }
     found
+}
+
+pub(crate) fn first_unlike<'a>(old: &'a [Bytes], new: &'a [Bytes]) -> Option<(usize, [Option<&'a Bytes>; 2])> {
+    (0..old.len().max(new.len())).map(|at| (at, [old.get(at), new.get(at)])).find(|(_, [old, new])| old != new)
+}
+
+/// One that is missing is shown as empty, with a line that says why.
+fn diff_items([old, new]: [Option<&Bytes>; 2], absence: &str, diff: impl Fn(&[u8], &[u8]) -> String) -> String {
+    let absent = [('-', old), ('+', new)].into_iter().filter(|(_, side)| side.is_none());
+    let [old, new] = [old, new].map(|side| side.map_or(&[][..], |bytes| bytes));
+    absent.map(|(sign, _)| format!("{sign}({absence})\n")).chain([diff(old, new)]).collect()
+}
+
+/// A line for the terminal, and for each party with each of its first messages.
+pub fn describe_scene(scene: &Scene) -> Vec<String> {
+    let mut lines = Vec::new();
+    let script = |what: &'static str, messages: &[Bytes]| -> Vec<String> {
+        let more = (messages.len() > SHOWN_PLACES).then(|| format!("  … and {} more", messages.len() - SHOWN_PLACES));
+        messages
+            .iter()
+            .take(SHOWN_PLACES)
+            .map(|message| format!("  {what}: \"{}\"", excerpt(message, 0)))
+            .chain(more)
+            .collect()
+    };
+    if let Some(terminal) = &scene.terminal {
+        let keys: Vec<_> = terminal.keys.iter().map(|key| key.spelling().replace(' ', "<Space>")).collect();
+        let typed =
+            if keys.is_empty() { String::new() } else { format!(", keys: {}", excerpt(keys.join(" ").as_bytes(), 0)) };
+        lines.push(format!("terminal: {}x{}{typed}", terminal.cols, terminal.rows));
+    }
+    if let Some(peer) = &scene.peer {
+        lines.push(format!("peer: {} on port {}", peer.protocol.name(), peer.port));
+        lines.extend(script(
+            "greeting",
+            if peer.greeting.is_empty() { &[] } else { std::slice::from_ref(&peer.greeting) },
+        ));
+        lines.extend(script("reply", &peer.replies));
+    }
+    if let Some(server) = &scene.server {
+        lines.push(format!(
+            "server: {} on port {}, then signal {}",
+            server.protocol.name(),
+            server.port,
+            server.signal as u8
+        ));
+        lines.extend(script("request", &server.requests));
+    }
+    lines
 }
 
 /// The input for reading, as escaped lines: its files, then each command of `program` with its stdin.
@@ -128,6 +193,7 @@ pub fn describe(program: &str, input: &Input) -> String {
         if !step.stdin.is_empty() {
             lines.push(format!("  stdin: \"{}\"", excerpt(&step.stdin, 0)));
         }
+        lines.extend(describe_scene(&step.scene).iter().map(|line| format!("  {line}")));
     }
     lines.join("\n") + "\n"
 }

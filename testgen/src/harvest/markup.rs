@@ -6,11 +6,12 @@ use regex::Regex;
 
 use super::{Document, pattern};
 
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m"));
+static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m|.\x08"));
 static ROFF_TITLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\.(TH|Dt) "));
 static ROFF_ESCAPE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\\(f\(..|f\[\w*\]|f.|s[-+]?\d|[&|^,/c])"));
 static EMPHASIS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b_([A-Za-z][A-Za-z-]*)_\b"));
 
+/// Bold and underline by overstriking go too.
 pub fn without_colour(text: &str) -> String {
     COLOUR.replace_all(text, "").into_owned()
 }

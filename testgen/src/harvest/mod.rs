@@ -1,6 +1,7 @@
 //! Learns a program's interface from its help text and its docs.
 
 mod examples;
+mod keys;
 pub(crate) mod markup;
 mod operands;
 mod options;
@@ -14,7 +15,7 @@ use std::{
 
 use regex::Regex;
 
-use crate::{Bytes, Executor, Input, Step, in_parallel};
+use crate::{Bytes, Executor, Input, Step, in_parallel, scene::Key};
 pub(crate) use options::{Flag, Kind};
 
 const MAX_SUBCOMMANDS: usize = 200;
@@ -79,6 +80,7 @@ pub struct Interface {
     pub(crate) examples: Vec<Step>,
     pub(crate) variables: Vec<String>,
     pub(crate) words: Vec<String>,
+    pub(crate) keys: Vec<Key>,
     /// What the docs set as code.
     pub(crate) terms: Vec<String>,
     /// The operators that the examples' operands have between their parts.
@@ -128,6 +130,7 @@ impl Interface {
             joints: operands.flat_map(|operand| matches(&JOINT, operand, 2)).collect(),
             examples,
             variables: [&NAMED_VARIABLE, &VARIABLE].map(|kind| matches(kind, &everything, MAX_VARIABLES)).concat(),
+            keys: keys::find(&everything),
             words: matches(&WORD, &everything, MAX_WORDS),
             samples: material.samples,
             assets: material.assets,

@@ -25,7 +25,9 @@ pub use unsound::crashed;
 pub use unstable::Incidental;
 pub use vocabulary::Vocabulary;
 
-use crate::{Behaviour, Case, Executor, Input, Observation, harvest::Interface, in_parallel, mask::Masks};
+use crate::{
+    Behaviour, Case, Executor, Input, Observation, harvest::Interface, in_parallel, mask::Masks, scene::screen,
+};
 
 const BATCH: usize = 128;
 
@@ -201,11 +203,13 @@ impl Trial {
     }
 }
 
-/// All that a case expects to be printed or written, with the names of its files.
+/// All that a case expects to be printed, shown, sent or written, with the names of its files.
 fn outputs(behaviour: &Behaviour) -> impl Iterator<Item = &[u8]> {
     let streams = behaviour.replies.iter().flat_map(|reply| [&reply.stdout, &reply.stderr]);
     let files = behaviour.files.iter().flat_map(|(path, node)| [path.relative()].into_iter().chain(node.content()));
-    streams.chain(files).map(|bytes| &bytes[..])
+    let received = behaviour.replies.iter().flat_map(|reply| &reply.received);
+    let shown = behaviour.replies.iter().flat_map(|reply| &reply.screens).flat_map(|shown| screen::pieces(shown));
+    streams.chain(files).chain(received).map(|bytes| &bytes[..]).chain(shown.map(|(text, _)| text))
 }
 
 fn is_given(case: &Case, text: &[u8]) -> bool {

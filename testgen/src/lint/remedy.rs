@@ -18,12 +18,14 @@ const MAX_CASES: usize = 500;
 const MAX_SIZE: usize = 256 << 10;
 
 /// The usual kinds of changing text, the longer ahead of their parts.
-const USUAL: [(&str, &str); 8] = [
+const USUAL: [(&str, &str); 10] = [
     ("uuid", r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"),
     ("timestamp", r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d([.,]\d+)?"),
     ("timestamp", r"[A-Z][a-z]{2},? [A-Z][a-z]{2} [ \d]\d \d\d:\d\d:\d\d( UTC)? \d{4}"),
+    ("http-date", r"[A-Z][a-z]{2}, \d\d [A-Z][a-z]{2} \d{4} \d\d:\d\d:\d\d GMT"),
     ("date", r"\d{4}[-/]\d\d[-/]\d\d"),
     ("time", r"\b\d\d:\d\d(:\d\d([.,]\d+)?)?"),
+    ("ephemeral-port", r"(:|\bport )[3-6]\d{4}\b"),
     ("epoch", r"\b[12]\d{9}(\.?\d+)?\b"),
     ("duration", r"\b\d+(\.\d+)? ?(ns|µs|us|ms|s|sec|seconds)\b"),
     ("address", r"\b0x[0-9a-f]{6,16}\b"),

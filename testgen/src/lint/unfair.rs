@@ -227,6 +227,8 @@ fn are_alike((one, its_name): (&Behaviour, &[u8]), (other, other_name): (&Behavi
         && one.replies.iter().zip(&other.replies).all(|(a, b)| {
             a.status == b.status
                 && same(&a.stdout, &b.stdout)
+                && same(&a.screens.concat(), &b.screens.concat())
+                && same(&a.received.concat(), &b.received.concat())
                 && starts_alike(&complaint(&a.stderr), &complaint(&b.stderr))
         })
 }

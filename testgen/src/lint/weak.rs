@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Category, Rule, Settings, Tripped, outputs};
-use crate::{Case, Origin, Step};
+use crate::{Case, Origin, Reply, Step, scene::screen};
 
 /// The share of the score that one reply may make up among generated cases.
 const COMMON_PERCENT: usize = 5;
@@ -18,11 +18,23 @@ pub const ECHOES_ARGS: Rule = rule("dummy_echoes_args", "a program that echoes i
 pub const MASKED: Rule = rule("masked", "the masks leave no letter or digit to check");
 pub const COMMON_REPLY: Rule = rule("common_reply", "the same reply already makes up 5% of the score");
 
+/// Whether a program that only prints this gives the reply. A terminal also echoes what is typed.
+fn is_given_by(step: &Step, reply: &Reply, printed: &[u8]) -> bool {
+    let typed: Vec<u8> = step.scene.keys().iter().flat_map(|key| key.sent(false).into_bytes()).collect();
+    let is_typed = |byte: &u8| b"^ \n".contains(byte) || typed.contains(byte) || typed.contains(&(byte ^ 0x40));
+    let is_echo = |shown: &[u8]| !screen::has_style(shown) && screen::plain(shown).iter().all(is_typed);
+    match step.scene.terminal {
+        _ if !reply.received.iter().all(|message| message.is_empty()) => false,
+        None => reply.stderr.is_empty() && reply.stdout[..] == *printed,
+        Some(_) => reply.screens.iter().all(|shown| screen::shows_only(shown, printed) || is_echo(shown)),
+    }
+}
+
 pub fn examine(settings: &Settings, case: &Case) -> Tripped {
     let passes = |dummy: &dyn Fn(&Step) -> Vec<u8>| {
         let mut steps = case.input.steps.iter().zip(&case.expect.replies);
         case.expect.files.is_empty()
-            && steps.all(|(step, reply)| reply.stderr.is_empty() && reply.stdout == settings.masks.cover(&dummy(step)))
+            && steps.all(|(step, reply)| is_given_by(step, reply, &settings.masks.cover(&dummy(step))))
     };
     let echo = |step: &Step| step.args.iter().map(|arg| &arg[..]).collect::<Vec<_>>().join(&b' ');
     let is_silent = passes(&|_| Vec::new());
@@ -41,7 +53,12 @@ pub fn common_replies(cases: &[Case]) -> Vec<Tripped> {
     let mut groups = HashMap::<_, Vec<_>>::new();
     for (at, case) in cases.iter().enumerate().filter(|(_, case)| case.scored && case.origin == Origin::Generated) {
         // A dummy that always prints the same passes any number of such steps.
-        let mut printed: Vec<_> = case.expect.replies.iter().map(|reply| (&reply.stdout, &reply.stderr)).collect();
+        let mut printed: Vec<_> = case
+            .expect
+            .replies
+            .iter()
+            .map(|reply| (&reply.stdout, &reply.stderr, &reply.screens, &reply.received))
+            .collect();
         printed.dedup();
         groups.entry((printed, &case.expect.files)).or_default().push(at);
     }

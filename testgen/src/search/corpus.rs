@@ -36,6 +36,7 @@ pub struct Cost {
     /// What ran leaves no trace, so a fault in it would not show.
     is_silent: bool,
     pub is_binary: bool,
+    has_terminal: bool,
     /// The order of its size.
     size: u32,
 }
@@ -101,6 +102,9 @@ pub struct Corpus {
     parents: Vec<usize>,
     next: usize,
     known: usize,
+    /// The first key that has not been considered for a terminal.
+    untried: usize,
+    is_networked: bool,
     bytes: usize,
     owners: HashMap<Feature, usize>,
     edges: HashSet<u32>,
@@ -111,6 +115,7 @@ pub struct Corpus {
 impl Corpus {
     /// Adds an input that the suite has already.
     pub fn know(&mut self, interface: &Interface, input: &Input, run: &Observation) {
+        self.is_networked |= input.is_networked();
         let blank = Observation::default();
         let run = if is_usable(run) { run } else { &blank };
         self.variety.weigh(interface, input, run);
@@ -157,7 +162,9 @@ impl Corpus {
             (.., false) => 4,
             _ => 12,
         };
-        let price = novelty * if cost.fails { 3 } else { 1 };
+        // Most of what a program does on the network is out of reach of an input that is not on it.
+        let is_aside = self.is_networked && !input.is_networked();
+        let price = novelty * if cost.fails { 3 } else { 1 } * if is_aside { 16 } else { 1 };
         let entry = Entry { reason, cost, owned: won.len(), price, spent: 2 * price, ..Entry::parent(&input, run) };
         self.parents.extend((reason != Reason::Reserve).then_some(key));
         (self.next, self.bytes) = (key + 1, self.bytes + entry.input.size());
@@ -196,6 +203,18 @@ impl Corpus {
         lacking.into_iter().take(most).map(|(key, _)| *key).collect()
     }
 
+    /// The keys of the next few entries of one step on pipes.
+    pub fn untried_on_terminal(&mut self, most: usize) -> Vec<usize> {
+        let is_fit = |entry: &Entry| match &entry.input.steps[..] {
+            [step] => step.scene.terminal.is_none() && step.scene.server.is_none() && entry.reason != Reason::Reserve,
+            _ => false,
+        };
+        let fit = self.entries.range(self.untried..).filter(|(_, entry)| is_fit(entry));
+        let keys: Vec<_> = fit.map(|(key, _)| *key).take(most).collect();
+        self.untried = keys.last().map_or(self.untried, |last| last + 1);
+        keys
+    }
+
     pub fn set_hints(&mut self, key: usize, hints: Hints) {
         self.entries.entry(key).and_modify(|entry| entry.hints = Some(hints));
     }
@@ -224,5 +243,11 @@ impl Corpus {
 
 fn cost(input: &Input, run: &Observation) -> Cost {
     let (fails, is_silent) = (!run.behaviour.succeeded(), run.behaviour.size() == 0 && run.behaviour.files.is_empty());
-    Cost { fails, is_silent, is_binary: !input.is_text(), size: input.size().max(64).ilog2() }
+    Cost {
+        fails,
+        is_silent,
+        is_binary: !input.is_text(),
+        has_terminal: input.has_terminal(),
+        size: input.size().max(64).ilog2(),
+    }
 }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::values::{ODD_NUMBERS, SMALL_NUMBERS};
-use crate::{Input, Observation, harvest::Interface};
+use crate::{Bytes, Input, Observation, harvest::Interface};
 
 /// Inputs kept for their output alone. They keep their arguments and output, so they must be small as they are.
 const MAX_VARIED: usize = 900;
@@ -16,6 +16,8 @@ const MAX_VARIED_ARGS: usize = 6;
 const MAX_ERRORS: usize = 120;
 const PER_OPTION: u32 = 12;
 const PER_PAIR: u32 = 2;
+/// With fewer keys than this, each pair of them earns an answer too.
+const FEW_KEYS: usize = 24;
 
 /// An edge, and the rough number of times that it was taken.
 pub type Feature = (u32, u8);
@@ -55,6 +57,8 @@ pub struct Variety {
     paths: HashSet<u64>,
     wanted: usize,
     binary: usize,
+    /// Those on a terminal, with no key.
+    printouts: usize,
 }
 
 impl Variety {
@@ -73,6 +77,11 @@ impl Variety {
         if self.answers.contains(&answer) || (!is_text && 8 * self.binary > self.answers.len()) {
             return Novelty::None;
         }
+        // An ordinary program's answers are better seen whole, on a pipe.
+        let is_printout = input.has_terminal() && input.steps.iter().all(|step| step.scene.keys().is_empty());
+        if is_printout && 6 * self.printouts > self.wanted + 60 {
+            return Novelty::None;
+        }
         let traits = traits(interface, input);
         let has_room = |(key, quota): &(u64, u32)| self.uses.get(key).is_none_or(|uses| uses < quota);
         let novelty = if self.wanted < MAX_VARIED && traits.iter().any(has_room) {
@@ -85,6 +94,7 @@ impl Variety {
             return Novelty::None;
         };
         self.binary += usize::from(!is_text);
+        self.printouts += usize::from(is_printout);
         self.answers.insert(answer);
         novelty
     }
@@ -97,6 +107,7 @@ impl Variety {
 
 /// The last step's options and subcommand, alone and in pairs, each with its quota of answers. An option
 /// with a value that its description names counts as one more, as does one with a boundary value, and each earlier step's subcommand.
+/// So does the last key, and the kinds of its scripted messages.
 fn traits(interface: &Interface, input: &Input) -> Vec<(u64, u32)> {
     let subcommands =
         input.steps.iter().filter_map(|step| interface.subcommand(step)?.1.path.last().map(String::as_str));
@@ -119,12 +130,24 @@ fn traits(interface: &Interface, input: &Input) -> Vec<(u64, u32)> {
     if names.len() == 1 {
         traits.push((0, 2 * PER_OPTION));
     }
+    let Some(scene) = input.steps.last().map(|step| &step.scene).filter(|scene| !scene.is_empty()) else {
+        return traits;
+    };
+    traits.iter_mut().for_each(|(key, _)| *key = hash((*key, scene.terminal.is_some(), scene.is_networked())));
+    traits.extend(scene.keys().last().map(|key| (hash(key), PER_OPTION / 2)));
+    traits
+        .extend(scene.keys().last_chunk::<2>().filter(|_| interface.keys.len() < FEW_KEYS).map(|pair| (hash(pair), 1)));
+    // A method or a status.
+    let kind = |message: &Bytes| {
+        hash(message.split(|byte| *byte == b' ').find(|word| !word.starts_with(b"HTTP/")).filter(|word| word.len() < 8))
+    };
+    traits.push((hash(scene.messages().map(kind).take(3).collect::<Vec<_>>()), PER_PAIR));
     traits
 }
 
 /// The statuses, with the documented words of each first message; what a message quotes drops out.
 fn error_kind(interface: &Interface, run: &Observation) -> u64 {
-    let failed = run.behaviour.replies.iter().find(|reply| reply.status != crate::Status::Exit(0));
+    let failed = run.behaviour.replies.iter().find(|reply| !reply.succeeded());
     hash(failed.map(|reply| {
         let line = reply.stderr.split(|&byte| byte == b'\n').next().unwrap_or_default();
         let own =

@@ -12,6 +12,7 @@ mod hunt;
 mod mutate;
 mod seeds;
 mod select;
+mod terminal;
 mod values;
 
 use std::{
@@ -92,16 +93,21 @@ impl<'a, E: Executor> Search<'a, E> {
             batch.iter().zip(&runs).for_each(|(input, run)| corpus.know(interface, input, run));
         }
         let mut source = Source::new(interface, seed);
-        Ok(Self {
+        let mut seeds = seeds::all(&mut source);
+        seeds.put_first(seeds::of_networked(&mut source, known));
+        let mut search = Self {
             program,
-            seeds: seeds::all(&mut source),
+            seeds,
             odds: Odds::new(),
             source,
             corpus,
             execs: 0,
             stop: None,
             known: known.iter().map(Input::id).collect(),
-        })
+        };
+        let has_keys = |input: &&Input| input.steps.last().is_some_and(|step| !step.scene.keys().is_empty());
+        known.iter().find(has_keys).into_iter().for_each(|input| search.notice_full_screen(input));
+        Ok(search)
     }
 
     /// Once `flag` is set, exploring ends and nothing more is shrunk.
@@ -130,6 +136,7 @@ impl<'a, E: Executor> Search<'a, E> {
             }
             if in_time() {
                 self.gather_hints()?;
+                self.try_terminals()?;
             }
             report(self.progress());
         }

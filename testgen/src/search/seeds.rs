@@ -2,10 +2,14 @@
 
 use std::collections::HashSet;
 
-use super::values::{SMALL_NUMBERS, Source, TEXTS, attach, is_contained};
+use super::{
+    mutate::keys,
+    values::{SMALL_NUMBERS, Source, TEXTS, attach, is_contained},
+};
 use crate::{
-    Bytes, Input, Step,
-    harvest::{Document, Interface, Kind},
+    Bytes, Input, Node, Step,
+    harvest::{Document, Flag, Interface, Kind},
+    scene::Terminal,
 };
 
 const MAX_KINDS: usize = 8;
@@ -25,6 +29,10 @@ impl Seeds {
     pub fn take(&mut self, size: usize) -> Vec<Input> {
         let (list, count) = if self.first.is_empty() { (&mut self.rest, size / 3) } else { (&mut self.first, size) };
         list.drain(list.len().saturating_sub(count)..).rev().collect()
+    }
+
+    pub fn put_first(&mut self, inputs: Vec<Input>) {
+        self.first.extend(inputs);
     }
 
     pub fn are_interleaved(&self) -> bool {
@@ -90,6 +98,48 @@ pub fn all(source: &mut Source) -> Seeds {
         list.retain(|seed| is_contained(interface, seed) && seen.insert(seed.id()));
     }
     Seeds { first, rest: seeds }
+}
+
+/// Each key alone, and after the screen has moved on, in a document that is longer and wider than the screen.
+pub fn of_keys(source: &mut Source, found: &Input) -> Vec<Input> {
+    let line = |number: usize| format!("line {number}{}\n", " the quick brown fox".repeat(number % 4));
+    let (long, mut base) = (Bytes::from((1..=60).map(line).collect::<String>()), found.clone());
+    let files = base.files.values_mut().filter_map(Node::content_mut);
+    files
+        .chain(base.steps.iter_mut().map(|step| &mut step.stdin))
+        .filter(|text| !text.is_empty())
+        .for_each(|text| *text = long.clone());
+    let (usual, mut seeds): (Vec<_>, _) = (keys::usual().collect(), Vec::new());
+    let onward: Vec<_> = usual.iter().filter(|key| key.spelling().ends_with("Down>")).cloned().collect();
+    for key in source.interface.keys.iter().chain(&usual) {
+        for (start, before) in [(found, &[][..]), (&base, &[]), (&base, &onward)] {
+            let mut input = start.clone();
+            let keys = [before, std::slice::from_ref(key)].concat();
+            input
+                .steps
+                .last_mut()
+                .into_iter()
+                .for_each(|step| step.scene.terminal = Some(Terminal { cols: 40, rows: 12, keys: keys.clone() }));
+            seeds.extend(is_contained(source.interface, &input).then_some(input));
+        }
+    }
+    source.rng.shuffle(&mut seeds);
+    seeds
+}
+
+/// Each option once on a known input that uses the network, without which such a program does little.
+pub fn of_networked(source: &mut Source, known: &[Input]) -> Vec<Input> {
+    let (interface, networked) =
+        (source.interface, known.iter().filter(|input| input.is_networked()).collect::<Vec<_>>());
+    let with = |flag: &Flag| {
+        let mut input = (*source.rng.choice(&networked)?).clone();
+        let value = flag.takes_value.then(|| source.value(Some(flag), &mut input));
+        let step = input.steps.iter_mut().rfind(|step| step.scene.is_networked())?;
+        let at = interface.subcommand(step).map_or(0, |(named, _)| named.end);
+        step.args.splice(at..at, [flag.name().into()].into_iter().chain(value));
+        is_contained(interface, &input).then_some(input)
+    };
+    interface.commands.iter().flat_map(|command| &command.flags).filter_map(with).collect()
 }
 
 /// The document on standard input, and as a file operand.

@@ -126,11 +126,13 @@ pub const TEXTS: &[&[u8]] = &[
 pub struct Source<'a> {
     pub interface: &'a Interface,
     pub rng: Rng,
+    /// Whether the program has been seen to draw a screen and wait for keys.
+    pub is_full_screen: bool,
 }
 
 impl<'a> Source<'a> {
     pub fn new(interface: &'a Interface, seed: u64) -> Self {
-        Self { interface, rng: Rng::with_seed(seed) }
+        Self { interface, rng: Rng::with_seed(seed), is_full_screen: false }
     }
 
     pub fn one_in(&mut self, n: u32) -> bool {

@@ -39,8 +39,10 @@ fn loose_parts<'a>(input: &'a Input) -> Vec<(&'a Bytes, Range<usize>, bool)> {
         _ => 0,
     };
     let content = |text: &'a Bytes| (text, 0..text.len() - usize::from(text.ends_with(b"\n")), true);
+    // Cutting an HTTP message would break its framing.
     let steps = input.steps.iter().flat_map(|step| {
-        step.args.iter().map(|arg| (arg, of_arg(arg)..arg.len(), false)).chain([content(&step.stdin)])
+        let messages = step.scene.messages().map(|message| (message, 0..0, false));
+        step.args.iter().map(|arg| (arg, of_arg(arg)..arg.len(), false)).chain([content(&step.stdin)]).chain(messages)
     });
     steps.chain(input.files.values().filter_map(Node::content).map(content)).collect()
 }
@@ -146,7 +148,8 @@ pub fn drop_column(input: &Input, number: usize) -> Option<Input> {
         (0..if width > 1 { width.min(FEW) } else { 0 }).rev().map(move |column| (*delimiter, column))
     });
     let ((delimiter, column), mut smaller) = (columns.nth(number)?, input.clone());
-    for (text, (.., is_content)) in smaller.texts_mut().zip(loose_parts(input)) {
+    let texts = smaller.texts_mut().zip(loose_parts(input));
+    for (text, (.., is_content)) in texts.filter(|(_, (_, loose, _))| !loose.is_empty()) {
         let without_column = |line: &[u8]| {
             let mut cells: Vec<_> = line.split(|byte| *byte == delimiter).collect();
             cells.drain(column.min(cells.len())..(column + 1).min(cells.len()));

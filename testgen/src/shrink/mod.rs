@@ -10,6 +10,9 @@ pub type Cuts = fn(&Input, usize) -> Option<Input>;
 /// Coarse cuts come first, since each one that holds saves many fine ones.
 pub const ALL: &[Cuts] = &[
     drop_step,
+    drop_terminal,
+    drop_key,
+    drop_message,
     make_printable,
     drop_file,
     drop_variable,
@@ -26,8 +29,8 @@ pub const ALL: &[Cuts] = &[
 /// Takes away only whole files, variables and contents.
 pub const TIDY: &[Cuts] = &[drop_file, drop_variable, cut::<1>];
 
-/// Takes away only what picks a feature of the program: steps, variables and arguments.
-pub const CHOICES: &[Cuts] = &[drop_step, drop_variable, drop_args::<2>, drop_args::<1>];
+/// Takes away only what picks a feature of the program: steps, keys, variables and arguments.
+pub const CHOICES: &[Cuts] = &[drop_step, drop_terminal, drop_key, drop_variable, drop_args::<2>, drop_args::<1>];
 
 /// For after [`ALL`].
 pub const FINE: &[Cuts] = &[
@@ -73,6 +76,35 @@ fn drop_step(input: &Input, number: usize) -> Option<Input> {
         input.steps.remove(number);
         input
     })
+}
+
+fn drop_terminal(input: &Input, number: usize) -> Option<Input> {
+    let mut smaller = input.clone();
+    smaller.steps.get_mut(number).filter(|_| input.has_terminal())?.scene.terminal = None;
+    Some(smaller)
+}
+
+/// Drops one of all the items in `lists`, the last first.
+fn drop_from<'a, T: 'a>(lists: impl Iterator<Item = &'a mut Vec<T>>, mut number: usize) -> Option<()> {
+    for list in lists {
+        match number.checked_sub(list.len()) {
+            Some(rest) => number = rest,
+            None => return Some(drop(list.remove(list.len() - 1 - number))),
+        }
+    }
+    None
+}
+
+fn drop_key(input: &Input, number: usize) -> Option<Input> {
+    let mut smaller = input.clone();
+    let terminals = smaller.steps.iter_mut().filter_map(|step| step.scene.terminal.as_mut());
+    drop_from(terminals.map(|terminal| &mut terminal.keys), number).map(|()| smaller)
+}
+
+fn drop_message(input: &Input, number: usize) -> Option<Input> {
+    let mut smaller = input.clone();
+    let scripts = smaller.steps.iter_mut().flat_map(|step| step.scene.scripts_mut());
+    drop_from(scripts.map(|(_, script)| script), number).map(|()| smaller)
 }
 
 fn drop_file(input: &Input, number: usize) -> Option<Input> {

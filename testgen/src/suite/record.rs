@@ -6,7 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Blob, Blobs, Error};
-use crate::{Behaviour, Bytes, Case, FilePath, Input, Node, Origin, Reply, Status, Step, compare::Place};
+use crate::{
+    Behaviour, Bytes, Case, FilePath, Input, Node, Origin, Reply, Status, Step,
+    compare::Place,
+    scene::{Peer, Protocol, Scene, Server, Signal, Terminal},
+};
 
 const MAX_INLINE: usize = 64 << 10;
 
@@ -46,7 +50,33 @@ struct StepRecord {
     stdin: Content,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     env: BTreeMap<String, String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    terminal: Option<Terminal>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    peer: Option<PeerRecord>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    server: Option<ServerRecord>,
     expect: Expect,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Peer")]
+struct PeerRecord {
+    port: u16,
+    protocol: Protocol,
+    greeting: Content,
+    replies: Vec<Content>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Server")]
+struct ServerRecord {
+    port: u16,
+    protocol: Protocol,
+    requests: Vec<Content>,
+    signal: Signal,
 }
 
 /// Holds `exit` or `signal`.
@@ -59,6 +89,10 @@ struct Expect {
     signal: Option<i32>,
     stdout: Content,
     stderr: Content,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    screens: Vec<Content>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    received: Vec<Content>,
 }
 
 /// A string when valid UTF-8, else base64; past 64 KiB, the SHA-256 of a file in `blobs/`.
@@ -167,11 +201,28 @@ impl Record {
                 Status::NotStarted(_) => (None, Some(9)),
             };
             let (stdout, stderr) = (put(&reply.stdout)?, put(&reply.stderr)?);
+            let all = |list: &[Bytes]| list.iter().map(put).collect::<Result<Vec<_>, E>>();
+            let peer = |Peer { port, protocol, greeting, replies }: &Peer| {
+                Ok(PeerRecord { port: *port, protocol: *protocol, greeting: put(greeting)?, replies: all(replies)? })
+            };
+            let server = |Server { port, protocol, requests, signal }: &Server| {
+                Ok(ServerRecord { port: *port, protocol: *protocol, requests: all(requests)?, signal: *signal })
+            };
             steps.push(StepRecord {
-                args: step.args.iter().map(put).collect::<Result<_, _>>()?,
+                args: all(&step.args)?,
                 stdin: put(&step.stdin)?,
                 env: step.env.clone(),
-                expect: Expect { exit, signal, stdout, stderr },
+                terminal: step.scene.terminal.clone(),
+                peer: step.scene.peer.as_ref().map(peer).transpose()?,
+                server: step.scene.server.as_ref().map(server).transpose()?,
+                expect: Expect {
+                    exit,
+                    signal,
+                    stdout,
+                    stderr,
+                    screens: all(&reply.screens)?,
+                    received: all(&reply.received)?,
+                },
             });
         }
         Ok(Self {
@@ -203,8 +254,22 @@ impl Record {
         let mut expect =
             Behaviour { replies: Vec::new(), files: load_files(&self.expect_files, blobs, &mut expected)? };
         for (number, step) in self.steps.iter().enumerate() {
-            let args = step.args.iter().map(|arg| arg.load(blobs)).collect::<Result<_, _>>()?;
-            input.steps.push(Step { args, stdin: step.stdin.load(blobs)?, env: step.env.clone() });
+            let all = |list: &[Content]| list.iter().map(|content| content.load(blobs)).collect::<Result<Vec<_>, _>>();
+            let peer = |PeerRecord { port, protocol, greeting, replies }: &PeerRecord| {
+                Ok(Peer { port: *port, protocol: *protocol, greeting: greeting.load(blobs)?, replies: all(replies)? })
+            };
+            let server = |ServerRecord { port, protocol, requests, signal }: &ServerRecord| {
+                Ok(Server { port: *port, protocol: *protocol, requests: all(requests)?, signal: *signal })
+            };
+            let (peer, server) =
+                (step.peer.as_ref().map(peer).transpose()?, step.server.as_ref().map(server).transpose()?);
+            let scene = Scene { terminal: step.terminal.clone(), peer, server };
+            input.steps.push(Step {
+                args: all(&step.args)?,
+                stdin: step.stdin.load(blobs)?,
+                env: step.env.clone(),
+                scene,
+            });
             let status = match (step.expect.exit, step.expect.signal) {
                 (Some(code), None) => Status::Exit(code),
                 (None, Some(signal)) => Status::Signal(signal),
@@ -212,7 +277,8 @@ impl Record {
             };
             let stdout = expected(Place::Stream { step: number, is_error: false }, &step.expect.stdout)?;
             let stderr = expected(Place::Stream { step: number, is_error: true }, &step.expect.stderr)?;
-            expect.replies.push(Reply::new(status, stdout, stderr));
+            let (screens, received) = (all(&step.expect.screens)?, all(&step.expect.received)?);
+            expect.replies.push(Reply { status, stdout, stderr, screens, received });
         }
         input.validate().map_err(invalid)?;
         Ok(Case {

@@ -3,6 +3,7 @@
 mod crashes;
 mod isolation;
 mod leaks;
+mod scenes;
 mod submissions;
 mod verdicts;
 mod workspace;

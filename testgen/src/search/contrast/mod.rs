@@ -35,9 +35,11 @@ use super::{
     feedback::hash,
     is_set,
     mutate::{self, Used},
-    values,
+    seeds, values,
 };
-use crate::{Case, Executor, Input, Observation, Origin, Step, harvest::Interface, in_parallel, lint::crashed, naming};
+use crate::{
+    Case, Executor, Input, Observation, Origin, Reply, Step, harvest::Interface, in_parallel, lint::crashed, naming,
+};
 
 /// How many leads are looked into at once. It is fixed, so that the number of jobs changes nothing.
 const INQUIRIES: usize = 2;
@@ -154,6 +156,8 @@ struct Trial {
     features: Features,
     /// Those in which the original repeats itself, or `None` if the two agreed.
     symptoms: Option<Vec<Symptom>>,
+    /// The input without its terminal, if the symptoms are those of that.
+    on_pipes: Option<Input>,
     is_instrumented: bool,
 }
 
@@ -186,7 +190,8 @@ impl<E: Executor> Search<'_, E> {
         let bout = Bout { rivals, gate, interface, plan, stop, jobs: program.jobs(), start_up, started };
         let (mut tally, mut seen, mut first, mut proposed) =
             (Tally::default(), HashSet::new(), plan.first.chunks(BATCH), 0);
-        let mut repertoire = Repertoire::new(interface);
+        let (mut repertoire, mut on_terminals) = (Repertoire::new(interface), Vec::<Input>::new());
+        self.seeds.put_first(seeds::of_networked(&mut self.source, &plan.first));
         while !bout.is_stopped() && !(plan.fail_fast && !tally.causes.proofs.is_empty()) {
             let given = first.next();
             let mut batch = match (given, plan.budget) {
@@ -198,6 +203,10 @@ impl<E: Executor> Search<'_, E> {
                 _ => break,
             };
             proposed += if given.is_some() { 0 } else { batch.len() as u64 };
+            if given.is_none() {
+                batch.truncate(batch.len().saturating_sub(on_terminals.len()));
+                batch.extend(on_terminals.into_iter().map(|input| (input, 0)));
+            }
             if seen.len() >= MAX_SEEN {
                 seen.clear();
             }
@@ -206,9 +215,14 @@ impl<E: Executor> Search<'_, E> {
                 seen.insert(hash(input))
                     && if given.is_some() { plan.scope.admits(interface, input) } else { is_fresh() }
             });
+            // The caller's own inputs get the full limits.
+            let run = |input: &Input| match program.run(input)? {
+                run if run.limit.is_some() && given.is_some() => rivals.run_original(input, false),
+                run => Ok(run),
+            };
             let is_due = || !bout.is_stopped() && (given.is_some() || bout.in_time());
             let compare =
-                |(input, _): &(Input, _)| is_due().then(|| bout.compare(program, &tally.causes, input)).transpose();
+                |(input, _): &(Input, _)| is_due().then(|| bout.compare(&run, &tally.causes, input)).transpose();
             let trials = in_parallel(bout.jobs, &batch, compare)?;
             for ((input, used), trial) in
                 batch.into_iter().zip(trials).filter_map(|(input, trial)| Some((input, trial?)))
@@ -223,6 +237,8 @@ impl<E: Executor> Search<'_, E> {
                 }
             }
             self.gather_hints()?;
+            on_terminals =
+                if plan.scope.tries_terminals() && bout.in_time() { self.try_terminals()? } else { Vec::new() };
             while bout.in_time() && bout.inquire(&mut tally, false)? {}
             report(tally.tried.inputs, tally.causes.proofs.len());
         }
@@ -248,14 +264,18 @@ impl<E: Executor> Search<'_, E> {
 }
 
 impl Tally {
-    fn count(&mut self, input: &Input, Trial { original, features, symptoms, is_instrumented }: Trial) -> Observation {
+    fn count(
+        &mut self,
+        input: &Input,
+        Trial { original, features, symptoms, on_pipes, is_instrumented }: Trial,
+    ) -> Observation {
         let tried = &mut self.tried;
         (tried.inputs, tried.edges) = (tried.inputs + 1, tried.edges.or(is_instrumented.then_some(0)));
         match symptoms {
             _ if !is_comparable(&original) => tried.skipped += 1,
             None => tried.agreed += 1,
             Some(symptoms) if symptoms.is_empty() => tried.unrepeated += 1,
-            Some(symptoms) => self.causes.note(input, symptoms, &features),
+            Some(symptoms) => self.causes.note(on_pipes.as_ref().unwrap_or(input), symptoms, &features),
         }
         if is_comparable(&original) && original.behaviour.succeeded() {
             tried.succeeded += 1;
@@ -291,9 +311,14 @@ impl<E> Bout<'_, E> {
 }
 
 impl<E: Send> Bout<'_, E> {
-    fn compare(&self, program: &impl Executor<Error = E>, causes: &Causes, input: &Input) -> Result<Trial, E> {
-        let (mut original, given) = (program.run(input)?, Given::default().and(input));
-        let (features, mut symptoms) = (features(self.interface, input), Vec::new());
+    fn compare(
+        &self,
+        run: &impl Fn(&Input) -> Result<Observation, E>,
+        causes: &Causes,
+        input: &Input,
+    ) -> Result<Trial, E> {
+        let (mut original, given) = (run(input)?, Given::default().and(input));
+        let (mut features, mut symptoms) = (features(self.interface, input), Vec::new());
         if is_comparable(&original) {
             let rewrite = self.rivals.run_rewrite(input, &original, Some(self.patience(&original)))?;
             symptoms = self.lens(causes).symptoms((input, &given), &original.behaviour, &rewrite);
@@ -303,11 +328,23 @@ impl<E: Send> Bout<'_, E> {
             let again = self.rivals.run_original(input, true)?;
             symptoms.retain(|symptom| symptom.kind.is_repeated(&original.behaviour, &again));
         }
+        // A difference that pipes show too is not the terminal's.
+        let mut on_pipes = None;
+        let is_printout = input.steps.iter().all(|step| step.scene.keys().is_empty())
+            && !original.behaviour.replies.iter().any(Reply::is_waiting);
+        if input.has_terminal() && is_printout && symptoms.is_some() {
+            let mut plain = input.clone();
+            plain.steps.iter_mut().for_each(|step| step.scene.terminal = None);
+            let trial = self.compare(run, causes, &plain)?;
+            if trial.symptoms.as_ref().is_some_and(|symptoms| !symptoms.is_empty()) {
+                (features, symptoms, on_pipes) = (trial.features, trial.symptoms, Some(plain));
+            }
+        }
         let is_instrumented = !original.edges.is_empty();
         if !is_instrumented && traces::are_worth_taking(input) {
             original.edges = traces::of(&given, &features, &original.behaviour);
         }
-        Ok(Trial { original, features, symptoms, is_instrumented })
+        Ok(Trial { original, features, symptoms, on_pipes, is_instrumented })
     }
 
     /// Looks into a few leads if their share of the runs allows, and says whether it did. Once the search `is_over`,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::{Bytes, Input, Step, compare::Channel, harvest::Interface};
 
-/// The names of options, subcommands and variables, and of the terms in an operand that is a program.
+/// The names of options, subcommands, variables and keys, and of the terms in an operand that is a program.
 pub type Features = BTreeSet<String>;
 
 /// What a comparison leaves out.
@@ -22,6 +22,11 @@ impl Scope {
         !self.ignored.contains(&channel)
     }
 
+    /// A screen shows both streams, so neither could be left out of it.
+    pub(super) fn tries_terminals(&self) -> bool {
+        [Channel::Stdout, Channel::Stderr, Channel::Screen].into_iter().all(|channel| self.compares(channel))
+    }
+
     /// The excluded names that no help or doc has, which may be misspelt.
     pub fn unknown<'a>(&'a self, interface: &'a Interface) -> impl Iterator<Item = &'a str> {
         self.excluded.iter().map(String::as_str).filter(|name| {
@@ -32,6 +37,9 @@ impl Scope {
 
     /// An excluded option is refused wherever it may be read as one: in a cluster, abbreviated, or as a value.
     pub(super) fn admits(&self, interface: &Interface, input: &Input) -> bool {
+        if input.has_terminal() && !self.compares(Channel::Screen) {
+            return false;
+        }
         let used = if self.excluded.is_empty() { return true } else { features(interface, input) };
         let flags = interface.commands.iter().flat_map(|command| &command.flags);
         let kin = flags.filter(|flag| self.excluded.iter().any(|name| flag.is_spelt(name.as_bytes())));
@@ -73,6 +81,14 @@ pub fn features(interface: &Interface, input: &Input) -> Features {
 fn add_features(interface: &Interface, step: &Step, found: &mut Features) {
     let (subcommand, mut is_value) = (interface.subcommand(step).map(|(_, command)| command), false);
     found.extend(step.env.keys().chain(subcommand.iter().flat_map(|command| &command.path)).cloned());
+    found.extend(step.scene.terminal.iter().map(|_| "a terminal".into()));
+    found.extend(
+        step.scene
+            .keys()
+            .iter()
+            .filter(|key| interface.keys.contains(key))
+            .map(|key| format!("key {}", key.spelling())),
+    );
     // One letter may stand for another option in each subcommand.
     let flag = |arg: &[u8]| {
         let own = subcommand.and_then(|command| command.flags.iter().find(|flag| flag.is_spelt(arg)));

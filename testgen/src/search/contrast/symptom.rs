@@ -8,7 +8,12 @@ use super::{
     fixed::FixedLines,
     wording::{self, Given},
 };
-use crate::{Behaviour, Input, Node, Observation, Reply, Status, Step, compare::Channel, lint::crashed};
+use crate::{
+    Behaviour, Bytes, Input, Node, Observation, Reply, Status, Step,
+    compare::{Channel, first_unlike},
+    lint::crashed,
+    scene::screen,
+};
 
 /// A way to differ. The gravest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
@@ -17,6 +22,10 @@ use crate::{Behaviour, Input, Node, Observation, Reply, Status, Step, compare::C
 pub enum Kind {
     /// Both succeed, and print something else.
     Output,
+    /// They show another screen.
+    Screen,
+    /// They send something else over the loopback.
+    Network,
     /// They leave other files.
     Files,
     /// The rewrite crashes.
@@ -60,6 +69,8 @@ impl Kind {
             first.status == again.status
                 && match self {
                     Self::Output | Self::FailedOutput | Self::Help => first.stdout == again.stdout,
+                    Self::Screen => first.screens == again.screens,
+                    Self::Network => first.received == again.received,
                     Self::Message => first.stderr == again.stderr,
                     _ => true,
                 }
@@ -81,10 +92,15 @@ impl Symptom {
 
     pub fn summary(&self, given: &Given, old: &Behaviour, new: &Behaviour) -> String {
         let (sign, mut replies) = (&self.sign, old.replies.iter().zip(&new.replies));
-        let detail =
-            if matches!(&**sign, "spacing" | "order" | "numbers") { format!(" in {sign}") } else { String::new() };
+        let detail = if matches!(&**sign, "spacing" | "order" | "numbers" | "style or cursor") {
+            format!(" in {sign}")
+        } else {
+            String::new()
+        };
         match self.kind {
             Kind::Output => format!("stdout differs{detail}"),
+            Kind::Screen => format!("the screen differs{detail}"),
+            Kind::Network => format!("a network message differs{detail}"),
             Kind::Files => format!("files differ{detail}"),
             Kind::Crash => format!("the rewrite crashes ({sign})"),
             Kind::Limit => format!("the rewrite is stopped at the {sign}"),
@@ -140,6 +156,7 @@ impl Lens<'_> {
         match (old.status, new.status) {
             (was, is) if was == is || !self.scope.compares(Channel::Status) => None,
             (_, is) if has_crashed => Some(Symptom::by_features(Kind::Crash, is)),
+            _ if old.is_waiting() || new.is_waiting() => None,
             (Status::Exit(0), _) => Some(Symptom::by_features(Kind::Rejects, given.gist(&new.stderr))),
             (_, Status::Exit(0)) => Some(Symptom::by_sign(Kind::Accepts, given.gist(&old.stderr))),
             // With the same complaint, it is only the status that differs.
@@ -166,6 +183,24 @@ impl Lens<'_> {
                     |shape| Symptom { goes_by_features: kind == Kind::Output, ..Symptom::by_features(kind, shape) };
                 found.extend((old != new).then(|| symptom(shape(&old, &new))));
             }
+        }
+        for (kind, channel, old, new) in [
+            (Kind::Screen, Channel::Screen, &old.screens, &new.screens),
+            (Kind::Network, Channel::Network, &old.received, &new.received),
+        ] {
+            found.extend(first_unlike(old, new).filter(|_| self.scope.compares(channel)).map(|(_, sides)| {
+                let text = |side: Option<&Bytes>| {
+                    side.map(|side| if kind == Kind::Screen { screen::plain(side) } else { side.to_vec() })
+                };
+                Symptom::by_features(
+                    kind,
+                    match sides.map(text) {
+                        [Some(old), Some(new)] if old == new => "style or cursor",
+                        [Some(old), Some(new)] => shape(&old, &new),
+                        _ => "count",
+                    },
+                )
+            }));
         }
         if old.stderr != new.stderr && self.scope.compares(Channel::Stderr) {
             found.extend(worded(Kind::Message, &old.stderr, &new.stderr));

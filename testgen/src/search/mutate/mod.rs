@@ -3,6 +3,8 @@
 mod args;
 mod content;
 mod json;
+pub mod keys;
+mod messages;
 mod odds;
 mod operands;
 mod packing;
@@ -82,7 +84,8 @@ pub fn propose_from(source: &mut Source, corpus: &mut Corpus, odds: &Odds, chose
         let focus = if source.one_in(3) { source.rng.usize(..=last) } else { last };
         let mut draft = Draft { source, input: parent.clone(), focus, donor, donated, parent: known };
         let mut used = 0;
-        for _ in 0..[1, 1, 1, 2, 2, 3, 5][draft.source.rng.usize(..7)] {
+        let is_enough = change_scene(&mut draft) && !draft.source.one_in(3);
+        for _ in 0..if is_enough { 0 } else { [1, 1, 1, 2, 2, 3, 5][draft.source.rng.usize(..7)] } {
             // Many have nothing to work on in most programs.
             let apply = |_| {
                 let at = odds.choose(&mut draft.source.rng);
@@ -95,4 +98,18 @@ pub fn propose_from(source: &mut Source, corpus: &mut Corpus, odds: &Odds, chose
         }
     }
     (blank, 0)
+}
+
+/// Says whether anything was changed. These stand apart from the others, since most programs have no use for them.
+fn change_scene(draft: &mut Draft) -> bool {
+    let (has_terminal, is_networked) = (draft.step().scene.terminal.is_some(), draft.step().scene.is_networked());
+    let takes_keys = draft.source.is_full_screen || !draft.step().scene.keys().is_empty();
+    let of_terminal = match (takes_keys, has_terminal) {
+        (true, _) => !draft.source.one_in(if has_terminal { 3 } else { 8 }),
+        (false, true) => draft.source.one_in(6),
+        (false, false) => false,
+    };
+    let of_messages =
+        is_networked && (draft.source.rng.bool() || (draft.step().scene.server.is_some() && !draft.source.one_in(3)));
+    (of_terminal && keys::change(draft).is_some() && has_terminal) | (of_messages && messages::change(draft).is_some())
 }

@@ -1,10 +1,12 @@
 //! The one way to run a case: generation, lint and judging all come through here.
 
+mod scene;
+
 use std::{
     collections::BTreeMap,
     mem,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex, OnceLock, PoisonError},
     thread,
     time::{Duration, UNIX_EPOCH},
 };
@@ -45,7 +47,12 @@ pub struct Runner {
     /// Whether it can also report what it compares.
     pub notes_operands: bool,
     pub masks: Masks,
-    idle: Mutex<Vec<Sandbox>>,
+    /// Where the program is execute-only, a readable copy of it is staged for steps with a scene, once there is one.
+    /// A supervisor cannot see what an unreadable program is waiting for.
+    staging: Option<(Staging, PathBuf)>,
+    watchable: OnceLock<Result<Spec>>,
+    /// With the program as it was given, and with that copy.
+    idle: [Mutex<Vec<Sandbox>>; 2],
 }
 
 /// How one run departs from the usual.
@@ -72,6 +79,7 @@ impl Runner {
         spec.links.push((layout::WORKSPACE, layout::PROGRAM));
         let mut runner = Self::of(context, staging.engine.clone(), spec, program);
         runner.masks = staging.masks.clone();
+        runner.staging = staging.is_execute_only(program).then(|| (staging.clone(), program.into()));
         runner
     }
 
@@ -90,7 +98,9 @@ impl Runner {
             count_edges: false,
             notes_operands: false,
             masks: Masks::default(),
-            idle: Mutex::default(),
+            staging: None,
+            watchable: OnceLock::new(),
+            idle: Default::default(),
         }
     }
 
@@ -176,7 +186,22 @@ impl Runner {
     }
 
     fn take_sandboxes(&mut self) -> Vec<Sandbox> {
-        mem::take(self.idle.get_mut().unwrap_or_else(PoisonError::into_inner))
+        self.idle
+            .iter_mut()
+            .flat_map(|idle| mem::take(idle.get_mut().unwrap_or_else(PoisonError::into_inner)))
+            .collect()
+    }
+
+    fn watchable(&self, (staging, program): &(Staging, PathBuf)) -> Result<&Spec> {
+        let spec = self.watchable.get_or_init(|| {
+            let (mut spec, readable) = (self.spec.clone(), staging.readable_twin(program)?);
+            spec.read_only
+                .iter_mut()
+                .filter(|(at, _)| at == layout::PROGRAM)
+                .for_each(|(_, folder)| folder.clone_from(&readable));
+            Ok(spec)
+        });
+        spec.as_ref().map_err(Clone::clone)
     }
 
     fn send(
@@ -184,9 +209,11 @@ impl Runner {
         cases: Vec<protocol::Case>,
         take: impl FnMut(usize, Part) -> Result<()>,
     ) -> Result<Vec<protocol::CaseResult>> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let has_scene = cases.iter().flat_map(|case| &case.steps).any(|(.., scene)| scene.is_some());
+        let copy = self.staging.as_ref().filter(|_| has_scene).map(|staged| self.watchable(staged)).transpose()?;
+        let idle = || self.idle[usize::from(copy.is_some())].lock().unwrap_or_else(PoisonError::into_inner);
         let waiting = idle().pop();
-        let mut sandbox = waiting.map_or_else(|| self.engine.start(&self.spec), Ok)?;
+        let mut sandbox = waiting.map_or_else(|| self.engine.start(copy.unwrap_or(&self.spec)), Ok)?;
         let results = sandbox.run_round(cases, take)?;
         // The kernel picks its own victim when memory runs out, and that may have been the supervisor.
         if results.last().is_some_and(|result| result.limit != Some(protocol::Limit::Memory)) {
@@ -197,13 +224,18 @@ impl Runner {
 
     fn request(&self, input: &Input, twist: &Twist) -> protocol::Case {
         let steps = input.steps.iter().map(|step| {
-            let usual = self.variables.iter().chain(&input.env).chain(&step.env);
-            let usual = usual.map(|(name, value)| (name.as_str(), value.as_str()));
+            let [base, shared, own] =
+                [&self.variables, &input.env, &step.env].map(|all| all.iter().map(|(name, value)| (&**name, &**value)));
+            let usual = base.chain(step.scene.terminal.iter().map(|_| ("TERM", scene::TERM))).chain(shared).chain(own);
             let variables: BTreeMap<_, _> = usual.chain(twist.variables.iter().copied()).collect();
             let argv = [twist.executable.unwrap_or(&self.executable).as_bytes()]
                 .into_iter()
                 .chain(step.args.iter().map(|arg| &arg[..]));
-            (protocol::Invocation::new(argv, variables, layout::CASE), step.stdin.to_vec().into())
+            (
+                protocol::Invocation::new(argv, variables, layout::CASE),
+                step.stdin.to_vec().into(),
+                scene::request(&step.scene),
+            )
         });
         let folders = FOLDERS.iter().map(|&(root, in_home)| {
             let files = input.files.iter().filter(|(path, _)| path.in_home() == in_home);
@@ -282,6 +314,8 @@ fn to_entry(path: &FilePath, node: &Node) -> (Entry, serde_bytes::ByteBuf) {
 fn tell(observer: &mut Observer, part: Part) -> Result<()> {
     match part {
         Part::Printed { is_error, bytes } => observer.printed(is_error, &bytes),
+        Part::Screen(screen) => observer.showed(screen.into_vec().into()),
+        Part::Received(message) => observer.sent(message.into_vec().into()),
         Part::Ended(ended) => observer.ended(status(ended)),
         Part::Content(bytes) => observer.content(&bytes),
         Part::Found { folder, entry } => {
