@@ -98,17 +98,21 @@ pub fn side_by_side(old: &[u8], new: &[u8]) -> String {
     };
     let text = |cells: &[(char, String)]| cells.iter().map(|(c, _)| *c).collect::<String>().trim_end().to_owned();
     let mut table = vec![(' ', String::new(), "original".to_owned(), "rewrite".to_owned())];
-    table.extend((top..height.min(top + SHOWN.1)).map(|at| {
-        let [old, new] = rows(at);
-        let mark = if text(old) != text(new) {
-            '!'
-        } else if old != new {
-            '~'
-        } else {
-            ' '
-        };
-        (mark, (at + 1).to_string(), part(old), part(new))
-    }));
+    // Of several rows that are blank on both, the first stands for all.
+    let is_blank = |at: usize| rows(at).iter().all(|row| row.is_empty());
+    table.extend((top..height).filter(|at| *at == top || !is_blank(*at) || !is_blank(at - 1)).take(SHOWN.1).map(
+        |at| {
+            let [old, new] = rows(at);
+            let mark = if text(old) != text(new) {
+                '!'
+            } else if old != new {
+                '~'
+            } else {
+                ' '
+            };
+            (mark, (at + 1).to_string(), part(old), part(new))
+        },
+    ));
     let widest = table.iter().map(|(.., old, _)| width(old)).max().unwrap_or(0);
     let line = |(mark, number, old, new): &(char, String, String, String)| {
         format!("{mark}{number:>3} │{old}{} │{new}", " ".repeat(widest - width(old))).trim_end().to_owned() + "\n"

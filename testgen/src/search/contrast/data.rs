@@ -76,7 +76,7 @@ pub fn argument(source: &mut Source, old: &[u8], terms: &[String]) -> Bytes {
         format!("{}{}{}", of(source, ends), of(source, &["-", "-", ",", ":"]), of(source, ends))
     };
     match source.rng.u32(..10) {
-        0..=2 | 7 | 8 if is_number => of(source, &["0", "0", "1", "1", "2", "2", "3", "4", "5", "6"]).into(),
+        0..=2 | 7 if is_number => of(source, &["0", "0", "1", "1", "2", "2", "3", "4", "5", "6"]).into(),
         3 => range(source),
         4 if source.one_in(3) => format!("{},{}", range(source), range(source)),
         5 | 6 if !terms.is_empty() => {
@@ -84,7 +84,7 @@ pub fn argument(source: &mut Source, old: &[u8], terms: &[String]) -> Bytes {
             (0..source.rng.usize(1..=2))
                 .fold(start.into(), |all: String, _| all + &terms[source.rng.usize(..terms.len())])
         }
-        _ => cell(source, is_number, [2, 4]),
+        _ => cell(source, is_number, [2; 2]),
     }
     .into()
 }

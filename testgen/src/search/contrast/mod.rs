@@ -228,8 +228,11 @@ impl<E: Executor> Search<'_, E> {
                 batch.into_iter().zip(trials).filter_map(|(input, trial)| Some((input, trial?)))
             {
                 let is_idle = trial.features.iter().any(|feature| is_about_the_program(feature));
+                // What the rewrite refuses would hide each wrong answer behind it.
+                let is_refused =
+                    trial.symptoms.iter().flatten().any(|symptom| matches!(symptom.kind, Kind::Rejects | Kind::Limit));
                 let original = tally.count(&input, trial);
-                if !is_idle && is_comparable(&original) && original.behaviour.succeeded() {
+                if !is_idle && !is_refused && is_comparable(&original) && original.behaviour.succeeded() {
                     repertoire.note(&mut self.source, &input, &original.behaviour);
                 }
                 if !is_idle {
@@ -356,7 +359,10 @@ impl<E: Send> Bout<'_, E> {
         let is_open = |promise: Promise, tries: u32| match promise {
             _ if found > 0 && (self.plan.fail_fast || self.is_stopped()) => false,
             _ if is_over => tries == 0 && promise != Promise::Settled && (has_grace || found == 0),
-            _ => tally.spent[promise as usize] * promise.share() < searched,
+            Promise::New => tally.spent[Promise::New as usize] < searched,
+            _ => {
+                tally.spent[promise as usize] * promise.share() < searched && tally.spent.iter().sum::<u64>() < searched
+            }
         };
         let leads = tally.causes.take(if found == 0 { 1 } else { INQUIRIES }, is_open);
         let outcomes = in_parallel(self.jobs, &leads, |(key, input, promise)| {

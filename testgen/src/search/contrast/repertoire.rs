@@ -1,8 +1,11 @@
-//! Remembers what the original accepts, and proposes it again with other data, options and state.
+//! Remembers what both programs accept, and proposes it again with other data, options and state.
 //!
 //! A corpus grows towards the unusual, most of which is an error. A wrong answer needs a valid command.
 
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::LazyLock,
+};
 
 use regex::Regex;
 
@@ -14,7 +17,7 @@ use super::{
 use crate::{
     Behaviour, Bytes, Input, Node, Step,
     harvest::{Interface, pattern},
-    search::{mutate::units, values::Source},
+    search::{feedback::hash, mutate::units, values::Source},
 };
 
 /// How often a command with so many features is drawn. One with more is not kept.
@@ -34,6 +37,10 @@ pub struct Repertoire {
     places: BTreeMap<Features, usize>,
     states: States,
     terms: Vec<String>,
+    /// By the hash of a command line, that of what it last printed.
+    answers: HashMap<u64, u64>,
+    /// How often a command line with other data printed the same, and something else.
+    repeats: [u32; 2],
 }
 
 /// A command's features, where an option with a value that its description lists counts as one of its own.
@@ -52,10 +59,17 @@ fn traits(interface: &Interface, command: &Input) -> Features {
 impl Repertoire {
     pub fn new(interface: &Interface) -> Self {
         let terms = TERM.captures_iter(&interface.docs).map(|found| found[1].into()).take(MAX_TERMS).collect();
-        Self { commands: Default::default(), places: BTreeMap::new(), states: States::default(), terms }
+        Self {
+            commands: Default::default(),
+            places: BTreeMap::new(),
+            answers: HashMap::new(),
+            repeats: [0; 2],
+            states: States::default(),
+            terms,
+        }
     }
 
-    /// The original succeeded on `input`.
+    /// Both programs succeeded on `input`.
     pub fn note(&mut self, source: &mut Source, input: &Input, behaviour: &Behaviour) {
         self.states.note(&mut source.rng, input, behaviour);
         let Some(step) = input.steps.last().filter(|_| input.size() <= MAX_COMMAND) else { return };
@@ -63,6 +77,10 @@ impl Repertoire {
         let named = input.files.iter().filter(|(path, _)| states::is_named(&command, path));
         (command.files, command.env) =
             (named.map(|(path, node)| (path.clone(), node.clone())).collect(), input.env.clone());
+        let (line, answer) = (hash((&step.args, &input.env)), hash(behaviour));
+        if let Some(earlier) = (self.answers.len() < MAX_SETS).then(|| self.answers.insert(line, answer)).flatten() {
+            self.repeats[usize::from(earlier != answer)] += 1;
+        }
         let (set, is_full) = (traits(source.interface, &command), self.places.len() >= MAX_SETS);
         let Some(sets) = self.commands.get_mut(set.len()).filter(|_| !is_full || self.places.contains_key(&set)) else {
             return;
@@ -96,10 +114,11 @@ impl Repertoire {
             1 => self.invent_option(source, &mut input.steps[0]),
             _ => None,
         };
-        if source.one_in(if state.is_some() { 2 } else { 3 }) {
+        let ignores_data = self.repeats[0] > 20 * (self.repeats[1] + 1);
+        if ignores_data || source.one_in(if state.is_some() { 2 } else { 3 }) {
             self.change_argument(source, &mut input);
         }
-        if source.one_in(6) == state.is_some() {
+        if source.one_in(6) == (state.is_some() || ignores_data) {
             let files = input.files.values_mut().filter_map(Node::content_mut);
             let content = source.rng.choice(files.collect::<Vec<_>>()).filter(|_| !source.one_in(12));
             let content = content.unwrap_or(&mut input.steps[0].stdin);
