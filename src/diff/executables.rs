@@ -7,7 +7,7 @@ use std::{
 };
 
 use clonejudge_testgen::{
-    Executor, Observation, Status, Step,
+    Observation, Status,
     harvest::{Document, Material},
     search::Plan,
 };
@@ -74,7 +74,7 @@ pub fn compare(context: &Context, paths: [&Path; 2], (options, plan): (&Options,
     };
     let timeout = options.timeout.unwrap_or(TIMEOUT);
     let limits = Limits { time: Some(timeout), ..layout::limits_of(&Sandbox::default()) };
-    let (mut originals, rewrite) = ([runner(0, limits), runner(0, limits)], runner(1, limits));
+    let (originals, rewrite) = ([runner(0, limits), runner(0, limits)], runner(1, limits));
     let start = check_starts(&originals[0], &programs[0])?;
     check_starts(&rewrite, &programs[1])?;
     let mut tight = Limits { output: MAX_OUTPUT, ..guide::limits(limits, start.peak_memory) };
@@ -141,7 +141,7 @@ fn shown_folders(options: &Options, programs: &[Program]) -> Result<Vec<PathBuf>
 
 /// A program that lacks something in the sandbox would differ on every input, through no fault of its own.
 fn check_starts(runner: &Runner, program: &Program) -> Result<Observation> {
-    let run = runner.run(&Step::new(["--help"]).into())?;
+    let run = runner.ask_for_help()?;
     let Some(reply) = run.behaviour.replies.first() else { return Ok(run) };
     let complaint = String::from_utf8_lossy(&reply.stderr);
     let lacks_module = ["ModuleNotFoundError", "Cannot find module", "Can't locate ", "(LoadError)", "can't open file"];

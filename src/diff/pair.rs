@@ -58,14 +58,11 @@ impl Pair<'_> {
     pub fn compare(&self, context: &Context, start: Start, (options, plan): (&Options, &Plan)) -> Result<Report> {
         context.start(Stage::Comparing);
         let mut search = Search::new(&self.guide, start.interface, start.known, options.seed)?.until(&options.wrap_up);
-        let contrast = search
-            .contrast((self, start.gate), plan, |inputs, found| context.emit(Event::Compared { inputs, found }))?;
+        let contrast =
+            search.contrast(self, start.gate, plan, |inputs, found| context.emit(Event::Compared { inputs, found }))?;
         let cut_short = options.wrap_up.load(Ordering::Relaxed);
-        if contrast.tried.inputs == contrast.tried.skipped && !cut_short {
-            let error =
-                Error::input("the original crashed or ran into a limit on every input, so nothing was compared");
-            return Err(error
-                .remedy("a slow program needs a longer timeout and budget; one that never ends cannot be compared"));
+        if contrast.tried.agreed == 0 && contrast.divergences.is_empty() && !cut_short {
+            return Err(nothing_compared(&contrast.tried));
         }
         let commands = in_parallel(context.jobs(), &contrast.divergences, |found| {
             Ok::<_, Error>([self.command(found, 0)?, self.command(found, 1)?])
@@ -102,6 +99,18 @@ impl Pair<'_> {
         let is_zoned = matters(Twist { variables: &[("TZ", OTHER_ZONE)], ..Twist::default() })?;
         Ok(paste::command(found, call, is_named.then_some(&runner.executable), is_zoned))
     }
+}
+
+fn nothing_compared(tried: &Tried) -> Error {
+    let (why, remedy) = match tried {
+        Tried { inputs: 0, .. } => ("no input was tried", "give it a larger budget, or exclude less"),
+        Tried { unrepeated: 1.., .. } => ("the original does not repeat itself", "`--mask` what varies"),
+        _ => (
+            "the original crashed or ran into a limit on every input",
+            "a slow program needs a longer timeout and budget; a server needs `--cases` that stop it",
+        ),
+    };
+    Error::input(format!("nothing could be compared: {why}")).remedy(remedy)
 }
 
 /// What the counts say of a search that may have missed much.

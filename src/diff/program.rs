@@ -13,7 +13,7 @@ use super::{libraries, paste::Call, script};
 use crate::{
     Error, Result, build,
     elf::{self, Elf},
-    error::At,
+    error::{At, abridged},
     layout::{PROGRAM, TREE_QUOTA},
     sandbox::FILE_TIME,
     seal::Library,
@@ -24,8 +24,9 @@ use crate::{
 /// Below [`PROGRAM`]: the libraries that it needs, and a link to it by its own name.
 pub const LIBRARIES: &str = ".libraries";
 pub const NAMES: &str = ".names";
-/// The most that is copied of each file or folder beside a script.
-const COMPANION: Quota = Quota { bytes: 512 << 20, entries: 50_000 };
+/// The most that is copied of each file or folder beside a script that it names, and of all the others together.
+const NAMED: Quota = Quota { bytes: 512 << 20, entries: 50_000 };
+const UNNAMED: Quota = Quota { bytes: 64 << 20, entries: 5000 };
 
 pub struct Program {
     /// As the caller named it, with any link, since a program may go by its name.
@@ -103,8 +104,8 @@ impl Program {
     }
 
     /// Fills `folder`, which a sandbox will show as [`PROGRAM`]. What the sandbox sees anyway is linked to and not
-    /// copied, so that it finds the files that it keeps around itself. Gives warnings.
-    pub fn stage(&self, folder: &Path, name: &str, is_seen: impl Fn(&Path) -> bool) -> Result<Vec<String>> {
+    /// copied, so that it finds the files that it keeps around itself. Gives any warning.
+    pub fn stage(&self, folder: &Path, name: &str, is_seen: impl Fn(&Path) -> bool) -> Result<Option<String>> {
         let link = |target: &Path, at: PathBuf| symlink(target, &at).ours(&at);
         let is_for_all = self.real.metadata().is_ok_and(|file| file.permissions().mode() & 0o005 == 0o005);
         match is_seen(&self.real) && is_for_all {
@@ -120,25 +121,42 @@ impl Program {
         for library in &self.libraries {
             staging::write(&folder.join(LIBRARIES).join(&library.name), &library.bytes, 0o555)?;
         }
-        let mut warnings = Vec::new();
-        for path in self.is_script().then(|| script::companions(&self.real, &self.content)).unwrap_or_default() {
+        if self.is_script() { self.stage_companions(folder, name, is_seen) } else { Ok(None) }
+    }
+
+    fn stage_companions(&self, folder: &Path, name: &str, is_seen: impl Fn(&Path) -> bool) -> Result<Option<String>> {
+        let ([named, unnamed], mut used, mut left_out) =
+            (script::companions(&self.real, &self.content), (0, 0), Vec::new());
+        let calls_namesake = memchr::memmem::find(&self.content, format!("/{name}").as_bytes()).is_some();
+        if let Some(namesake) = named.iter().find(|path| calls_namesake && path.ends_with(name)) {
+            let reason = format!(
+                "{} would run as {PROGRAM}/{name}, in the place of {}",
+                self.given.display(),
+                namesake.display()
+            );
+            return Err(Error::input(reason).remedy("give both programs another name with `--argv0`"));
+        }
+        for path in named.iter().chain(&unnamed).filter(|path| path.is_file() || path.is_dir()) {
             let place = folder.join(path.file_name().unwrap_or_default());
             if place.symlink_metadata().is_ok() {
                 continue;
-            } else if is_seen(&path) {
-                link(&path, place)?;
-            } else if path.is_file() || path.is_dir() {
-                let mut writer = Writer::new(&place, COMPANION);
-                writer.time = Some(UNIX_EPOCH + FILE_TIME);
-                let copied =
-                    Walk::new(&path).each(|entry, content| writer.add(entry, content)).and_then(|()| writer.finish());
-                warnings.extend(
-                    copied
-                        .err()
-                        .map(|fault| format!("the script names {}, which is not all there: {fault}", path.display())),
-                );
+            } else if is_seen(path) {
+                symlink(path, &place).ours(&place)?;
+                continue;
+            }
+            let (walk, mut with_it, mut writer) = (Walk::new(path), used, Writer::new(&place, NAMED));
+            writer.time = Some(UNIX_EPOCH + FILE_TIME);
+            let fits = named.contains(path) || walk.each(|entry, _| UNNAMED.charge(&mut with_it, entry)).is_ok();
+            match fits && walk.each(|entry, content| writer.add(entry, content)).and_then(|()| writer.finish()).is_ok()
+            {
+                true => used = with_it,
+                false => left_out.push(path.display().to_string()),
             }
         }
-        Ok(warnings)
+        let warning = format!(
+            "too large or unreadable, and so not beside the script unless `--show` has their folder: {}",
+            abridged(&left_out)
+        );
+        Ok((!left_out.is_empty()).then_some(warning))
     }
 }

@@ -1,4 +1,4 @@
-//! Finds what a script needs: its interpreter's installation, and the files beside it that it names.
+//! Finds what a script needs: its interpreter's installation, and the files beside it.
 
 use std::{
     env, fs,
@@ -46,23 +46,23 @@ pub fn interpreter(script: &[u8]) -> Interpreter {
     Interpreter { folders, on_path }
 }
 
-/// The folder above `bin`, unless that holds much else, as a home does.
+/// Whether a folder holds much that is no one program's, as a home does.
+fn is_broad(folder: &Path) -> bool {
+    let home = env::home_dir().unwrap_or_default();
+    folder.iter().count() <= 2 || home.starts_with(folder) || folder == home.join(".local") || folder == env::temp_dir()
+}
+
+/// The folder above `bin`, unless that is broad.
 pub fn installation(folder: &Path) -> Option<PathBuf> {
     let is_plain = !folder.iter().any(|part| part == "..");
     let folder = if is_plain { folder.to_owned() } else { folder.canonicalize().ok()? };
-    let home = env::home_dir().unwrap_or_default();
-    let is_broad = |folder: &Path| {
-        folder.iter().count() <= 2
-            || home.starts_with(folder)
-            || folder == home.join(".local")
-            || folder == env::temp_dir()
-    };
     let above = folder.parent().filter(|_| ["bin", "shims", "lib"].iter().any(|name| folder.ends_with(name)));
     above.into_iter().chain([&*folder]).find(|folder| !is_broad(folder)).map(Path::to_path_buf)
 }
 
-/// What stands beside the script and is named in it, or in a file that it names, with or without its extension.
-pub fn companions(script: &Path, content: &[u8]) -> Vec<PathBuf> {
+/// What stands beside the script. First comes what is named in it, or in a file that it names, with or without its
+/// extension. Then comes the rest that is not hidden, which it may find by listing, unless the folder is everybody's.
+pub fn companions(script: &Path, content: &[u8]) -> [Vec<PathBuf>; 2] {
     let entries = script.parent().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten().flatten();
     let mut others: Vec<_> =
         entries.take(MAX_ENTRIES).map(|entry| entry.path()).filter(|path| path != script).collect();
@@ -82,7 +82,10 @@ pub fn companions(script: &Path, content: &[u8]) -> Vec<PathBuf> {
             found.push(path);
         }
     }
-    found
+    let is_own =
+        script.parent().is_some_and(|folder| !is_broad(folder) && !(folder.ends_with("bin") && is_system(folder)));
+    others.retain(|path| is_own && !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")));
+    [found, others]
 }
 
 fn has_word(text: &[u8], word: &[u8]) -> bool {

@@ -111,7 +111,7 @@ impl Setting<'_> {
         let (limits, pace) = (layout::case_limits(task), Pace::of(task));
         // One is readable, as a rewrite is, so that an input which tells the two apart by that is dropped.
         let staged = [staging.original()?, staging.variant("readable", &task.executable(), true)?];
-        let mut originals = staged.each_ref().map(|original| runner(original, limits));
+        let originals = staged.each_ref().map(|original| runner(original, limits));
         let least_memory = generate::check_starts(&originals[0])?;
         let mut guide = guide::runner(context, task, staging, edges.as_deref().ok(), (&staged[0], least_memory))?;
         adjust(&mut guide);

@@ -14,7 +14,6 @@ use std::{
 };
 
 pub use clonejudge_testgen::search::Budget;
-use clonejudge_testgen::{Executor, Step};
 pub use hunt::Hunted;
 use hunt::Quarry;
 use model::Adviser;
@@ -110,7 +109,7 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
         work.report
             .warnings
             .extend(edges.as_ref().err().map(|why| format!("the search goes by behaviour alone: {why}")));
-        let mut guide = guide::runner(context, task, &staging, edges.as_deref().ok(), (&program, least_memory))?;
+        let guide = guide::runner(context, task, &staging, edges.as_deref().ok(), (&program, least_memory))?;
         let material = material::gather(task, Some(&workshop.source))?;
         guided = Some((material.names.clone(), guide.learn(material)?, guide));
     }
@@ -161,7 +160,7 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
 
 /// An original that cannot start would give a suite of the loader's error messages. Gives the memory that starting takes.
 pub(crate) fn check_starts(original: &Runner) -> Result<u64> {
-    let run = original.run(&Step::new(["--help"]).into())?;
+    let run = original.ask_for_help()?;
     let Some(reason) = run.behaviour.replies.first().and_then(runner::failure_to_start) else {
         return Ok(run.peak_memory);
     };

@@ -145,8 +145,7 @@ and the time, and `load` nothing"
     fn adopt(&mut self, mut sanitized: Runner) -> Result<()> {
         sanitized.masks = Masks::default();
         sanitized.variables.extend(SANITIZER_OPTIONS.map(|(name, value)| (name.into(), value.into())));
-        let help = Step::new(["--help"]).into();
-        let [plain, run] = [self.plain.run(&help)?, sanitized.run(&help)?];
+        let [plain, run] = [self.plain.ask_for_help()?, sanitized.ask_for_help()?];
         let is_broken = |run: &Observation| {
             let cannot_start = |reply: &Reply| {
                 let complaint = String::from_utf8_lossy(&reply.stderr);

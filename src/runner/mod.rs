@@ -12,7 +12,7 @@ use std::{
 };
 
 use clonejudge_testgen::{
-    Bytes, Executor, FilePath, Input, Limit, Node, Observation, Observer, Reply, Status,
+    Bytes, Executor, FilePath, Input, Limit, Node, Observation, Observer, Reply, Status, Step,
     compare::Expectation,
     harvest::{Interface, Material},
     mask::Masks,
@@ -30,6 +30,9 @@ use crate::{
 
 /// The observed folders, and whether each is the home folder.
 const FOLDERS: [(&str, bool); 2] = [(layout::CASE, false), (HOME, true)];
+
+/// A server may take any argument for a sign to start, and never end.
+const HELP_TIME: Duration = Duration::from_secs(3);
 
 /// Runs cases on one program, in a sandbox for each job.
 pub struct Runner {
@@ -143,11 +146,13 @@ impl Runner {
     }
 
     /// Reads the help as a solver would, since a mask may match the name of an option.
-    pub fn learn(&mut self, material: Material) -> Result<Interface> {
-        let masks = mem::take(&mut self.masks);
-        let interface = Interface::learn(&*self, material);
-        self.masks = masks;
-        interface
+    pub fn learn(&self, material: Material) -> Result<Interface> {
+        Interface::learn(&Reader(self), material)
+    }
+
+    /// Runs the program to see that it starts.
+    pub fn ask_for_help(&self) -> Result<Observation> {
+        Reader(self).run(&Step::new(["--help"]).into())
     }
 
     /// Runs cases in one exchange with a sandbox, and keeps of their output only what each expectation needs to be
@@ -259,6 +264,22 @@ impl Runner {
             time: twist.time,
             is_patient: twist.is_patient,
         }
+    }
+}
+
+/// Asks a program for its help.
+struct Reader<'a>(&'a Runner);
+
+impl Executor for Reader<'_> {
+    type Error = Error;
+
+    fn run(&self, input: &Input) -> Result<Observation> {
+        self.0
+            .run_twisted(input, &Twist { unmasked: true, time: Some(HELP_TIME), is_patient: true, ..Twist::default() })
+    }
+
+    fn jobs(&self) -> usize {
+        self.0.jobs
     }
 }
 

@@ -53,7 +53,13 @@ impl Saving {
         }
         let cases = authored::read_files(std::slice::from_ref(&self.path))?;
         let taken = cases.into_iter().flat_map(|(name, input)| [name, input.id()]).collect();
-        Ok((toml_file::read_text(&self.path, authored::MAX_SIZE)?, taken))
+        let text = toml_file::read_text(&self.path, authored::MAX_SIZE)?;
+        if toml::from_str::<toml::Table>(&format!("{text}\n[[case]]")).is_err() {
+            let error =
+                Error::input(format!("{}: cases that are listed inline cannot be added to", self.path.display()));
+            return Err(error.remedy("write them as [[case]] tables, or save to another file"));
+        }
+        Ok((text, taken))
     }
 
     /// Each case comes with a comment. Gives how many were new.
@@ -74,9 +80,6 @@ impl Saving {
                 count += 1;
             }
         }
-        // A file that lists its cases inline cannot be given more tables.
-        toml::from_str::<authored::CaseFile>(&text)
-            .map_err(|error| Error::input(format!("{}: {}", self.path.display(), error.message())))?;
         if count > 0 || !self.path.exists() {
             self.draft()?.commit_text(&text)?;
         }

@@ -126,6 +126,13 @@ fn what_the_original_does_not_repeat_is_no_finding() {
 }
 
 #[test]
+fn a_comparison_in_which_nothing_agreed_is_no_pass() {
+    let fixture = Fixture::new();
+    scripts(&fixture, "echo $$", "echo wrong");
+    fixture.run(&["diff", "old", "new", "--execs", "4"]).expect(2, "does not repeat itself");
+}
+
+#[test]
 fn a_rewrite_that_is_wrong_only_now_and_then_is_found_beside_a_stream_that_varies() {
     let fixture = Fixture::new();
     scripts(
@@ -214,8 +221,8 @@ fn bad_input_is_refused_before_the_search() {
         .write("crlf", "#!/bin/sh\r\n")
         .write("lost", "#!/no/such/shell\n")
         .write("bad.toml", "x");
-    fixture.write("wrapper", "#!/bin/sh\nexec /opt/no/such/tool\n");
-    let refusals: [(&[&str], &str); 13] = [
+    fixture.write("inline.toml", "case = []").write("wrapper", "#!/bin/sh\nexec /opt/no/such/tool\n");
+    let refusals: [(&[&str], &str); 14] = [
         (&["./missing"], "missing: No such file"),
         (&["tmp"], "a folder, and no program"),
         (&["text"], "neither a Linux executable nor"),
@@ -226,6 +233,7 @@ fn bad_input_is_refused_before_the_search() {
         (&["new", "--mask", "("], "unclosed group"),
         (&["new", "--docs", "nowhere"], "nowhere: No such file"),
         (&["new", "--save", "bad.toml"], "bad.toml:1"),
+        (&["new", "--save", "inline.toml"], "listed inline"),
         (&["new", "--show", "/tmp"], "cannot be shown"),
         (&["new", "--budget", "0"], "nothing would be compared"),
         (&["new", "--ignore", "stdout,stderr,status,files"], "nothing would be compared"),

@@ -31,7 +31,7 @@ fn executables_are_compared_on_docker_too() {
 }
 
 #[test]
-fn a_script_has_its_interpreter_and_the_files_that_it_names_and_no_others() {
+fn a_script_has_its_interpreter_and_the_files_beside_it_that_are_not_hidden() {
     if !has_programs(&["python3"]) {
         return;
     }
@@ -40,12 +40,23 @@ fn a_script_has_its_interpreter_and_the_files_that_it_names_and_no_others() {
     fixture
         .write("helper.py", "from inner import word\n")
         .write("inner.py", "from package import word\n")
-        .write("private", "");
+        .write(".private", "");
     fixture.write("old", "#!/bin/sh\n. \"$(dirname \"$0\")/lib.sh\"\n").write("lib.sh", "echo hi False\n");
-    fixture.write("new", "#!/usr/bin/env -S python3 -B\nimport helper, os\nprint(helper.word, any(n.startswith('pri') for n in os.listdir('/program')))\n");
+    fixture.write("new", "#!/usr/bin/env -S python3 -B\nimport helper, os\nprint(helper.word, any(n.startswith('.pri') for n in os.listdir('/program')))\n");
     let mut command = fixture.command(&["diff", "old", "new", "--execs", "8"]);
     command.env("PATH", format!("{}:/usr/bin:/bin", fixture.path("venv/bin").display()));
     fixture.finish(fixture.start(&mut command)).expect(0, "8 agreed");
+}
+
+#[test]
+fn a_script_finds_files_by_listing_its_folder_and_never_replaces_one_that_it_calls() {
+    let fixture = Fixture::new();
+    let lister = "#!/bin/sh\ncat \"$(dirname \"$0\")\"/*.conf\n";
+    fixture.write("a/tool", lister).write("a/one.conf", "1\n").write("b/tool", lister).write("b/two.conf", "2\n");
+    fixture.run(&["diff", "a/tool", "b/tool", "--execs", "4"]).expect(1, "stdout differs in numbers");
+    fixture.write("a/wrapper", "#!/bin/sh\n. \"$(dirname \"$0\")/tool\"\n");
+    fixture.run(&["diff", "a/tool", "a/wrapper"]).expect(2, "`--argv0`");
+    fixture.run(&["diff", "a/tool", "a/wrapper", "--argv0", "other", "--execs", "4"]).expect(0, "4 agreed");
 }
 
 #[test]

@@ -4,6 +4,7 @@
 //! unfair case could fail a correct rewrite, so it is set aside.
 
 mod clock;
+mod kinship;
 mod remedy;
 mod rule;
 mod sanitizer;
@@ -133,6 +134,8 @@ impl Examination {
         settings.apply_all(&mut cases[from..], sanitizer::weigh(faults, &mut self.routine_faults));
 
         if cases.iter().any(unstable::is_flagged) {
+            let kin = kinship::examine(cases);
+            settings.apply_all(cases, kin);
             let shaky = unstable::shaky_options(cases);
             for (number, batch) in cases[from..].chunks_mut(BATCH).enumerate() {
                 report(total + number * BATCH, 2 * total);

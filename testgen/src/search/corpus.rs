@@ -115,7 +115,6 @@ pub struct Corpus {
 impl Corpus {
     /// Adds an input that the suite has already.
     pub fn know(&mut self, interface: &Interface, input: &Input, run: &Observation) {
-        self.is_networked |= input.is_networked();
         let blank = Observation::default();
         let run = if is_usable(run) { run } else { &blank };
         self.variety.weigh(interface, input, run);
@@ -162,6 +161,7 @@ impl Corpus {
             (.., false) => 4,
             _ => 12,
         };
+        self.is_networked |= input.is_networked();
         // Most of what a program does on the network is out of reach of an input that is not on it.
         let is_aside = self.is_networked && !input.is_networked();
         let price = novelty * if cost.fails { 3 } else { 1 } * if is_aside { 16 } else { 1 };

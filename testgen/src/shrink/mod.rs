@@ -89,7 +89,10 @@ fn drop_from<'a, T: 'a>(lists: impl Iterator<Item = &'a mut Vec<T>>, mut number:
     for list in lists {
         match number.checked_sub(list.len()) {
             Some(rest) => number = rest,
-            None => return Some(drop(list.remove(list.len() - 1 - number))),
+            None => {
+                list.remove(list.len() - 1 - number);
+                return Some(());
+            }
         }
     }
     None

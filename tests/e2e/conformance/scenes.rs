@@ -133,4 +133,10 @@ fn a_server_is_awaited_asked_and_signalled(f: &Fixture) {
     );
     assert_eq!(elsewhere, json!({ "exit": 15, "stdout": "", "stderr": "" }));
     assert_eq!(outcomes(&rewrite(f, &server("usleep(150000)", "SIG_IGN"))), ["mismatch", "pass", "mismatch"]);
+
+    f.record_toml(
+        r#"case = [{ name = "a", args = ["80"], server = { port = 80, requests = ["HTTP/1.1 204 \n\n"] } }]"#,
+    );
+    let with_more = server("", "stop").replace("close(line);", "usleep(50000); write(line, got, 1); close(line);");
+    assert_eq!(outcomes(&rewrite(f, &with_more)), ["mismatch"], "bytes after a whole response count");
 }

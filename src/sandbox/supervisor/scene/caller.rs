@@ -98,13 +98,11 @@ impl Party for Caller {
             (self.state, turn.is_eventful) = (State::Asking(line, request), true);
         }
         let State::Asking(line, request) = &mut self.state else { return Ok(()) };
-        line.write(turn);
-        let extent = (line.read(turn) && self.is_http).then(|| http::response(&line.received, request));
-        if let Some(Extent::Whole(length)) = extent {
-            // Whether more has come yet is a matter of timing.
-            line.received.truncate(length);
-            line.has_ended = true;
+        // What follows a whole response counts too, so the server is left to end the connection.
+        if line.read(turn) && self.is_http {
+            line.is_closing |= matches!(http::response(&line.received, request), Extent::Whole(_));
         }
+        line.write(turn);
         turn.is_owed |= job.has_exited() && !line.has_ended;
         if line.has_ended {
             self.hang_up(turn);

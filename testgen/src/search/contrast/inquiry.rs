@@ -65,14 +65,18 @@ impl<'a, E> Inquiry<'a, E> {
         self.symptoms = symptoms.len();
         if !symptoms.contains(&self.symptom) && symptoms.iter().all(|symptom| !symptom.goes_by_features) {
             // A line that has become known since may account for it.
-            let known = symptoms.into_iter().filter(|symptom| symptom.kind == Kind::Output);
+            let known = symptoms.iter().filter(|symptom| symptom.kind == Kind::Output).cloned();
             if let Some(cause) = known.filter_map(|symptom| self.causes.exactly(&(symptom, Default::default()))).next()
             {
                 return Ok(Outcome::Stale(cause));
             }
         }
-        let is_limit = self.symptom.kind == Kind::Limit;
-        if (is_limit && rewrite.limit.is_none()) || !self.repeats(input, &original.behaviour, 4)? {
+        if self.symptom.kind == Kind::Limit && rewrite.limit.is_none() {
+            // It was only slow, and may be wrong too.
+            let Some(other) = symptoms.first() else { return Ok(Outcome::Void) };
+            self.symptom = other.clone();
+        }
+        if !self.repeats(input, &original.behaviour, 4)? {
             return Ok(Outcome::Void);
         }
         let plain = shrink::shrink(input.clone(), shrink::CHOICES, usize::MAX, |smaller| self.holds(smaller))?;
