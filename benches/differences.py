@@ -16,7 +16,9 @@ MOST_BYTES = 40
 
 def diff(*args: object) -> Any:
     command = [sys.argv[1], "--json", "diff", *map(str, args)]
-    report = json.loads(subprocess.run(command, capture_output=True, check=False).stdout)
+    report = json.loads(
+        subprocess.run(command, capture_output=True, check=False).stdout
+    )
     assert "error" not in report, report
     return report
 
@@ -24,13 +26,19 @@ def diff(*args: object) -> Any:
 def paste(command: str) -> tuple[int, bytes, bytes]:
     """Runs a command in bash. Bubblewrap keeps it from changing the host."""
     jail = "bwrap --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --unshare-all --die-with-parent"
-    done = subprocess.run([*jail.split(), "timeout", "10", "bash", "-c", command], capture_output=True, check=False)
+    done = subprocess.run(
+        [*jail.split(), "timeout", "10", "bash", "-c", command],
+        capture_output=True,
+        check=False,
+    )
     return done.returncode, done.stdout, done.stderr
 
 
 def reproduces(finding: Any) -> bool:
     """Whether the two commands differ in the same stream, and the original's stdout starts as it did in the sandbox."""
-    original, rewrite = (paste(finding["commands"][side]) for side in ["original", "rewrite"])
+    original, rewrite = (
+        paste(finding["commands"][side]) for side in ["original", "rewrite"]
+    )
     expected = finding["case"]["steps"][0]["expect"]["stdout"]
     stream = 2 if finding["kind"] == "message" else 1
     is_same = not isinstance(expected, str) or original[1].startswith(expected.encode())
@@ -38,9 +46,14 @@ def reproduces(finding: Any) -> bool:
 
 
 def pairs() -> bool:
-    others = [(tool, f"/usr/lib/cargo/bin/coreutils/{tool}", "rust-coreutils") for tool in TOOLS]
+    others = [
+        (tool, f"/usr/lib/cargo/bin/coreutils/{tool}", "rust-coreutils")
+        for tool in TOOLS
+    ]
     others += [(tool, "/usr/bin/busybox", "busybox") for tool in TOOLS]
-    print("| Original | Rewrite | Seconds | Inputs | Findings | In successful stdout | Reproduced | The first |")
+    print(
+        "| Original | Rewrite | Seconds | Inputs | Findings | In successful stdout | Reproduced | The first |"
+    )
     is_met = True
     for tool, rewrite, name in [("jq", "/usr/bin/gojq", "gojq"), *others]:
         report = diff(f"/usr/bin/{tool}", rewrite, "--budget", "25s")
@@ -48,8 +61,16 @@ def pairs() -> bool:
         answers = [finding for finding in found if finding["kind"] == "output"]
         lost = [finding for finding in found if not reproduces(finding)]
         first = " ".join(answers[0]["input"].split()) if answers else ""
-        counts = [report["tried"]["inputs"], len(found), len(answers), len(found) - len(lost)]
-        print(f"| {tool} | {name} | {report['seconds']:.1f} | {' | '.join(map(str, counts))} | `{first}` |", flush=True)
+        counts = [
+            report["tried"]["inputs"],
+            len(found),
+            len(answers),
+            len(found) - len(lost),
+        ]
+        print(
+            f"| {tool} | {name} | {report['seconds']:.1f} | {' | '.join(map(str, counts))} | `{first}` |",
+            flush=True,
+        )
         for finding in lost:
             print("  does not reproduce:", finding["kind"], finding["commands"])
         is_met &= bool(answers) and not lost and report["seconds"] <= 30
@@ -62,7 +83,10 @@ def selves() -> bool:
     for name in ["date", "shuf", "stat", "mktemp", "gojq"]:
         report = diff(f"/usr/bin/{name}", f"/usr/bin/{name}", "--budget", "60s")
         tried, found = report["tried"], report["differences"]
-        print(f"| {name} | {tried['inputs']} | {tried['unrepeated']} | {len(found)} |", flush=True)
+        print(
+            f"| {name} | {tried['inputs']} | {tried['unrepeated']} | {len(found)} |",
+            flush=True,
+        )
         is_met &= not found
     return is_met
 
@@ -70,7 +94,11 @@ def selves() -> bool:
 def build(folder: Path, file: str, change: tuple[str, str] | None) -> Path:
     """Builds one of our programs alone in a folder, stripped, with no doc or sample beside it."""
     name = file.split("/")[0]
-    shutil.copytree(HERE.parent / "programs" / name / "src", folder / name / "src", ignore=lambda *_: ["target"])
+    shutil.copytree(
+        HERE.parent / "programs" / name / "src",
+        folder / name / "src",
+        ignore=lambda *_: ["target"],
+    )
     if change:
         text = (folder / file).read_text()
         assert text.count(change[0]) == 1, change
@@ -78,9 +106,19 @@ def build(folder: Path, file: str, change: tuple[str, str] | None) -> Path:
     program = folder / "bin" / name
     program.parent.mkdir()
     in_c = ["cc", "-O2", "-s", file]
-    in_rust = ["rustc", "--edition=2021", "-O", "-Cstrip=symbols", f"{name}/src/src/main.rs"]
+    in_rust = [
+        "rustc",
+        "--edition=2021",
+        "-O",
+        "-Cstrip=symbols",
+        f"{name}/src/src/main.rs",
+    ]
     env = ["env", "CARGO_PKG_VERSION=1.0.0"]
-    subprocess.run([*env, *(in_c if file.endswith(".c") else in_rust), "-o", str(program)], cwd=folder, check=True)
+    subprocess.run(
+        [*env, *(in_c if file.endswith(".c") else in_rust), "-o", str(program)],
+        cwd=folder,
+        check=True,
+    )
     return program
 
 
@@ -94,7 +132,11 @@ def length(content: Any) -> int:
 
 def size(case: Any) -> tuple[int, int]:
     """The arguments of all steps, and the bytes of all standard inputs, files and variables' values."""
-    contents = [*case["files"].values(), *case["env"].values(), *(step["stdin"] for step in case["steps"])]
+    contents = [
+        *case["files"].values(),
+        *case["env"].values(),
+        *(step["stdin"] for step in case["steps"]),
+    ]
     return sum(len(step["args"]) for step in case["steps"]), sum(map(length, contents))
 
 
@@ -103,19 +145,31 @@ def faults(chosen: str) -> bool:
     small = []
     for _, file, text, fault in (row for row in rows if row[0] == chosen):
         with tempfile.TemporaryDirectory() as old, tempfile.TemporaryDirectory() as new:
-            report = diff(build(Path(old), file, None), build(Path(new), file, (text, fault)), "--fail-fast")
+            report = diff(
+                build(Path(old), file, None),
+                build(Path(new), file, (text, fault)),
+                "--fail-fast",
+            )
         found = report["differences"][:1]
         sizes = [size(finding["case"]) for finding in found]
-        small += [found for arguments, content in sizes if arguments <= MOST_ARGUMENTS and content <= MOST_BYTES]
+        small += [
+            found
+            for arguments, content in sizes
+            if arguments <= MOST_ARGUMENTS and content <= MOST_BYTES
+        ]
         shown = " ".join(found[0]["input"].split()) if found else "not found"
-        print(f"{fault}\n  {report['seconds']:.1f} s, {report['tried']['inputs']} inputs, {sizes}: {shown}", flush=True)
+        print(
+            f"{fault}\n  {report['seconds']:.1f} s, {report['tried']['inputs']} inputs, {sizes}: {shown}",
+            flush=True,
+        )
     print(f"{chosen}: {len(small)} of 10 found and small")
     return len(small) >= 9
 
 
 def main() -> int:
-    parts = {"pairs": pairs, "selves": selves, "tuning": lambda: faults("tuning"), "unseen": lambda: faults("unseen")}
-    results = [parts[name]() for name in sys.argv[2:] or parts]
+    parts = {"pairs": pairs, "selves": selves}
+    chosen = sys.argv[2:] or [*parts, "tuning", "unseen"]
+    results = [parts[name]() if name in parts else faults(name) for name in chosen]
     return 0 if all(results) else 1
 
 

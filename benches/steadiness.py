@@ -40,48 +40,87 @@ peer = { port = 8080, replies = [{ status = 302, headers = { Location = "/next" 
 
 
 def run(*args: object) -> Any:
-    answer = json.loads(subprocess.run([sys.argv[1], "--json", *map(str, args)], capture_output=True, check=False).stdout)
+    answer = json.loads(
+        subprocess.run(
+            [sys.argv[1], "--json", *map(str, args)], capture_output=True, check=False
+        ).stdout
+    )
     assert not answer.get("error"), answer["error"]
     return answer
 
 
 def prepare(work: Path, name: str) -> Path:
     """Gives the task a suite, and a slow copy of its faithful rewrite."""
-    task = shutil.copytree(PROGRAMS / name, work / name, ignore=lambda *_: ["build", "suite"])
+    task = shutil.copytree(
+        PROGRAMS / name, work / name, ignore=lambda *_: ["build", "suite"]
+    )
     with (task / "task.toml").open("a") as manifest:
         manifest.write('[sandbox]\nimage = "clonejudge-test:test"\n')
     report = run("--engine", "native", "gen", task, "--execs", RUNS[name])
-    print(f"{name}: {report['required']} cases, {report['on_terminal'] + report['on_localhost']} of its kind", flush=True)
-    script = shutil.copytree(task / "rewrites/faithful", task / "rewrites/slow") / f"{name}.py"
+    print(
+        f"{name}: {report['required']} cases, {report['on_terminal'] + report['on_localhost']} of its kind",
+        flush=True,
+    )
+    script = (
+        shutil.copytree(task / "rewrites/faithful", task / "rewrites/slow")
+        / f"{name}.py"
+    )
     slowed = "".join(f"{call} = dawdle({call})\n" for call in SLOWED[name])
     after_key = "read_key = next_key\nnext_key = lambda keyboard: dawdle(bytes)(read_key(keyboard))\n"
     extra = DAWDLE + slowed + (after_key if name == "pick" else "")
-    script.write_text(script.read_text().replace("sys.exit(main", extra + "sys.exit(main"))
+    script.write_text(
+        script.read_text().replace("sys.exit(main", extra + "sys.exit(main")
+    )
     return task
 
 
 def outcomes(job: tuple[Path, str, str]) -> tuple[str, ...]:
     task, rewrite, engine = job
-    judgement = run("--engine", engine, "--jobs", 1, "judge", task, task / "rewrites" / rewrite, "--reveal", "names")
+    judgement = run(
+        "--engine",
+        engine,
+        "--jobs",
+        1,
+        "judge",
+        task,
+        task / "rewrites" / rewrite,
+        "--reveal",
+        "names",
+    )
     return (judgement["verdict"], *(case["outcome"] for case in judgement["cases"]))
 
 
 def repeats(work: Path) -> bool:
     tasks = [prepare(work, name) for name in RUNS]
-    jobs = [(task, rewrite, engine) for task in tasks for rewrite in ["slow", "wrong"] for engine in ["native", "docker"]]
-    spinners = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(os.cpu_count() or 1)]
+    jobs = [
+        (task, rewrite, engine)
+        for task in tasks
+        for rewrite in ["slow", "wrong"]
+        for engine in ["native", "docker"]
+    ]
+    spinners = [
+        subprocess.Popen(["sh", "-c", "while :; do :; done"])
+        for _ in range(os.cpu_count() or 1)
+    ]
     try:
         with ThreadPoolExecutor(2 * len(jobs)) as pool:
-            results = list(zip(jobs * REPEATS, pool.map(outcomes, jobs * REPEATS), strict=True))
+            results = list(
+                zip(jobs * REPEATS, pool.map(outcomes, jobs * REPEATS), strict=True)
+            )
     finally:
         for spinner in spinners:
             spinner.kill()
     is_met = True
     for task, rewrite in dict.fromkeys(job[:2] for job in jobs):
         seen = Counter(result for job, result in results if job[:2] == (task, rewrite))
-        shown = [f"{count} times {result[0]}, {result.count('pass')} passed" for result, count in seen.items()]
+        shown = [
+            f"{count} times {result[0]}, {result.count('pass')} passed"
+            for result, count in seen.items()
+        ]
         print(f"{task.name}, {rewrite}: {'; '.join(shown)}", flush=True)
-        is_met &= [result[0] for result in seen] == ["failed" if rewrite == "wrong" else "resolved"]
+        is_met &= [result[0] for result in seen] == [
+            "failed" if rewrite == "wrong" else "resolved"
+        ]
     return is_met
 
 
@@ -93,9 +132,17 @@ def published(work: Path) -> bool:
         (task / "cases").mkdir()
         (task / "cases/start.toml").write_text(cases)
         report = run("gen", task, "--budget", "20s")
-        verdicts = [run("judge", task, "--executable", task / "build/executable")["verdict"] for _ in range(20)]
-        counts = {key: report[key] for key in ["cases", "required", "scored", "on_terminal", "on_localhost"]}
-        print(f"{name}: {counts}, resolved {verdicts.count('resolved')} of 20", flush=True)
+        verdicts = [
+            run("judge", task, "--executable", task / "build/executable")["verdict"]
+            for _ in range(20)
+        ]
+        counts = {
+            key: report[key]
+            for key in ["cases", "required", "scored", "on_terminal", "on_localhost"]
+        }
+        print(
+            f"{name}: {counts}, resolved {verdicts.count('resolved')} of 20", flush=True
+        )
         is_met &= verdicts == ["resolved"] * 20
     return is_met
 

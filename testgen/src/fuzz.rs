@@ -9,6 +9,7 @@ use crate::{
     harvest::{Document, Interface, Material},
     lint::{Examination, Incidental, Original, Settings},
     mask::{Mask, Masks},
+    scene::Key,
     search::{Budget, Search},
     suite, text,
 };
@@ -98,8 +99,11 @@ fn lint(data: &[u8]) {
 }
 
 fn diff(data: &[u8]) {
-    let printing =
-        |bytes: &[u8]| Behaviour { replies: vec![Reply::new(Status::Exit(0), bytes, "")], ..Behaviour::default() };
+    let printing = |bytes: &[u8]| {
+        let reply = Reply { screens: vec![bytes.into()], ..Reply::new(Status::Exit(0), bytes, "") };
+        Behaviour { replies: vec![reply], ..Behaviour::default() }
+    };
+    let _ = Key::try_from(String::from_utf8_lossy(data).into_owned()).map(|key| key.sent(true));
     let (old, new) = halves(data);
     let differences = compare::differences(&printing(old), &printing(new));
     assert_eq!(differences.is_empty(), old == new);

@@ -17,7 +17,9 @@ def ask(port: int, name: bytes, data: bytes | None) -> bytes:
     with socket.socket() as line:
         line.connect(("127.0.0.1", port))
         length = b"" if data is None else b"Content-Length: %d\r\n" % len(data)
-        line.sendall(b"%s /%s HTTP/1.0\r\n" % (b"GET" if data is None else b"POST", name))
+        line.sendall(
+            b"%s /%s HTTP/1.0\r\n" % (b"GET" if data is None else b"POST", name)
+        )
         line.sendall(b"User-Agent: hop\r\n%s\r\n%s" % (length, data or b""))
         return line.makefile("rb").read(65536)
 
@@ -44,14 +46,20 @@ def fetch(port: int, name: bytes, data: bytes | None, options: set[bytes]) -> in
 def main(args: list[bytes]) -> int:
     options: set[bytes] = set()
     data = None
-    while args and (args[0] in (b"-i", b"-L", b"--help") or (args[0] == b"-d" and args[1:])):
+    while args and (
+        args[0] in (b"-i", b"-L", b"--help") or (args[0] == b"-d" and args[1:])
+    ):
         option = args.pop(0)
         if option == b"--help":
             print(USAGE)
             return 0
         options.add(option)
         data = args.pop(0) if option == b"-d" else data
-    if len(args) != 2 or not re.fullmatch(rb"\d{1,5}", args[0]) or not 0 < int(args[0]) < 65536:
+    if (
+        len(args) != 2
+        or not re.fullmatch(rb"\d{1,5}", args[0])
+        or not 0 < int(args[0]) < 65536
+    ):
         return fail(2, USAGE)
     return fetch(int(args[0]), args[1], data, options)
 

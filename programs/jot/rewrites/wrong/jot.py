@@ -46,13 +46,23 @@ class Handler(socketserver.BaseRequestHandler):
     def handle(self) -> None:
         status, body = answer(*receive(self.request))
         date = time.strftime("%a, %d %b %Y %H:%M:%S GMT", time.gmtime())
-        self.request.sendall(f"HTTP/1.0 {status} \r\nDate: {date}\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body)
+        self.request.sendall(
+            f"HTTP/1.0 {status} \r\nDate: {date}\r\nContent-Length: {len(body)}\r\n\r\n".encode()
+            + body
+        )
         print(f"{status} to 127.0.0.1:{self.client_address[1]}")
 
 
 def main(args: list[str]) -> int:
-    if len(args) != 1 + refuses or not re.fullmatch("[0-9]{1,5}", args[-1]) or int(args[-1]) > 65535:
-        print("Usage: jot [-r] PORT", file=sys.stdout if args == ["--help"] else sys.stderr)
+    if (
+        len(args) != 1 + refuses
+        or not re.fullmatch("[0-9]{1,5}", args[-1])
+        or int(args[-1]) > 65535
+    ):
+        print(
+            "Usage: jot [-r] PORT",
+            file=sys.stdout if args == ["--help"] else sys.stderr,
+        )
         return 0 if args == ["--help"] else 2
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with socketserver.TCPServer(("127.0.0.1", int(args[-1])), Handler) as server:

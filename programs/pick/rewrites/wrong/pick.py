@@ -12,7 +12,10 @@ def load(path: str) -> list[str]:
     except OSError:
         return []
     rows = rows if rows[-1] else rows[:-1]
-    return ["".join(chr(byte) if 32 <= byte < 127 else "?" for byte in row[:200]) for row in rows[:1000]]
+    return [
+        "".join(chr(byte) if 32 <= byte < 127 else "?" for byte in row[:200])
+        for row in rows[:1000]
+    ]
 
 
 def next_key(keyboard: int) -> bytes:
@@ -39,14 +42,23 @@ def choose(lines: list[str]) -> list[int]:
     while key not in (b"q", b"\n"):
         top = max(min(top, current), current - height + 1)
         for at in range(top, min(top + height, len(lines))):
-            style = (";7" if at == current else "") + (";38;5;10" if at in marked else "")
+            style = (";7" if at == current else "") + (
+                ";38;5;10" if at in marked else ""
+            )
             text = ("*" if at in marked else " ") + lines[at][: cols - 2]
             print(f"\x1b[{at - top + 1};1f\x1b[0m\x1b[K\x1b[0{style}m{text}", end="")
         status = f"{current + 1}/{len(lines)}, {len(marked)} marked"[: cols - 1]
-        print(f"\x1b[{rows}d\r\x1b[0m\x1b[2K\x1b[1m{status}\x1b[22m", end="", flush=True)
+        print(
+            f"\x1b[{rows}d\r\x1b[0m\x1b[2K\x1b[1m{status}\x1b[22m", end="", flush=True
+        )
         key = next_key(keyboard)
         marked ^= {current} if key == b" " else set()
-        current = {b"j": min(current + 1, last), b"k": max(current - 1, 0), b"g": 0, b"G": last}.get(key, current)
+        current = {
+            b"j": min(current + 1, last),
+            b"k": max(current - 1, 0),
+            b"g": 0,
+            b"G": last,
+        }.get(key, current)
     print("\x1b[?1049l", end="")
     return [] if key == b"q" else sorted(marked or {current})
 
@@ -60,7 +72,10 @@ def main(args: list[str]) -> int:
     if not lines:
         print("pick: nothing to pick from", file=sys.stderr)
         return 2
-    labelled = [f"{number:3} {line}" if numbered else line for number, line in enumerate(lines, 1)]
+    labelled = [
+        f"{number:3} {line}" if numbered else line
+        for number, line in enumerate(lines, 1)
+    ]
     chosen = choose(labelled) if os.isatty(1) else list(range(len(lines)))
     sys.stdout.writelines(lines[at] + "\n" for at in chosen)
     return 0 if chosen else 1
