@@ -2,7 +2,6 @@
 
 use std::{fs, path::Path};
 
-use clonejudge_testgen::{Executor, Step};
 use walkdir::WalkDir;
 
 use super::{Options, clues::Clues, routes::Ledger};
@@ -124,9 +123,8 @@ impl Subject {
 fn shown(context: &Context, task: &Task) -> Result<Vec<u8>> {
     let mut shown: Vec<u8> = contents(&task.build_dir().join("docs")).flat_map(|(_, text)| text).collect();
     let staging = Staging::new(context, task, &build::stored(task)?)?;
-    let mut original = Runner::new(context, &staging, &staging.original()?, layout::case_limits(task));
-    original.masks = Default::default();
-    for reply in original.run(&Step::new(["--help"]).into())?.behaviour.replies {
+    let original = Runner::new(context, &staging, &staging.original()?, layout::case_limits(task));
+    for reply in original.ask_for_help()?.behaviour.replies {
         shown.extend(reply.stdout.iter().chain(reply.stderr.iter()));
     }
     Ok(shown)
