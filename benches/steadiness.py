@@ -91,7 +91,7 @@ def outcomes(job: tuple[Path, str, str]) -> tuple[str, ...]:
 
 
 def repeats(work: Path) -> bool:
-    tasks = [prepare(work, name) for name in RUNS]
+    tasks = [prepare(work, name) for name in os.environ.get("ONLY", "").split() or RUNS]
     jobs = [
         (task, rewrite, engine)
         for task in tasks
@@ -103,7 +103,7 @@ def repeats(work: Path) -> bool:
         for _ in range(os.cpu_count() or 1)
     ]
     try:
-        with ThreadPoolExecutor(2 * len(jobs)) as pool:
+        with ThreadPoolExecutor(24) as pool:
             results = list(
                 zip(jobs * REPEATS, pool.map(outcomes, jobs * REPEATS), strict=True)
             )
@@ -114,7 +114,7 @@ def repeats(work: Path) -> bool:
     for task, rewrite in dict.fromkeys(job[:2] for job in jobs):
         seen = Counter(result for job, result in results if job[:2] == (task, rewrite))
         shown = [
-            f"{count} times {result[0]}, {result.count('pass')} passed"
+            f"{count} times {result[0]}, {dict(Counter(result[1:]))}"
             for result, count in seen.items()
         ]
         print(f"{task.name}, {rewrite}: {'; '.join(shown)}", flush=True)

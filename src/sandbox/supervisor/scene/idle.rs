@@ -26,15 +26,19 @@ pub struct Wait {
     pub napping: Duration,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 struct Blocked {
     listens: bool,
     has_timer: bool,
 }
 
+/// A thread's id and its counts of wakings, and how it was blocked a moment later. It may have woken in between, so
+/// that holds only if the next reading has the same counts.
+type Mark = ([u64; 3], Blocked);
+
 pub struct Idleness {
-    /// When all threads were last seen asleep, and each one's id and count of wakings then.
-    last: Option<(Instant, Vec<[u64; 3]>)>,
+    /// When all threads were last seen asleep, and how.
+    last: Option<(Instant, Vec<Mark>)>,
     /// Since the last event, and in all.
     quiet: Duration,
     slept: Duration,
@@ -81,7 +85,7 @@ impl Idleness {
 }
 
 /// Nothing, if any thread is awake.
-fn survey() -> Result<Option<(Vec<[u64; 3]>, Blocked)>> {
+fn survey() -> Result<Option<(Vec<Mark>, Blocked)>> {
     let (mut marks, mut all) = (Vec::new(), Blocked::default());
     for thread in watch::threads()? {
         let status = watch::read(&thread.join("status"));
@@ -93,7 +97,7 @@ fn survey() -> Result<Option<(Vec<[u64; 3]>, Blocked)>> {
         let Some(blocked) = blocked else { return Ok(None) };
         all = Blocked { listens: all.listens || blocked.listens, has_timer: all.has_timer || blocked.has_timer };
         let counts = ["Pid:", "voluntary_ctxt_switches:", "nonvoluntary_ctxt_switches:"];
-        marks.push(counts.map(|name| watch::field(&status, name).unwrap_or(0)));
+        marks.push((counts.map(|name| watch::field(&status, name).unwrap_or(0)), blocked));
     }
     Ok(Some((marks, all)))
 }
