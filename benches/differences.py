@@ -1,6 +1,7 @@
 """The measurements of benches/diff."""
 
 import json
+import shlex
 import shutil
 import subprocess
 import sys
@@ -23,11 +24,15 @@ def diff(*args: object) -> Any:
     return report
 
 
-def paste(command: str) -> tuple[int, bytes, bytes]:
+def paste(command: str, on_terminal: bool) -> tuple[int, bytes, bytes]:
     """Runs a command in bash. Bubblewrap keeps it from changing the host."""
     jail = "bwrap --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --unshare-all --die-with-parent"
+    shell = ["bash", "-c", command]
+    if on_terminal:
+        shell = ["env", "TERM=xterm", "script", "-qc", shlex.join(shell), "/dev/null"]
     done = subprocess.run(
-        [*jail.split(), "timeout", "10", "bash", "-c", command],
+        [*jail.split(), "timeout", "10", *shell],
+        stdin=subprocess.DEVNULL,
         capture_output=True,
         check=False,
     )
@@ -37,7 +42,8 @@ def paste(command: str) -> tuple[int, bytes, bytes]:
 def reproduces(finding: Any) -> bool:
     """Whether the two commands differ in the same stream, and the original's stdout starts as it did in the sandbox."""
     original, rewrite = (
-        paste(finding["commands"][side]) for side in ["original", "rewrite"]
+        paste(finding["commands"][side], "terminal" in finding["case"]["steps"][0])
+        for side in ["original", "rewrite"]
     )
     expected = finding["case"]["steps"][0]["expect"]["stdout"]
     stream = 2 if finding["kind"] == "message" else 1

@@ -71,7 +71,7 @@ impl<E: Executor> Search<'_, E> {
             proposed += if given.is_some() { 0 } else { batch.len() as u64 };
             if given.is_none() {
                 batch.truncate(batch.len().saturating_sub(on_terminals.len()));
-                batch.extend(on_terminals.into_iter().map(|input| (input, 0)));
+                batch.extend(on_terminals.iter().cloned().map(|input| (input, 0)));
             }
             if seen.len() >= MAX_SEEN {
                 seen.clear();
@@ -93,7 +93,9 @@ impl<E: Executor> Search<'_, E> {
             for ((input, used), trial) in
                 batch.into_iter().zip(trials).filter_map(|(input, trial)| Some((input, trial?)))
             {
-                let is_idle = trial.features.iter().any(|feature| is_about_the_program(feature));
+                // Neither is worth building on. One that a terminal matters to has been kept already.
+                let is_idle =
+                    trial.features.iter().any(|feature| is_about_the_program(feature)) || on_terminals.contains(&input);
                 // What the rewrite refuses would hide each wrong answer behind it.
                 let is_refused =
                     trial.symptoms.iter().flatten().any(|symptom| matches!(symptom.kind, Kind::Rejects | Kind::Limit));

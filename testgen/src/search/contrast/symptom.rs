@@ -15,6 +15,9 @@ use crate::{
     scene::screen,
 };
 
+/// The sign of a complaint that differs on a screen, where the streams cannot be told apart.
+const ON_TERMINAL: &str = "terminal";
+
 /// A way to differ. The gravest comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -38,7 +41,7 @@ pub enum Kind {
     Accepts,
     /// Both fail, with another status.
     Status,
-    /// Both fail, and print something else on standard output first.
+    /// Both fail, and print something else on standard output or a terminal first.
     FailedOutput,
     /// Their help or version differs.
     Help,
@@ -68,7 +71,8 @@ impl Kind {
         let is_same = |(first, again): (&Reply, &Reply)| {
             first.status == again.status
                 && match self {
-                    Self::Output | Self::FailedOutput | Self::Help => first.stdout == again.stdout,
+                    Self::Output | Self::Help => first.stdout == again.stdout,
+                    Self::FailedOutput => first.stdout == again.stdout && first.screens == again.screens,
                     Self::Screen => first.screens == again.screens,
                     Self::Network => first.received == again.received,
                     Self::Message => first.stderr == again.stderr,
@@ -111,6 +115,7 @@ impl Symptom {
                     format!("{}, where the original gives {}", new.status, old.status)
                 })
             }
+            Kind::FailedOutput if sign == ON_TERMINAL => "the original fails, and the screen differs".into(),
             Kind::FailedOutput => format!("both fail, and stdout differs{detail}"),
             Kind::Help => "the help or version differs".into(),
             Kind::Message => {
@@ -184,11 +189,15 @@ impl Lens<'_> {
                 found.extend((old != new).then(|| symptom(shape(&old, &new))));
             }
         }
+        let has_failed = !old.succeeded();
         for (kind, channel, old, new) in [
             (Kind::Screen, Channel::Screen, &old.screens, &new.screens),
             (Kind::Network, Channel::Network, &old.received, &new.received),
         ] {
             found.extend(first_unlike(old, new).filter(|_| self.scope.compares(channel)).map(|(_, sides)| {
+                if kind == Kind::Screen && has_failed {
+                    return Symptom::by_sign(Kind::FailedOutput, ON_TERMINAL.into());
+                }
                 let text = |side: Option<&Bytes>| {
                     side.map(|side| if kind == Kind::Screen { screen::plain(side) } else { side.to_vec() })
                 };
