@@ -83,7 +83,7 @@ pub fn companions(script: &Path, content: &[u8]) -> [Vec<PathBuf>; 2] {
         }
     }
     let is_own =
-        script.parent().is_some_and(|folder| !is_broad(folder) && !(folder.ends_with("bin") && is_system(folder)));
+        script.parent().is_some_and(|folder| !(is_broad(folder) || (folder.ends_with("bin") && is_system(folder))));
     others.retain(|path| is_own && !path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".")));
     [found, others]
 }

@@ -144,6 +144,7 @@ fn a_rewrite_that_is_wrong_only_now_and_then_is_found_beside_a_stream_that_varie
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn a_crash_a_hang_a_refusal_and_a_file_are_told_apart_and_each_command_shows_its_own() {
     let fixture = Fixture::new();
     let help = r#"[ "$1" = --help ] && printf '  -a  a\n  -b  b\n  -c  c\n  -d  d\n'"#;
@@ -162,6 +163,7 @@ fn a_crash_a_hang_a_refusal_and_a_file_are_told_apart_and_each_command_shows_its
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn docs_samples_and_a_manual_page_lead_to_what_the_help_does_not() {
     let fixture = Fixture::new();
     scripts(&fixture, "cat", r#"case $1 in --in-docs | --in-manual) echo "$1" ;; esac; sed s/xyzzy/plugh/"#);
@@ -196,6 +198,7 @@ fn saved_findings_are_added_to_what_is_there_and_replayed() {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn a_seed_gives_the_same_findings_with_any_number_of_jobs() {
     let fixture = tools(&[LAST_LETTER, USAGE]);
     let [one, three] = ["1", "3"].map(|jobs| diff(&fixture, 300, &["--seed", "5", "--jobs", jobs]));
@@ -203,6 +206,7 @@ fn a_seed_gives_the_same_findings_with_any_number_of_jobs() {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn an_interrupted_search_reports_what_it_has() {
     let fixture = tools(&[LAST_LETTER]);
     let mut child = fixture.start(&mut fixture.command(&["diff", "./old", "./new", "--budget", "10m"]));

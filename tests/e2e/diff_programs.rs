@@ -23,6 +23,7 @@ fn each_executable_runs_with_its_own_libraries_as_an_ordinary_user() {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn executables_are_compared_on_docker_too() {
     if has_image(IMAGE) {
         let report = diff(&with_libraries(Setup::Docker), 10, &["--image", IMAGE, "--jobs", "1"]);
@@ -96,6 +97,7 @@ fn memorised() -> Fixture {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn with_a_task_coverage_leads_beyond_the_suite_and_findings_become_its_cases() {
     let fixture = memorised();
     fixture.run(&["judge", "task", "submission"]).expect(0, "resolved");

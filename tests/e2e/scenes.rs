@@ -40,6 +40,7 @@ fn jot_s_rewrites_get_their_verdicts() {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn an_ordinary_program_gets_terminal_cases_only_if_a_terminal_matters_to_it() {
     let on_terminal = |script: &str| {
         let report = Fixture::new().script_task(script, "").json(&["gen", "task", "--execs", "130"]);
@@ -52,6 +53,7 @@ fn an_ordinary_program_gets_terminal_cases_only_if_a_terminal_matters_to_it() {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn a_full_screen_program_is_given_the_keys_that_its_docs_name() {
     let f = Fixture::new();
     let source = r#"#include <termios.h>
