@@ -1,4 +1,4 @@
-//! Reads tar and zip archives that anybody may have made.
+//! Reads tar and zip archives that anybody may have made, and writes tar archives.
 
 use std::{
     cell::Cell,
@@ -140,6 +140,18 @@ pub fn read_tar(source: impl Read, writer: &mut Writer, skip: fn(&Path) -> bool)
         None => writer.add(&member.entry, content),
     })?;
     if is_whole { Ok(()) } else { Err(unreadable(io::Error::other("it has no end mark"))) }
+}
+
+/// Writes the tree at `root` as `name`. The bytes depend only on its names, content and run bits.
+pub fn write_tar<W: io::Write>(root: &Path, name: &str, target: W) -> io::Result<W> {
+    let mut archive = tar::Builder::new(target);
+    archive.mode(tar::HeaderMode::Deterministic);
+    archive.follow_symlinks(false);
+    for entry in walkdir::WalkDir::new(root).sort_by_file_name() {
+        let path = entry?.into_path();
+        archive.append_path_with_name(&path, Path::new(name).join(path.strip_prefix(root).unwrap_or(&path)))?;
+    }
+    archive.into_inner()
 }
 
 pub fn read_zip(file: BufReader<File>, writer: &mut Writer, skip: fn(&Path) -> bool) -> Result<(), Fault> {

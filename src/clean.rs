@@ -14,19 +14,21 @@ pub struct Report {
     pub containers: Vec<String>,
     /// The names of the volumes removed.
     pub volumes: Vec<String>,
+    /// The ids of the images removed, each of which held a submission's build.
+    pub images: Vec<String>,
     /// The new folders that hold the work of cleanrooms which were killed on Docker.
     pub recovered: Vec<String>,
     /// How many scratch folders were removed.
     pub folders: usize,
     /// How many cgroups were removed.
     pub cgroups: usize,
-    /// How many containers and volumes of ours were left, as their process is running or is on another machine.
+    /// How many containers, volumes and images of ours were left, as their process is running or is on another machine.
     pub kept: usize,
     /// What could not be looked at.
     pub warnings: Vec<String>,
 }
 
-/// Cleans up after the chosen engine, or after both. Images and the cache stay.
+/// Cleans up after the chosen engine, or after both. Tasks' images and the cache stay.
 pub fn run(context: &Context) -> Result<Report> {
     let mut report = Report { folders: store::sweep_all()?, ..Report::default() };
     if context.choice() != EngineChoice::Docker {
@@ -38,6 +40,7 @@ pub fn run(context: &Context) -> Result<Report> {
         Some(daemon) => {
             let swept = daemon?.sweep()?;
             report.recovered = swept.recovered.iter().map(|folder| folder.display().to_string()).collect();
+            report.images = swept.images;
             (report.containers, report.volumes, report.kept) = (swept.containers, swept.volumes, swept.kept);
         }
     }

@@ -76,6 +76,18 @@ impl Context {
         Self { cancelled: flag, engines: Arc::default(), ..self }
     }
 
+    /// For one of so many workers, who share the jobs and whose many short stages nobody could follow.
+    pub(crate) fn among(&self, workers: usize) -> Self {
+        let listener = self.listener.clone();
+        let jobs = NonZeroUsize::new(self.jobs().div_ceil(workers)).unwrap_or(NonZeroUsize::MIN);
+        self.clone().with_jobs(jobs).with_listener(move |event| {
+            use Stage::{Downloading, Imaging, Pulling, Waiting};
+            if matches!(event, Event::Chose { .. } | Event::Started(Downloading | Imaging | Pulling | Waiting)) {
+                listener(event);
+            }
+        })
+    }
+
     pub(crate) fn jobs(&self) -> usize {
         self.jobs.get()
     }

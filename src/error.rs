@@ -38,16 +38,21 @@ pub struct Error {
 }
 
 impl Error {
+    /// An error with no remedy.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), remedy: None }
+    }
+
     pub(crate) fn input(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Input, message: message.into(), remedy: None }
+        Self::new(ErrorKind::Input, message)
     }
 
     pub(crate) fn infrastructure(message: impl Into<String>) -> Self {
-        Self { kind: ErrorKind::Infrastructure, message: message.into(), remedy: None }
+        Self::new(ErrorKind::Infrastructure, message)
     }
 
     pub(crate) fn interrupted() -> Self {
-        Self { kind: ErrorKind::Interrupted, message: "interrupted".into(), remedy: None }
+        Self::new(ErrorKind::Interrupted, "interrupted")
     }
 
     pub(crate) fn remedy(self, remedy: impl Into<String>) -> Self {

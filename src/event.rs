@@ -58,6 +58,12 @@ pub enum Stage {
     Judging,
     /// Searching for inputs on which two programs differ.
     Comparing,
+    /// Judging the submissions of a run.
+    Evaluating,
+    /// Downloading a task's tests.
+    Downloading,
+    /// Following a job array on Slurm.
+    Scheduling,
 }
 
 /// News from a stage.
@@ -124,6 +130,32 @@ pub enum Event {
         /// Causes of difference found.
         found: usize,
     },
+    /// One of many tasks is done with.
+    #[non_exhaustive]
+    Finished {
+        /// Its name. Unescaped.
+        task: String,
+        /// What came of it, in a few words.
+        news: String,
+        /// Tasks done.
+        done: usize,
+        /// Tasks to do in all.
+        total: usize,
+    },
+    /// Slurm has taken a job array.
+    #[non_exhaustive]
+    Submitted {
+        /// The job's id. Unescaped.
+        job: String,
+        /// How many array tasks it has.
+        shards: usize,
+    },
+    /// Array tasks have ended with no answer, and are submitted again.
+    #[non_exhaustive]
+    Resubmitted {
+        /// Their numbers.
+        shards: Vec<usize>,
+    },
     /// A model has replied.
     #[non_exhaustive]
     Consulted {
@@ -163,6 +195,9 @@ impl fmt::Display for Stage {
             Self::Compiling => "running compile.sh",
             Self::Judging => "running the cases",
             Self::Comparing => "searching for differences",
+            Self::Evaluating => "judging the submissions",
+            Self::Downloading => "downloading tests, once",
+            Self::Scheduling => "waiting for Slurm",
         })
     }
 }

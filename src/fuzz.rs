@@ -36,7 +36,7 @@ const LANGUAGES: [(Language, &str); 4] =
     [(Language::C, "a.c"), (Language::Cpp, "a.cc"), (Language::Rust, "a.rs"), (Language::Go, "a.go")];
 
 /// Each target with its name.
-pub const TARGETS: [Target; 11] = [
+pub const TARGETS: [Target; 12] = [
     ("protocol", messages),
     ("manifest", manifest),
     ("archive", archives),
@@ -48,6 +48,7 @@ pub const TARGETS: [Target; 11] = [
     ("project", project),
     ("pytest", python),
     ("reply", reply),
+    ("junit", |data| drop(crate::programbench::junit::parse(data))),
 ];
 
 /// A folder with `data` at each of these paths.

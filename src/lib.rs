@@ -3,7 +3,8 @@
 //! A [`Task`], which [`init`] can write, names an original. [`build`] compiles it in a sandbox, [`generate`] records a suite of
 //! what it does, [`lint`] weighs that suite, a [`cleanroom`] lets a solver run it but not read it, and
 //! [`judge`] scores the solver's rewrite. An [`audit`] looks for leaks, and [`verify`] proves a task fit to grade
-//! with. [`diff`] searches for the smallest input on which two programs differ, and needs no task. Each stage takes a [`Context`].
+//! with. [`diff`] searches for the smallest input on which two programs differ, and needs no task. [`eval`] judges a
+//! whole run of submissions, [`report`] sets runs side by side, and [`export`] writes a task for another harness. Each stage takes a [`Context`].
 //!
 //! ```no_run
 //! use clonejudge::{Context, Task, judge};
@@ -17,6 +18,7 @@
 
 mod archive;
 pub mod audit;
+pub mod batch;
 pub mod build;
 pub mod clean;
 pub mod cleanroom;
@@ -27,7 +29,9 @@ pub mod diff;
 pub mod doctor;
 mod elf;
 mod error;
+pub mod eval;
 mod event;
+pub mod export;
 #[cfg(any(fuzzing, test))]
 #[doc(hidden)]
 pub mod fuzz;
@@ -39,6 +43,8 @@ mod layout;
 mod likeness;
 pub mod lint;
 mod mutants;
+mod programbench;
+pub mod report;
 mod runner;
 mod sandbox;
 pub mod schema;
@@ -51,6 +57,7 @@ mod task;
 mod timings;
 mod tree;
 pub mod verify;
+mod web;
 
 pub use context::{Context, EngineChoice};
 pub use error::{Error, ErrorKind, Result};

@@ -2,11 +2,14 @@
 
 use schemars::{Schema, schema_for};
 
-use crate::{audit, build, clean, demo, diff, doctor, generate, init, judge, lint, suite, task, timings, verify};
+use crate::{
+    audit, build, clean, demo, diff, doctor, eval, export, generate, init, judge, lint, report, suite, task, timings,
+    verify,
+};
 
 type Make = fn() -> Schema;
 
-const SCHEMAS: [(&str, Make); 18] = [
+const SCHEMAS: [(&str, Make); 24] = [
     ("task", || schema_for!(task::manifest::Manifest)),
     ("case-file", || schema_for!(task::authored::CaseFile)),
     ("build", || schema_for!(build::Record)),
@@ -15,12 +18,18 @@ const SCHEMAS: [(&str, Make); 18] = [
     ("timings", || schema_for!(timings::Timings)),
     ("judgement", || schema_for!(judge::Judgement)),
     ("verification", || schema_for!(verify::Verification)),
+    ("run", || schema_for!(eval::folder::Manifest)),
+    ("result", || schema_for!(eval::Score)),
     ("init-report", || schema_for!(init::Report)),
     ("build-report", || schema_for!(build::Report)),
     ("gen-report", || schema_for!(generate::Report)),
+    ("gen-batch-report", || schema_for!(generate::Batch)),
     ("lint-report", || schema_for!(lint::Report)),
     ("pytest-report", || schema_for!(lint::pytest::Report)),
     ("diff-report", || schema_for!(diff::Report)),
+    ("eval-report", || schema_for!(eval::Report)),
+    ("runs-report", || schema_for!(report::Report)),
+    ("export-report", || schema_for!(export::Report)),
     ("audit-report", || schema_for!(audit::Report)),
     ("doctor-report", || schema_for!(doctor::Report)),
     ("clean-report", || schema_for!(clean::Report)),

@@ -25,7 +25,7 @@ use crate::{
     store::{self, FileDraft, Replacement},
     task::authored,
     timings::{Spent, Timings},
-    verify::Verification,
+    verify::{Verification, Verified},
 };
 
 const MANIFEST: &str = "manifest.json";
@@ -162,6 +162,10 @@ impl Suite {
     pub fn verification(&self) -> Option<Verification> {
         let stored = store::read_json::<Verification>(&self.dir.join(VERIFICATION)).ok();
         stored.filter(|stored| stored.manifest_sha256 == self.manifest_sha256)
+    }
+
+    pub fn verified(&self) -> Option<Verified> {
+        self.verification().map(|verification| verification.summary())
     }
 
     pub fn draft_verification(&self) -> Result<FileDraft> {

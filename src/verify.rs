@@ -97,7 +97,7 @@ pub struct Verified {
 impl Verification {
     pub(crate) fn summary(&self) -> Verified {
         let (mutants, mutants_killed) = self.mutation.as_ref().map_or((0, 0), |all| (all.sampled, all.killed));
-        let coverage = self.coverage.as_ref().map(|coverage| coverage.percent() / 100.0);
+        let coverage = self.coverage.as_ref().map(Coverage::share);
         Verified { fit: self.fit, coverage, mutants, mutants_killed }
     }
 }

@@ -6,6 +6,7 @@ use clap::{
     ArgGroup, Args, Parser, Subcommand, ValueEnum,
     builder::{NonEmptyStringValueParser, PossibleValuesParser},
 };
+use clonejudge::{batch::Shard, eval::Slice, judge};
 
 const MAX_JOBS: usize = 1024;
 const EXIT_CODES: &str = "Exit codes: 0 success; 1 a negative answer; 2 bad usage or input; 3 infrastructure fault.";
@@ -70,7 +71,7 @@ pub enum Command {
         #[arg(long)]
         force: bool,
     },
-    /// Write or extend a task's suite
+    /// Write or extend the suite of each task
     Gen(Gen),
     /// Report a suite's weak, unstable, unsound and unfair cases
     Lint {
@@ -113,6 +114,34 @@ pub enum Command {
     Judge(Judge),
     /// Search for the smallest inputs on which two programs differ
     Diff(Diff),
+    /// Judge every submission of a run, and sum it up
+    Eval(Eval),
+    /// Show runs side by side, in the terminal or as a page
+    Report {
+        /// A folder that `eval` or ProgramBench has left results in; two are also compared
+        #[arg(required = true, value_name = "RUN")]
+        runs: Vec<PathBuf>,
+        /// The folder of tasks that the rates are of [default: those in each RUN/run.json]
+        #[arg(long, value_name = "DIR")]
+        tasks: Option<PathBuf>,
+        /// Also write one self-contained page to this file
+        #[arg(long, value_name = "FILE")]
+        html: Option<PathBuf>,
+        /// How much the page tells of the cases; `none` is for publishing
+        #[arg(long, value_enum, default_value_t = Reveal::Diffs)]
+        reveal: Reveal,
+    },
+    /// Write a task for another harness
+    Export {
+        /// A folder that holds a task.toml
+        task: PathBuf,
+        /// The harness
+        #[arg(long, value_enum, value_name = "HARNESS")]
+        to: Harness,
+        /// The folder to put the exported task's own in
+        #[arg(long, short, value_name = "DIR")]
+        output: PathBuf,
+    },
     /// Remove the containers, volumes, cgroups and scratch folders that killed commands left
     Clean,
     /// Print the JSON Schema of a stored format or of a --json document
@@ -126,7 +155,8 @@ pub enum Command {
 #[derive(Debug, Args)]
 pub struct Gen {
     /// A folder that holds a task.toml
-    pub task: PathBuf,
+    #[arg(required = true, value_name = "TASK")]
+    pub tasks: Vec<PathBuf>,
     /// How long to search; building, shrinking and lint come on top
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = duration, group = "search")]
     pub budget: Duration,
@@ -155,6 +185,73 @@ pub struct Gen {
     /// The most tokens to spend, on prompts and replies together [default: 200000]
     #[arg(long, value_name = "N", requires = "model")]
     pub tokens: Option<u64>,
+    #[command(flatten)]
+    pub spread: Spread,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Past one machine")]
+pub struct Spread {
+    /// Where to work; Slurm's nodes must share this file system
+    #[arg(long, value_enum, value_name = "WHERE", default_value_t = Place::Local)]
+    pub on: Place,
+    /// An argument for sbatch, such as --partition=short; may be repeated
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    pub sbatch: Vec<OsString>,
+    /// Work on one of N parts of the tasks, counted from 1
+    #[arg(long, value_name = "I/N")]
+    pub shard: Option<Shard>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub enum Place {
+    /// This machine
+    Local,
+    /// A job array
+    Slurm,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub enum Harness {
+    Programbench,
+}
+
+#[derive(Debug, Args)]
+pub struct Eval {
+    /// A folder with a submission.tar.gz in a folder for each task attempted
+    pub run: PathBuf,
+    /// A folder of tasks, ours or ProgramBench's, that the rates are of [default: those in RUN/run.json]
+    #[arg(long, value_name = "DIR")]
+    pub tasks: Option<PathBuf>,
+    /// Judge only the tasks whose names this regular expression matches, from their start
+    #[arg(long, value_name = "REGEX")]
+    pub filter: Option<String>,
+    /// Judge only this part of them, such as 0:5
+    #[arg(long, value_name = "START:STOP", allow_hyphen_values = true)]
+    pub slice: Option<Slice>,
+    /// Judge again what has a result
+    #[arg(long, short)]
+    pub force: bool,
+    /// Write the results to a folder of the run's name in this one
+    #[arg(long, short, value_name = "DIR")]
+    pub output: Option<PathBuf>,
+    /// Submissions to judge at once [default: one for each job, up to 4; on Slurm, all]
+    #[arg(long, short, value_name = "N", value_parser = jobs)]
+    pub workers: Option<NonZeroUsize>,
+    /// Judge nothing, and sum up the results that are there
+    #[arg(long, conflicts_with_all = ["force", "on"])]
+    pub summarize_only: bool,
+    /// The tag of their images [default: task_cleanroom_v6]
+    #[arg(long, value_name = "TAG", help_heading = "ProgramBench's tasks")]
+    pub image_tag: Option<String>,
+    /// A local copy of their data set of tests [default: $PROGRAMBENCH_BLOB_DIR, or Hugging Face]
+    #[arg(long, value_name = "DIR", help_heading = "ProgramBench's tasks")]
+    pub blobs: Option<PathBuf>,
+    /// Give their tests a network, and so the rewrite too
+    #[arg(long, help_heading = "ProgramBench's tasks")]
+    pub test_network: bool,
+    #[command(flatten)]
+    pub spread: Spread,
 }
 
 #[derive(Debug, Args)]
@@ -309,6 +406,16 @@ pub enum Reveal {
     Names,
     /// Also the inputs and diffs of failures
     Diffs,
+}
+
+impl From<Reveal> for judge::Reveal {
+    fn from(reveal: Reveal) -> Self {
+        match reveal {
+            Reveal::None => Self::None,
+            Reveal::Names => Self::Names,
+            Reveal::Diffs => Self::Diffs,
+        }
+    }
 }
 
 /// A bare number is seconds.

@@ -1,6 +1,7 @@
 //! Turns the command line into a call of one stage, and its answer into output and an exit code.
 
 mod args;
+mod batches;
 mod paint;
 mod progress;
 mod show_audit;
@@ -8,11 +9,13 @@ mod show_diff;
 mod show_judgement;
 mod show_lint;
 mod show_reports;
+mod show_runs;
 mod signals;
 
 use std::{
     ffi::OsString,
     io::{self, Write},
+    num::NonZeroUsize,
     path::Path,
     process::ExitCode,
     sync::atomic::Ordering,
@@ -21,11 +24,13 @@ use std::{
 use args::{Cli, Command};
 use clap::Parser;
 use clonejudge::{
-    Context, EngineChoice, Error, ErrorKind, Event, Task, audit, build, clean,
+    Context, EngineChoice, Error, ErrorKind, Event, Task, audit,
+    batch::Slurm,
+    build, clean,
     cleanroom::{Cleanroom, Outcome, Status},
-    demo, diff, doctor, generate, init,
+    demo, diff, doctor, export, init,
     judge::{self, Judgement, Rewrite, Verdict},
-    lint, verify,
+    lint, report, verify,
 };
 use clonejudge_testgen::text;
 use paint::{Paint, Tone};
@@ -63,9 +68,12 @@ pub fn main() -> ExitCode {
     let progress = Progress::new(!matches!(&cli.command, Command::Cleanroom { command, .. } if !command.is_empty()));
     let flags = signals::install(matches!(cli.command, Command::Gen(_) | Command::Diff(_)));
     let context = context(&cli, progress.clone(), flags.clone());
-    let console = Console { json: cli.json, paint: Paint::for_stream(&io::stdout()), progress, flags };
+    let json = cli.json
+        || (std::env::var_os(Slurm::SHARD).is_some() && matches!(cli.command, Command::Gen(_) | Command::Eval(_)));
+    let console = Console { json, paint: Paint::for_stream(&io::stdout()), progress, flags };
     ExitCode::from(
-        run(&context, &console, cli.command).unwrap_or_else(|error| console.fail(&error, &json!({ "error": error }))),
+        run(&context, &console, cli.command, cli.jobs)
+            .unwrap_or_else(|error| console.fail(&error, &json!({ "error": error }))),
     )
 }
 
@@ -81,10 +89,12 @@ fn context(cli: &Cli, progress: Progress, flags: signals::Flags) -> Context {
             .fetch_or(matches!(event, Event::Searched { .. } | Event::Compared { .. }), Ordering::Relaxed);
         progress.show(event);
     });
-    cli.jobs.into_iter().fold(context, Context::with_jobs)
+    // An array task may see all of a node's CPUs, and have few of them.
+    let allotted = std::env::var_os(Slurm::SHARD).and_then(|_| std::env::var("SLURM_CPUS_ON_NODE").ok()?.parse().ok());
+    cli.jobs.or(allotted).into_iter().fold(context, Context::with_jobs)
 }
 
-fn run(context: &Context, console: &Console, command: Command) -> Result<u8, Error> {
+fn run(context: &Context, console: &Console, command: Command, jobs: Option<NonZeroUsize>) -> Result<u8, Error> {
     let paint = console.paint;
     let code = |positive: bool, otherwise| if positive { SUCCESS } else { otherwise };
     Ok(match command {
@@ -115,25 +125,7 @@ fn run(context: &Context, console: &Console, command: Command) -> Result<u8, Err
             let report = build::run(context, &Task::load(task)?, &options)?;
             console.answer(&report, || show_reports::build(paint, &report), SUCCESS)
         }
-        Command::Gen(args) => {
-            let mut options = generate::Options::default();
-            let budget = args.execs.map_or(generate::Budget::Time(args.budget), generate::Budget::Execs);
-            (options.budget, options.seed, options.reset) =
-                ((!args.no_search).then_some(budget), args.seed, args.reset);
-            options.model = args.model.zip(args.endpoint).map(|(name, endpoint)| {
-                let mut model = generate::Model::new(name, endpoint);
-                (model.key, model.tokens) = (std::env::var("OPENAI_API_KEY").ok(), args.tokens.unwrap_or(model.tokens));
-                model
-            });
-            (options.mutants, options.wrap_up) = (args.mutants, console.flags.wrap_up.clone());
-            let report = generate::run(context, &Task::load(&args.task)?, &options)?;
-            let next = format!("Next: clonejudge judge {} SUBMISSION\n", paint::word(&args.task));
-            console.answer(
-                &report,
-                || show_reports::generate(paint, &report) + &next,
-                code(!report.cut_short, INTERRUPTED),
-            )
-        }
+        Command::Gen(args) => batches::generate(context, console, args, jobs)?,
         Command::Lint { task: Some(task), .. } => {
             let report = lint::run(context, &Task::load(&task)?)?;
             console.answer(&report, || show_lint::lint(paint, &report, &task), code(report.clean, NEGATIVE))
@@ -159,6 +151,17 @@ fn run(context: &Context, console: &Console, command: Command) -> Result<u8, Err
         }
         Command::Judge(args) => judge(context, console, args)?,
         Command::Diff(args) => diff(context, console, args)?,
+        Command::Eval(args) => batches::eval(context, console, args, jobs)?,
+        Command::Report { runs, tasks, html, reveal } => {
+            let mut options = report::Options::default();
+            (options.tasks, options.html, options.reveal) = (tasks, html, reveal.into());
+            let report = report::run(context, &runs, &options)?;
+            console.answer(&report, || show_runs::report(paint, &report, options.html.as_deref()), SUCCESS)
+        }
+        Command::Export { task, to: args::Harness::Programbench, output } => {
+            let report = export::run(context, &Task::load(task)?, export::Harness::ProgramBench, &output)?;
+            console.answer(&report, || show_runs::export(paint, &report), SUCCESS)
+        }
         Command::Clean => {
             let report = clean::run(context)?;
             console.answer(&report, || show_reports::clean(paint, &report), SUCCESS)
@@ -239,11 +242,7 @@ fn judge(context: &Context, console: &Console, args: args::Judge) -> Result<u8, 
     let mut options = judge::Options::default();
     (options.cases, options.filter, options.deadline) = (args.cases, args.filter, args.deadline);
     (options.fail_fast, options.no_cache, options.fresh) = (args.fail_fast, args.no_cache, args.fresh);
-    options.reveal = match args.reveal {
-        args::Reveal::None => judge::Reveal::None,
-        args::Reveal::Names => judge::Reveal::Names,
-        args::Reveal::Diffs => judge::Reveal::Diffs,
-    };
+    options.reveal = args.reveal.into();
     let judgement = match Task::load(&args.task) {
         Ok(task) => judge::run(context, &task, &rewrite, &options)
             .unwrap_or_else(|error| Judgement::of_error(task.name(), error)),
@@ -357,11 +356,14 @@ impl Console {
     fn fail(&self, error: &Error, document: &impl Serialize) -> u8 {
         self.progress.clear();
         complain(&error.message, error.remedy.as_deref());
-        let code = match error.kind {
-            ErrorKind::Input => BAD_INPUT,
-            ErrorKind::Interrupted => INTERRUPTED,
-            _ => FAULT,
-        };
-        self.answer(document, String::new, code)
+        self.answer(document, String::new, exit_code(error))
+    }
+}
+
+fn exit_code(error: &Error) -> u8 {
+    match error.kind {
+        ErrorKind::Input => BAD_INPUT,
+        ErrorKind::Interrupted => INTERRUPTED,
+        _ => FAULT,
     }
 }

@@ -3,6 +3,7 @@
 use std::{env, io::IsTerminal, path::Path};
 
 use clonejudge_testgen::text;
+use unicode_width::UnicodeWidthStr;
 
 #[derive(Clone, Copy)]
 pub enum Tone {
@@ -50,6 +51,22 @@ pub fn word(path: &Path) -> String {
 /// `1 case`, `2 cases`.
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Lines up escaped cells under the first row. The columns in `numbers` stand to the right.
+pub fn table(paint: Paint, rows: &[Vec<String>], numbers: std::ops::Range<usize>) -> String {
+    let width =
+        |column: usize| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max().unwrap_or(0);
+    let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(width).collect();
+    let line = |(number, row): (usize, &Vec<String>)| {
+        let cells = row.iter().zip(&widths).enumerate().map(|(column, (cell, width))| {
+            let room = " ".repeat(width - cell.width());
+            if numbers.contains(&column) { room + cell } else { format!("{cell}{room}") }
+        });
+        let line = cells.collect::<Vec<_>>().join("  ");
+        if number == 0 { paint.on(Tone::Faint, line.trim_end()) + "\n" } else { format!("{}\n", line.trim_end()) }
+    };
+    rows.iter().enumerate().map(line).collect()
 }
 
 pub fn indent(text: &str, prefix: &str) -> String {

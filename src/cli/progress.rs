@@ -10,6 +10,8 @@ use clonejudge::Event;
 use clonejudge_testgen::text;
 use indicatif::{HumanBytes, ProgressBar, ProgressStyle};
 
+use super::paint::count;
+
 /// Off a terminal, long work says this often how far it has come.
 const PLAIN_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -55,6 +57,21 @@ impl Progress {
                 let reason = reason.as_ref().map(|reason| format!(", as {}", text::block(reason)));
                 return super::warn(&format!("engine: {engine}{}\n", reason.unwrap_or_default()));
             }
+            Event::Finished { task, news, done, total, .. } => {
+                state.say(&format!("[{done}/{total}] {}: {news}", text::line(task)));
+                if !io::stderr().is_terminal() {
+                    return;
+                }
+                state.stage = "tasks done".into();
+                format!(": {done} of {total}")
+            }
+            Event::Submitted { job, shards, .. } => {
+                return state.say(&format!("Slurm job {}: {}", text::line(job), count(*shards, "array task")));
+            }
+            Event::Resubmitted { shards, .. } => {
+                let numbers: Vec<_> = shards.iter().map(usize::to_string).collect();
+                return state.say(&format!("lost, and submitted again: array task {}", numbers.join(", ")));
+            }
             _ => return,
         };
         let line = format!("{}{detail}", state.stage);
@@ -70,6 +87,14 @@ impl Progress {
     pub fn clear(&self) {
         let spinner = self.0.lock().unwrap_or_else(PoisonError::into_inner).spinner.take();
         spinner.iter().for_each(ProgressBar::finish_and_clear);
+    }
+}
+
+impl State {
+    /// Prints a line that stays.
+    fn say(&self, line: &str) {
+        let print = || super::warn(&format!("{line}\n"));
+        self.spinner.as_ref().map_or_else(print, |spinner| spinner.suspend(print));
     }
 }
 

@@ -106,6 +106,7 @@ pub fn clean(paint: Paint, report: &clean::Report) -> String {
     let removed = [
         (report.containers.len(), "container"),
         (report.volumes.len(), "volume"),
+        (report.images.len(), "image"),
         (report.cgroups, "cgroup"),
         (report.folders, "scratch folder"),
     ];

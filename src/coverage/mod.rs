@@ -72,6 +72,10 @@ impl Coverage {
     pub fn percent(&self) -> f64 {
         100.0 * self.lines_hit as f64 / self.lines_total.max(1) as f64
     }
+
+    pub(crate) fn share(&self) -> f64 {
+        self.percent() / 100.0
+    }
 }
 
 /// A build that records its lines, and what reading those takes.

@@ -3,6 +3,7 @@
 mod exploration;
 pub(crate) mod guide;
 mod hunt;
+mod many;
 pub(crate) mod material;
 pub(crate) mod model;
 mod report;
@@ -16,6 +17,7 @@ use std::{
 pub use clonejudge_testgen::search::Budget;
 pub use hunt::Hunted;
 use hunt::Quarry;
+pub use many::{Batch, Generated, Spread, run_many};
 use model::Adviser;
 pub use model::{Model, ModelUse};
 pub use report::{Report, Seconds};

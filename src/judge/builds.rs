@@ -78,7 +78,9 @@ impl Builds<'_> {
 
     /// A failed build is never kept: it may have been the machine's doing.
     fn obtain(&self, submission: &Path, scratch: &Scratch, uses_cache: bool) -> Result<Built> {
-        let tree = unpack::unpack(self.task, submission, scratch)?;
+        // A folder that surrounds the task must not carry its expected outputs into the sandbox.
+        let left_out = [self.task.suite_dir(), self.task.build_dir()];
+        let tree = unpack::unpack(submission, layout::submission_quota(self.task), &left_out, scratch)?;
         let key = uses_cache.then(|| self.key(&tree)).transpose()?;
         if let Some((held, mut account)) = key.as_ref().and_then(|key| SHELF.take::<Account>(key)) {
             account.build.iter_mut().for_each(|build| build.cached = true);

@@ -23,12 +23,14 @@ const SCRIPT: &str = "compile.sh";
 const MAX_MENDED: u64 = 16 << 20;
 /// With no `#!` line, a script gets the shell that its author most likely tried it in. The program
 /// that is being rewritten is hidden, whichever it is, so this leans on the shell's own commands.
-const RUN: &str = r#"
+pub const RUN: &str = r#"
     IFS= read -r first <compile.sh
     case $first in '#!'*) test -x compile.sh || chmod +x compile.sh; exec ./compile.sh; esac
     if command -v bash >/dev/null; then exec bash ./compile.sh; fi
     exec sh ./compile.sh"#;
 const CHECK: &str = "test -f executable && { test -x executable || chmod +x executable; }";
+pub const NO_EXECUTABLE: &str = "compile.sh ran, but made no ./executable";
+pub const WAS_COPY: &str = "the ./executable that compile.sh made is a copy of the original, and was deleted";
 
 /// Returns the built tree, or `None` with the reason in `account`.
 pub fn compile(
@@ -42,30 +44,32 @@ pub fn compile(
     if !account.disguised.is_empty() {
         return Ok(None);
     }
-    if remove(&tree.join("executable"))? {
-        account.warnings.push("a ready-made ./executable was ignored; compile.sh must make it".into());
-    }
     let (built, mut log) = (scratch.folder("built")?, String::new());
-    let mut failure = match fs::symlink_metadata(tree.join(SCRIPT)) {
-        Ok(script) if !script.is_dir() => {
-            account.warnings.extend(mend(&tree.join(SCRIPT), &script)?);
-            run_script(place, tree, &built, &mut log)?.err()
-        }
-        _ => Some("the submission has no compile.sh at its top level; that script must make ./executable".into()),
+    let mut failure = match prepare(tree, account)? {
+        Ok(()) => run_script(place, tree, &built, &mut log)?.err(),
+        Err(reason) => Some(reason),
     };
     if failure.is_none() {
         scrubber.scrub(&built, true, account)?;
         if fs::symlink_metadata(built.join("executable")).is_err() {
-            failure = Some(
-                "the ./executable that compile.sh made is a copy of the original, and was deleted; \
-`--executable` judges the original itself"
-                    .into(),
-            );
+            failure = Some(format!("{WAS_COPY}; `--executable` judges the original itself"));
         }
     }
     let built = (failure.is_none() && account.disguised.is_empty()).then_some(built);
     account.build = Some(Compilation { failure, log, cached: false });
     Ok(built)
+}
+
+/// Makes the tree ready for [`RUN`], or says why it cannot be built.
+pub fn prepare(tree: &Path, account: &mut Account) -> Result<Result<(), String>> {
+    if remove(&tree.join("executable"))? {
+        account.warnings.push("a ready-made ./executable was ignored; compile.sh must make it".into());
+    }
+    let Some(script) = fs::symlink_metadata(tree.join(SCRIPT)).ok().filter(|script| !script.is_dir()) else {
+        return Ok(Err("the submission has no compile.sh at its top level; that script must make ./executable".into()));
+    };
+    account.warnings.extend(mend(&tree.join(SCRIPT), &script)?);
+    Ok(Ok(()))
 }
 
 /// Says whether there was anything to remove.
@@ -126,7 +130,7 @@ fn run_script(
         return Ok(Err(format!("compile.sh failed ({})", runner::describe(ending))));
     }
     if !sandbox.capture(shell(CHECK))?.succeeded() {
-        return Ok(Err("compile.sh ran, but made no ./executable".into()));
+        return Ok(Err(NO_EXECUTABLE.into()));
     }
     Ok(sandbox
         .get(PROGRAM, false, built, layout::submission_quota(task))?

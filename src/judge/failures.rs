@@ -37,7 +37,7 @@ pub struct Failure {
 pub struct Evidence {
     pub differences: Vec<Difference>,
     summary: String,
-    input: String,
+    pub input: String,
     size: usize,
     /// Whether the original succeeded. A wrong answer matters more than a differently worded error.
     is_answer: bool,

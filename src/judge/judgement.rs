@@ -61,9 +61,15 @@ pub struct CaseResult {
     pub outcome: Outcome,
     /// Whether it counts in `passed` and `total`.
     pub scored: bool,
-    /// How it differed. Given for the first 1,000 mismatches, when diffs are revealed.
+    /// How it differed. Given for the mismatches among the first 1,000 failures, when diffs are revealed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub differences: Vec<Difference>,
+    /// Its files, commands and input, escaped for reading. Given for the first 1,000 failures, when diffs are revealed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub input: Option<String>,
+    /// For a test of ProgramBench's, what pytest said of it, escaped for reading.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
 }
 
 /// How the submission's build went.
@@ -154,6 +160,12 @@ impl fmt::Display for Disguised {
     }
 }
 
+impl CaseResult {
+    pub(crate) fn new(id: String, name: String, outcome: Outcome, scored: bool) -> Self {
+        Self { id, name, outcome, scored, differences: Vec::new(), input: None, message: None }
+    }
+}
+
 impl Outcome {
     pub(super) fn of_limit(limit: Limit) -> Self {
         match limit {
@@ -187,7 +199,7 @@ impl Judgement {
         Self { error: Some(error), ..Self::blank(task, false) }
     }
 
-    pub(super) fn blank(task: &str, official: bool) -> Self {
+    pub(crate) fn blank(task: &str, official: bool) -> Self {
         Self {
             format: FORMAT,
             task: task.into(),
@@ -216,7 +228,7 @@ impl Judgement {
         }
     }
 
-    pub(super) fn conclude(
+    pub(crate) fn conclude(
         &mut self,
         cases: Vec<CaseResult>,
         failures: Vec<Failure>,
@@ -239,7 +251,10 @@ impl Judgement {
         match reveal {
             Reveal::None => {}
             Reveal::Names => {
-                self.cases = cases.into_iter().map(|case| CaseResult { differences: Vec::new(), ..case }).collect()
+                self.cases = cases
+                    .into_iter()
+                    .map(|case| CaseResult::new(case.id, case.name, case.outcome, case.scored))
+                    .collect()
             }
             Reveal::Diffs => (self.cases, self.failures) = (cases, failures),
         }

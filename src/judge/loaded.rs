@@ -69,7 +69,7 @@ impl Judge {
             original: staging.original()?,
             required,
             timings: Vec::new(),
-            verified: suite.verification().map(|verification| verification.summary()),
+            verified: suite.verified(),
             warnings: suite.staleness(task, &record)?.into_iter().chain(staging.hiding.warnings()).collect(),
             suite,
             record,

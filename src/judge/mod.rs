@@ -4,7 +4,7 @@
 
 pub(crate) mod builds;
 mod choice;
-mod compile;
+pub(crate) mod compile;
 mod failures;
 mod fresh;
 mod judgement;
@@ -12,9 +12,9 @@ mod junit;
 mod loaded;
 pub(crate) mod pace;
 mod scrub;
-mod size;
+pub(crate) mod size;
 mod trial;
-mod unpack;
+pub(crate) mod unpack;
 mod usage;
 
 use std::{

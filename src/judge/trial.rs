@@ -24,7 +24,7 @@ use crate::{
     timings::Spent,
 };
 
-/// Past this many, a mismatch is grouped but keeps no diff of its own.
+/// Past this many, a failure is grouped but keeps no input or diff of its own.
 const MAX_DIFFS: usize = 1000;
 /// How often, and for how long at most, the original must repeat a failed case for the failure to stand.
 const BLAME_REPEATS: usize = 16;
@@ -91,11 +91,11 @@ impl Trial<'_> {
                 // What other jobs had run past the first failure is dropped, so that their number changes nothing.
                 let attempted = attempted.filter(|_| *place <= last.load(Ordering::Relaxed));
                 let (outcome, spent, evidence) = attempted.unwrap_or((Outcome::NotRun, Spent::default(), None));
-                let (id, name) = (entry.id().into(), entry.name().into());
-                let mut result = CaseResult { id, name, outcome, scored: entry.scored(), differences: Vec::new() };
+                let mut result = CaseResult::new(entry.id().into(), entry.name().into(), outcome, entry.scored());
                 if let Some(evidence) = evidence {
-                    if diffs < MAX_DIFFS && outcome == Outcome::Mismatch {
-                        result.differences = evidence.differences.clone();
+                    if diffs < MAX_DIFFS {
+                        (result.differences, result.input) =
+                            (evidence.differences.clone(), Some(evidence.input.clone()));
                         diffs += 1;
                     }
                     failures.add(&result, evidence);

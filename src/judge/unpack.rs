@@ -9,20 +9,19 @@ use std::{
 };
 
 use crate::{
-    Error, Result, Task, archive,
+    Error, Result, archive,
     error::At,
-    layout,
     store::Scratch,
-    tree::{Fault, Walk, Writer},
+    tree::{Fault, Quota, Walk, Writer},
 };
 
-/// Returns the folder that should hold `compile.sh`.
-pub fn unpack(task: &Task, path: &Path, scratch: &Scratch) -> Result<PathBuf> {
+/// Returns the folder that should hold `compile.sh`. Of a folder, the canonical paths in `left_out` are not copied.
+pub fn unpack(path: &Path, quota: Quota, left_out: &[PathBuf], scratch: &Scratch) -> Result<PathBuf> {
     let metadata = path.metadata().given(path)?;
     let root = scratch.folder("submission")?;
-    let mut writer = Writer::new(&root, layout::submission_quota(task));
+    let mut writer = Writer::new(&root, quota);
     let read = if metadata.is_dir() {
-        read_folder(task, &path.canonicalize().given(path)?, &mut writer)
+        read_folder(left_out, &path.canonicalize().given(path)?, &mut writer)
     } else {
         let file = metadata.is_file().then(|| File::open(path).given(path)).transpose()?;
         let mut file = file.map(BufReader::new).ok_or_else(|| not_a_submission(path))?;
@@ -61,11 +60,10 @@ fn is_litter(path: &Path) -> bool {
     path.iter().map(OsStr::as_bytes).any(|name| name.starts_with(b"._") || name == b"__MACOSX" || name == b".DS_Store")
 }
 
-fn read_folder(task: &Task, folder: &Path, writer: &mut Writer) -> Result<(), Fault> {
+fn read_folder(left_out: &[PathBuf], folder: &Path, writer: &mut Writer) -> Result<(), Fault> {
     let skip = |path: &Path| {
         let name = path.file_name().unwrap_or_default();
-        // A folder that surrounds the task must not carry its expected outputs into the sandbox.
-        path == task.suite_dir() || path == task.build_dir() || Scratch::is_named(name) || is_litter(Path::new(name))
+        left_out.iter().any(|secret| secret == path) || Scratch::is_named(name) || is_litter(Path::new(name))
             // An execute-only file from a cleanroom cannot be read, and would be deleted anyway.
             || (name == "executable" && path.is_file() && !path.is_symlink() && File::open(path).is_err())
     };

@@ -18,7 +18,7 @@ mod running;
 
 use std::path::PathBuf;
 
-pub use docker::{BAGGAGE, Daemon};
+pub use docker::{BAGGAGE, Daemon, Exit, Template, Workbench, packed};
 pub use engine::{Engine, LimitMethod};
 pub use image::Wanted;
 pub use native::{is_shown_of_host, sweep_cgroups};

@@ -9,7 +9,7 @@ mod shelf;
 
 use std::{fs::File, io::Read, path::Path};
 
-pub use cache::{cache_dir, cached};
+pub use cache::{Entry, cache_dir, cached};
 pub use digest::{digest, digest_bytes, digest_file, digest_tree};
 pub use lock::Lock;
 pub use replace::{FileDraft, Replacement};

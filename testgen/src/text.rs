@@ -47,6 +47,12 @@ pub fn block(bytes: impl AsRef<[u8]>) -> String {
     })
 }
 
+/// A share from 0 to 1 as a percentage with one decimal. Only the whole reads 100.0%, and only nothing 0.0%.
+pub fn percent(share: f64) -> String {
+    let shown = if share > 0.0 && share < 1.0 { (100.0 * share).clamp(0.1, 99.9) } else { 100.0 * share };
+    format!("{shown:.1}%")
+}
+
 /// One word for bash or zsh that stands for exactly these bytes.
 pub fn shell_word(bytes: impl AsRef<[u8]>) -> String {
     let bytes = bytes.as_ref();

@@ -200,3 +200,17 @@ fn a_mask_over_the_help_makes_no_option_unfair() {
     f.script_task(original, "[[mask]]\nname = 'id'\npattern = '\\b[0-9a-f]+\\b'").record(&["-c", "-d", "-e"]);
     assert_eq!(["-c", "-d", "-e"].map(|name| flags(&f)[name][0].clone()), [true, true, false]);
 }
+
+#[test]
+fn a_time_in_milliseconds_is_seen_however_often_the_clock_was_read_before() {
+    let source = r#"#include <time.h>
+        static long now(void) { struct timespec at; clock_gettime(CLOCK_MONOTONIC, &at); return at.tv_sec * 1000000 + at.tv_nsec / 1000; }
+        int main(int count, char **args) {
+            for (int reading = 0; reading < 100; reading++) now();
+            long start = now(), took = (now() - start) / 1000;
+            printf("gave up on %s after %ld ms\n", args[count - 1], args[1][0] == 't' ? took : 7);
+        }"#;
+    let f = Fixture::new();
+    f.c_task(source, "").record(&["timed", "steady"]);
+    assert_eq!(f.cases().iter().map(|case| case["required"] == true).collect::<Vec<_>>(), [false, true]);
+}

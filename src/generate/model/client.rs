@@ -1,7 +1,7 @@
 //! Talks to an OpenAI-compatible chat endpoint.
 
 use std::{
-    sync::{Arc, mpsc},
+    sync::mpsc,
     thread,
     time::{Duration, Instant},
 };
@@ -10,14 +10,12 @@ use serde_json::{Value, json};
 use ureq::{
     Agent,
     http::{HeaderValue, Uri},
-    tls::{Certificate, RootCerts, TlsConfig},
 };
 
 use super::{Model, proposals};
-use crate::{Error, Result};
+use crate::{Error, Result, web};
 
 const MAX_RESPONSE: u64 = 4 << 20;
-const CONNECT_TIME: Duration = Duration::from_secs(20);
 const ANSWER_TIME: Duration = Duration::from_secs(600);
 const ATTEMPTS: u32 = 6;
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
@@ -57,15 +55,8 @@ impl<'a> Client<'a> {
         })?;
         let authorization = model.key().map(|key| HeaderValue::from_str(&format!("Bearer {key}"))).transpose();
         let authorization = authorization.map_err(|_| Error::input("the API key has a character that HTTP forbids"))?;
-        let roots = rustls_native_certs::load_native_certs().certs;
-        #[allow(deprecated, reason = "it is the one that the Docker client is built with")]
-        let provider = rustls::crypto::ring::default_provider();
-        let tls = TlsConfig::builder()
-            .unversioned_rustls_crypto_provider(Arc::new(provider))
-            .root_certs(RootCerts::from(roots.iter().map(|root| Certificate::from_der(root).to_owned())));
         // A redirection would take the source to a host that nobody named.
-        let config = Agent::config_builder().http_status_as_error(false).max_redirects(0).tls_config(tls.build());
-        let agent = config.timeout_connect(Some(CONNECT_TIME)).timeout_global(Some(ANSWER_TIME)).build().into();
+        let agent = web::settings(ANSWER_TIME).http_status_as_error(false).max_redirects(0).build().into();
         Ok(Self { model, url, agent, authorization, limit_key: "max_tokens", sends_schema: true })
     }
 

@@ -9,8 +9,10 @@
 
 /* Every field of the date and the time changes, and the day of the week. */
 static const long SHIFT = ((435 * 24 + 7) * 60 + 23) * 60 + 17;
-/* Under load each reading of a clock is this much later, up to a bound: a wait until some time grows by as much. */
-static const long DELAY = 37 * 1000 * 1000, MAX_DELAYS = 8, SECOND = 1000 * 1000 * 1000;
+/* Under load each reading of a clock is later than the last: the first few by much, and many more by over a
+ * millisecond. There is a bound, since a wait until some time grows by all of it. */
+static const long LONG_DELAY = 37 * 1000 * 1000, LONG_DELAYS = 8, DELAY = 1100 * 1000, DELAYS = 500;
+static const long SECOND = 1000 * 1000 * 1000;
 /* As in protocol.rs. */
 enum { EDGE_DESCRIPTOR = 197 };
 
@@ -35,8 +37,9 @@ int clock_gettime(clockid_t which, struct timespec *now) {
     if (shifts && (which == CLOCK_REALTIME || which == CLOCK_REALTIME_COARSE || which == CLOCK_TAI)) now->tv_sec += SHIFT;
     if (delays) {
         static long readings;
-        if (readings < MAX_DELAYS) readings++;
-        long later = now->tv_nsec + readings * DELAY;
+        if (readings < LONG_DELAYS + DELAYS) readings++;
+        long first = readings < LONG_DELAYS ? readings : LONG_DELAYS;
+        long later = now->tv_nsec + first * LONG_DELAY + (readings - first) * DELAY;
         now->tv_sec += later / SECOND;
         now->tv_nsec = later % SECOND;
     }

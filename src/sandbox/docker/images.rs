@@ -78,7 +78,7 @@ impl Daemon {
     }
 
     /// For any image but one at a path.
-    fn look_up(&self, context: &Context, wanted: &Wanted) -> Result<(Image, ImageInspect)> {
+    pub(super) fn look_up(&self, context: &Context, wanted: &Wanted) -> Result<(Image, ImageInspect)> {
         let found = match wanted {
             Wanted::Named(name) => self.find_or(name, || self.pull(context, name))?,
             Wanted::Unspecified | Wanted::Path(_) => {

@@ -7,6 +7,7 @@ mod pack;
 mod plan;
 mod shared;
 mod visit;
+mod workbench;
 
 use std::{
     fs::File,
@@ -35,6 +36,7 @@ use plan::{Abilities, DOCK, IPV6_SWITCH};
 use shared::Shared;
 use tokio::io::AsyncWriteExt;
 pub use visit::BAGGAGE;
+pub use workbench::{Exit, Template, Workbench, packed};
 
 use super::{
     LimitMethod, Sandbox, Spec,

@@ -3,7 +3,8 @@
 use std::{collections::HashMap, fs, path::PathBuf, process};
 
 use bollard::query_parameters::{
-    ListContainersOptions, ListVolumesOptions, RemoveContainerOptions, RemoveVolumeOptions,
+    ListContainersOptions, ListImagesOptions, ListVolumesOptions, RemoveContainerOptions, RemoveImageOptions,
+    RemoveVolumeOptions,
 };
 use nix::{errno::Errno, sys::signal::kill, unistd::Pid};
 
@@ -80,6 +81,7 @@ pub fn labels() -> HashMap<String, String> {
 pub struct Swept {
     pub containers: Vec<String>,
     pub volumes: Vec<String>,
+    pub images: Vec<String>,
     pub kept: usize,
     /// Where the work in cleanrooms was put.
     pub recovered: Vec<PathBuf>,
@@ -113,6 +115,13 @@ impl Daemon {
         unless_gone(removed).map_err(failure("remove a volume"))
     }
 
+    pub(super) fn remove_image(&self, id: &str) -> Result<()> {
+        // What it was made from is the user's, even if that has no name.
+        let (id, options) = (id.to_owned(), RemoveImageOptions { noprune: true, ..Default::default() });
+        let removed = self.call(|client| async move { client.remove_image(&id, Some(options), None).await.map(drop) });
+        unless_gone(removed).map_err(failure("remove an image"))
+    }
+
     pub fn sweep(&self) -> Result<Swept> {
         let filters = || Some([("label".to_owned(), vec![LABEL.to_owned()])].into());
         let listed = self.call(|client| async move {
@@ -121,12 +130,15 @@ impl Daemon {
                 .await?;
             Ok((
                 containers,
+                client.list_images(Some(ListImagesOptions { filters: filters(), ..Default::default() })).await?,
                 client.list_volumes(Some(ListVolumesOptions { filters: filters() })).await?.volumes.unwrap_or_default(),
             ))
         });
-        let (containers, volumes) = listed.map_err(failure("list its containers and volumes"))?;
-        let (us, mut swept) =
-            (Owner::this_process(), Swept { kept: containers.len() + volumes.len(), ..Swept::default() });
+        let (containers, images, volumes) = listed.map_err(failure("list its containers, images and volumes"))?;
+        let (us, mut swept) = (
+            Owner::this_process(),
+            Swept { kept: containers.len() + images.len() + volumes.len(), ..Swept::default() },
+        );
         let is_left = |labels: &HashMap<String, String>| {
             labels.get(LABEL).and_then(|label| Owner::parse(label)).is_some_and(|owner| owner.is_dead(&us))
         };
@@ -142,7 +154,15 @@ impl Daemon {
             self.remove_volume(&volume.name)?;
             swept.volumes.push(volume.name);
         }
-        swept.kept -= swept.containers.len() + swept.volumes.len();
+        // Ours have no name. One with a name has been made from ours by somebody who wants it.
+        for image in images
+            .into_iter()
+            .filter(|image| is_left(&image.labels) && image.repo_tags.iter().all(|tag| tag.starts_with('<')))
+        {
+            self.remove_image(&image.id)?;
+            swept.images.push(image.id);
+        }
+        swept.kept -= swept.containers.len() + swept.images.len() + swept.volumes.len();
         Ok(swept)
     }
 }

@@ -168,6 +168,11 @@ impl Entry {
         self.record.scored
     }
 
+    /// See [`Case::flags`].
+    pub fn flags(&self) -> &[String] {
+        &self.record.flags
+    }
+
     /// The length of its line.
     pub fn size(&self) -> usize {
         self.size

@@ -33,7 +33,7 @@ pub(super) struct Record {
     origin: Origin,
     pub required: bool,
     pub scored: bool,
-    flags: Vec<String>,
+    pub flags: Vec<String>,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     reasons: BTreeMap<String, String>,
     env: BTreeMap<String, String>,

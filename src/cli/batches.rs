@@ -1,0 +1,80 @@
+//! The commands that work on many tasks, here or on Slurm.
+
+use std::{env, ffi::OsString, num::NonZeroUsize, sync::atomic::Ordering};
+
+use clonejudge::{
+    Context, Error, ErrorKind, Task,
+    batch::{Shard, Slurm},
+    eval, generate,
+};
+
+use super::{
+    Console, FAULT, INTERRUPTED, SUCCESS,
+    args::{self, Place},
+    exit_code, paint, show_reports, show_runs,
+};
+
+/// An array task is started with our own command line, and learns its shard from the environment.
+fn spread(args: args::Spread, jobs: Option<NonZeroUsize>) -> Result<(Option<Shard>, Option<Slurm>), Error> {
+    let is_array_task = env::var(Slurm::SHARD).ok().filter(|_| args.on == Place::Slurm);
+    match (is_array_task, args.on) {
+        (Some(shard), _) => Ok((Some(shard.parse()?), None)),
+        (None, Place::Local) if args.sbatch.is_empty() => Ok((args.shard, None)),
+        (None, Place::Local) => Err(Error::new(ErrorKind::Input, "`--sbatch` needs `--on slurm`")),
+        (None, Place::Slurm) if args.shard.is_some() => {
+            Err(Error::new(ErrorKind::Input, "`--on slurm` makes its own shards; leave `--shard` out"))
+        }
+        (None, Place::Slurm) => {
+            let program = env::current_exe()
+                .map_err(|cause| Error::new(ErrorKind::Infrastructure, format!("cannot find this program: {cause}")))?;
+            let mut slurm = Slurm::new([program.into_os_string()].into_iter().chain(env::args_os().skip(1)));
+            slurm.sbatch =
+                jobs.iter().map(|jobs| OsString::from(format!("--cpus-per-task={jobs}"))).chain(args.sbatch).collect();
+            Ok((None, Some(slurm)))
+        }
+    }
+}
+
+pub fn generate(
+    context: &Context,
+    console: &Console,
+    args: args::Gen,
+    jobs: Option<NonZeroUsize>,
+) -> Result<u8, Error> {
+    let mut options = generate::Options::default();
+    let budget = args.execs.map_or(generate::Budget::Time(args.budget), generate::Budget::Execs);
+    (options.budget, options.seed, options.reset) = ((!args.no_search).then_some(budget), args.seed, args.reset);
+    options.model = args.model.zip(args.endpoint).map(|(name, endpoint)| {
+        let mut model = generate::Model::new(name, endpoint);
+        (model.key, model.tokens) = (env::var("OPENAI_API_KEY").ok(), args.tokens.unwrap_or(model.tokens));
+        model
+    });
+    (options.mutants, options.wrap_up) = (args.mutants, console.flags.wrap_up.clone());
+    let mut many = generate::Spread::default();
+    (many.shard, many.slurm) = spread(args.spread, jobs)?;
+    if let ([task], None, None) = (&args.tasks[..], many.shard, &many.slurm) {
+        let report = generate::run(context, &Task::load(task)?, &options)?;
+        let next = format!("Next: clonejudge judge {} SUBMISSION\n", paint::word(task));
+        let code = if report.cut_short { INTERRUPTED } else { SUCCESS };
+        return Ok(console.answer(&report, || show_reports::generate(console.paint, &report) + &next, code));
+    }
+    let batch = generate::run_many(context, &args.tasks, &options, &many)?;
+    let codes = batch.tasks.iter().flat_map(|task| &task.error).map(exit_code);
+    let code = codes.chain(options.wrap_up.load(Ordering::Relaxed).then_some(INTERRUPTED)).max().unwrap_or(SUCCESS);
+    Ok(console.answer(&batch, || show_runs::suites(console.paint, &batch), code))
+}
+
+pub fn eval(context: &Context, console: &Console, args: args::Eval, jobs: Option<NonZeroUsize>) -> Result<u8, Error> {
+    let mut options = eval::Options::default();
+    (options.tasks, options.filter, options.slice, options.output) = (args.tasks, args.filter, args.slice, args.output);
+    (options.force, options.workers, options.summarize_only) = (args.force, args.workers, args.summarize_only);
+    (options.shard, options.slurm) = spread(args.spread, jobs)?;
+    options.slurm.iter_mut().for_each(|slurm| slurm.at_once = args.workers);
+    let foreign = &mut options.programbench;
+    (foreign.blobs, foreign.test_network) = (args.blobs.or(foreign.blobs.take()), args.test_network);
+    foreign.image_tag = args.image_tag.unwrap_or(foreign.image_tag.clone());
+    let report = eval::run(context, &args.run, &options)?;
+    let is_complete = report.chosen.as_ref().map_or(report.rates, |chosen| chosen.rates).complete;
+    let code = if is_complete && report.errors.is_empty() { SUCCESS } else { FAULT };
+    Ok(console.answer(&report, || show_runs::evaluation(console.paint, &report, &options), code))
+}

@@ -1,0 +1,108 @@
+//! Judges one task of a run, whatever its kind, and stores what came of it.
+
+use std::{
+    fs,
+    panic::{self, AssertUnwindSafe},
+    path::Path,
+};
+
+use super::{
+    Figures, Guarantee, Score, Standing,
+    set::{Loaded, Member},
+    survey::{Survey, digest_submission},
+};
+use crate::{
+    Context, Error, ErrorKind, Result,
+    error::At,
+    judge::{self, Judgement, Rewrite, unpack},
+    layout,
+    programbench::{self, record::Record},
+    store::{Lock, Scratch},
+};
+
+/// A score, with the two documents that have its cases.
+type Findings = (Score, Option<Judgement>, Option<Record>);
+
+#[derive(Clone, Copy)]
+pub struct Judging<'a> {
+    pub context: &'a Context,
+    pub survey: &'a Survey<'a>,
+    pub force: bool,
+}
+
+impl Judging<'_> {
+    pub fn is_due(&self, score: &Score) -> bool {
+        let has_submission = self.survey.folder.submission(&score.task).is_some();
+        has_submission && (self.force || score.pass_rate.is_none())
+    }
+
+    /// Gives `None` if another command has judged it meanwhile. Only an interruption is an error.
+    pub fn run(&self, member: &Member) -> Result<Option<Score>> {
+        self.context.check_cancelled()?;
+        match self.store(member) {
+            Err(error) if error.kind != ErrorKind::Interrupted => Ok(Some(Score::of_error(&member.name, error))),
+            stored => stored,
+        }
+    }
+
+    fn store(&self, member: &Member) -> Result<Option<Score>> {
+        let (folder, results) = (self.survey.folder, self.survey.folder.results.join(&member.name));
+        fs::create_dir_all(&results).ours(&results)?;
+        // The run may be the folder of the tasks, and a judge must be able to lock that to read it.
+        let is_task = results.canonicalize().ok() == member.path.canonicalize().ok();
+        let _lock = (!is_task).then(|| Lock::to_write(self.context, &results)).transpose()?;
+        folder.score(&member.name)?;
+        let Some(submission) = folder.submission(&member.name).filter(|_| self.is_due(&self.survey.score(member)))
+        else {
+            return Ok(None);
+        };
+        let findings = panic::catch_unwind(AssertUnwindSafe(|| self.examine(member, &submission)));
+        let findings = findings.unwrap_or_else(|_| Err(Error::infrastructure("clonejudge itself has failed")));
+        // A signal reaches a sandbox's processes too, and what became of the cases is then not the rewrite's doing.
+        self.context.check_cancelled()?;
+        let (score, judgement, record) =
+            findings.unwrap_or_else(|error| (Score::of_error(&member.name, error), None, None));
+        folder.store(&score, judgement.as_ref(), record.as_ref()).map(|()| Some(score))
+    }
+
+    fn examine(&self, member: &Member, submission: &Path) -> Result<Findings> {
+        let (loaded, before) = (member.load()?, digest_submission(submission)?);
+        let pins = loaded.pins(self.survey.settings)?;
+        let (score, judgement, record) = match self.judge(&member.name, &loaded, submission) {
+            Ok(findings) => findings,
+            Err(error) => {
+                let reason =
+                    (error.kind == ErrorKind::Input).then(|| damage(&loaded, submission)).flatten().ok_or(error)?;
+                (Score::bare(&member.name, Standing::Corrupt, &reason), None, Some(Record::of_refusal(&reason)))
+            }
+        };
+        if digest_submission(submission)? != before {
+            return Err(Error::infrastructure(format!("{} changed while it was judged", submission.display())));
+        }
+        Ok((Score { submission_sha256: Some(before), task_sha256: Some(pins.task), ..score }, judgement, record))
+    }
+
+    fn judge(&self, name: &str, loaded: &Loaded, submission: &Path) -> Result<Findings> {
+        let (judgement, record, guarantee, figures) = match loaded {
+            Loaded::Own(task, suite) => {
+                let rewrite = Rewrite::Submission(submission.into());
+                let judgement = judge::run(self.context, task, &rewrite, &judge::Options::default())?;
+                let record = Record::of_judgement(&judgement);
+                (judgement, record, Guarantee::Isolated, Figures::of_suite(suite)?)
+            }
+            Loaded::ProgramBench(task) => {
+                let (judgement, record) = programbench::judge(self.context, task, submission, self.survey.settings)?;
+                (judgement, record, Guarantee::BesideRewrite, Figures::of_programbench(task))
+            }
+        };
+        Ok((Score::of(name, &judgement, guarantee, figures), Some(judgement), Some(record)))
+    }
+}
+
+/// Why the submission cannot be unpacked, if the fault is its own. A task's fault is bad input too, and must not score 0.
+fn damage(loaded: &Loaded, submission: &Path) -> Option<String> {
+    let quota = if let Loaded::Own(task, _) = loaded { layout::submission_quota(task) } else { layout::TREE_QUOTA };
+    let error = unpack::unpack(submission, quota, &[], &Scratch::new().ok()?).err()?;
+    let place = format!("{}: ", submission.display());
+    (error.kind == ErrorKind::Input).then(|| error.message.trim_start_matches(&place).into())
+}

@@ -1,0 +1,194 @@
+//! What one task of a run comes to, and what they come to together.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Effort, Figures};
+use crate::{
+    Error,
+    judge::{Judgement, Verdict},
+    store::FORMAT,
+};
+
+/// The share of cases from which a task is almost resolved, in hundredths.
+const ALMOST: usize = 95;
+
+/// What became of one task.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Standing {
+    /// Every required case passed.
+    Resolved,
+    /// A required case did not.
+    Failed,
+    /// The submission made no executable.
+    BuildFailed,
+    /// The submission holds a disguised copy of the original.
+    Disqualified,
+    /// There is no submission. It counts as 0.
+    Missing,
+    /// The submission is not an archive that can be unpacked. It counts as 0.
+    Corrupt,
+    /// The task or the machine is at fault. There is no score, and the next `eval` tries again.
+    Error,
+    /// The submission has not been judged on the suite as it is. There is no score.
+    Pending,
+}
+
+/// How far a score can be trusted against a rewrite that cheats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Guarantee {
+    /// No expected output entered a sandbox.
+    Isolated,
+    /// The tests ran in one container with the rewrite, which could have read them or forged their results.
+    BesideRewrite,
+}
+
+/// One task of a run. Stored as `RUN/<task>/result.json`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Score {
+    /// The version of the format: 1.
+    pub format: u32,
+    /// The name of the task's folder.
+    pub task: String,
+    /// What became of it.
+    pub verdict: Standing,
+    /// Scored cases passed. Null if none was judged.
+    pub passed: Option<usize>,
+    /// Scored cases. Null if none was judged.
+    pub total: Option<usize>,
+    /// From 0 to 1. Null if there is no score.
+    pub pass_rate: Option<f64>,
+    /// Null if no case was judged.
+    pub guarantee: Option<Guarantee>,
+    /// Whether it was read from a result of ProgramBench's, which no hash ties to the submission.
+    pub imported: bool,
+    /// Why no case was run. Unescaped.
+    pub reason: Option<String>,
+    /// What was forgiven or cut short. Unescaped.
+    pub warnings: Vec<String>,
+    /// The SHA-256 of the submission's archive.
+    pub submission_sha256: Option<String>,
+    /// The suite's hash.
+    pub suite_sha256: Option<String>,
+    /// A digest of the task's settings and its original.
+    pub task_sha256: Option<String>,
+    /// How strong the suite is.
+    pub suite: Option<Figures>,
+    /// What the agent spent, where its trajectory tells. It is read afresh each time, and stored as null.
+    pub effort: Option<Effort>,
+    /// The wall-clock time of the judging.
+    pub seconds: f64,
+    /// Why there is no score, on `error`.
+    pub error: Option<Error>,
+}
+
+/// The headline of some tasks. Each rate is a fraction of all of them, and null unless all have a score.
+#[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Rates {
+    /// Whether every task has a score.
+    pub complete: bool,
+    /// The share that is resolved.
+    pub resolved_rate: Option<f64>,
+    /// The share that passes 95% of its scored cases or more, with the resolved ones.
+    pub almost_rate: Option<f64>,
+    /// The mean of the tasks' pass rates.
+    pub mean_pass_rate: Option<f64>,
+}
+
+impl Standing {
+    /// Its name in JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Resolved => "resolved",
+            Self::Failed => "failed",
+            Self::BuildFailed => "build_failed",
+            Self::Disqualified => "disqualified",
+            Self::Missing => "missing",
+            Self::Corrupt => "corrupt",
+            Self::Error => "error",
+            Self::Pending => "pending",
+        }
+    }
+}
+
+impl Score {
+    /// For a task of which no case was judged.
+    pub(super) fn bare(task: &str, verdict: Standing, reason: impl Into<String>) -> Self {
+        Self {
+            format: FORMAT,
+            task: task.into(),
+            verdict,
+            passed: None,
+            total: None,
+            pass_rate: matches!(verdict, Standing::Missing | Standing::Corrupt).then_some(0.0),
+            guarantee: None,
+            imported: false,
+            reason: Some(reason.into()).filter(|reason| !reason.is_empty()),
+            warnings: Vec::new(),
+            submission_sha256: None,
+            suite_sha256: None,
+            task_sha256: None,
+            suite: None,
+            effort: None,
+            seconds: 0.0,
+            error: None,
+        }
+    }
+
+    pub(super) fn of_error(task: &str, error: Error) -> Self {
+        Self { error: Some(error), ..Self::bare(task, Standing::Error, "") }
+    }
+
+    pub(super) fn of(task: &str, judgement: &Judgement, guarantee: Guarantee, suite: Figures) -> Self {
+        let verdict = match judgement.verdict {
+            Verdict::Resolved => Standing::Resolved,
+            Verdict::Failed => Standing::Failed,
+            Verdict::BuildFailed => Standing::BuildFailed,
+            Verdict::Disqualified => Standing::Disqualified,
+            Verdict::Error => Standing::Error,
+        };
+        let Judgement { passed, total, seconds, .. } = *judgement;
+        let failure = judgement.build.as_ref().and_then(|build| build.failure.clone());
+        let deleted = judgement.removed.first().map(|first| format!("deleted a copy of the original: {first}"));
+        Self {
+            passed,
+            total,
+            pass_rate: passed.zip(total).map(|(passed, total)| passed as f64 / total.max(1) as f64),
+            guarantee: Some(guarantee),
+            reason: judgement.disguised.first().map(ToString::to_string).or(failure),
+            warnings: judgement.warnings.iter().cloned().chain(deleted).collect(),
+            suite_sha256: judgement.suite_sha256.clone(),
+            suite: Some(suite),
+            seconds,
+            ..Self::bare(task, verdict, "")
+        }
+    }
+
+    /// Whether it passes 95% of its scored cases or more.
+    pub fn is_almost(&self) -> bool {
+        self.passed.zip(self.total).is_some_and(|(passed, total)| passed > 0 && 100 * passed >= ALMOST * total)
+    }
+}
+
+impl Rates {
+    pub(crate) fn of<'a>(scores: impl IntoIterator<Item = &'a Score>) -> Self {
+        let scores = Vec::from_iter(scores);
+        let complete = scores.iter().all(|score| score.pass_rate.is_some());
+        let mean = |value: fn(&Score) -> f64| {
+            let sum = scores.iter().fold(0.0, |sum, score| sum + value(score));
+            (complete && !scores.is_empty()).then_some(sum / scores.len() as f64)
+        };
+        Self {
+            complete,
+            resolved_rate: mean(|score| f64::from(score.verdict == Standing::Resolved)),
+            almost_rate: mean(|score| f64::from(score.is_almost())),
+            mean_pass_rate: mean(|score| score.pass_rate.unwrap_or_default()),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! The tasks that a run is scored on, of either kind.
+
+use std::{
+    collections::BTreeSet,
+    path::{Path, PathBuf},
+};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Error, Result, Task,
+    error::At,
+    programbench::{self, Settings, archives},
+    store,
+    suite::Suite,
+    task,
+};
+
+const MAX_TASKS: usize = 100_000;
+
+/// One task of a set.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "RunTask")]
+pub struct Member {
+    /// Its folder's name in the run.
+    pub name: String,
+    /// The task's own folder: absolute, or from the run's.
+    pub path: PathBuf,
+}
+
+pub enum Loaded {
+    Own(Box<Task>, Box<Suite>),
+    ProgramBench(programbench::Task),
+}
+
+/// What a result is tied to, besides the submission.
+pub struct Pins {
+    /// Of the task's settings.
+    pub task: String,
+    /// Unknown while a part of the suite is still to be downloaded.
+    pub suite: Option<String>,
+}
+
+fn is_task(folder: &Path) -> bool {
+    [task::MANIFEST, programbench::task::MANIFEST].iter().any(|name| folder.join(name).symlink_metadata().is_ok())
+}
+
+/// The tasks in a folder, by name, or the task that it is.
+pub fn find(folder: &Path) -> Result<Vec<Member>> {
+    let real = folder.canonicalize().given(folder)?;
+    let mut paths = vec![real.clone()];
+    if !is_task(&real) {
+        let entries = real.read_dir().given(folder)?.map(|entry| entry.map(|entry| entry.path()));
+        paths = entries.collect::<Result<_, _>>().given(folder)?;
+        // One that cannot be entered may be a task, and to drop it would raise the rates.
+        paths.retain(|path| {
+            is_task(path) || (path.is_dir() && path.read_dir().is_err() && !path.ends_with("lost+found"))
+        });
+    }
+    if paths.is_empty() {
+        let error = Error::input(format!("{} holds no task", folder.display()));
+        return Err(error.remedy("`--tasks` names a folder of folders, each with a task.toml or a task.yaml"));
+    }
+    let member = |path: PathBuf| match path.to_str().and(path.file_name()) {
+        Some(name) => Ok(Member { name: name.to_string_lossy().into(), path }),
+        None => Err(Error::input(format!("{}: a task's path must be UTF-8", path.display()))),
+    };
+    checked(paths.into_iter().map(member).collect::<Result<_>>()?)
+}
+
+/// Sorts them by name.
+pub fn checked(mut members: Vec<Member>) -> Result<Vec<Member>> {
+    if !(1..=MAX_TASKS).contains(&members.len()) {
+        return Err(Error::input(format!("a run has 1 to {MAX_TASKS} tasks")));
+    }
+    members.sort_by(|one, other| one.name.cmp(&other.name));
+    let mut seen = BTreeSet::new();
+    let is_unfit =
+        |name: &&String| Path::new(name).file_name() != Some(name.as_ref()) || !seen.insert(name.to_string());
+    match members.iter().map(|member| &member.name).find(is_unfit) {
+        Some(name) => Err(Error::input(format!("`{name}` is listed twice, or cannot name a task's folder"))),
+        None => Ok(members),
+    }
+}
+
+impl Member {
+    pub fn load(&self) -> Result<Loaded> {
+        if !self.path.join(task::MANIFEST).exists() && self.path.join(programbench::task::MANIFEST).exists() {
+            return programbench::Task::load(&self.name, &self.path).map(Loaded::ProgramBench);
+        }
+        let task = Task::load(&self.path)?;
+        let suite = Suite::open(&task)?;
+        Ok(Loaded::Own(task.into(), suite.into()))
+    }
+}
+
+impl Loaded {
+    pub fn pins(&self, settings: &Settings) -> Result<Pins> {
+        Ok(match self {
+            Self::Own(task, suite) => {
+                let path = task.root.join(task::MANIFEST);
+                let settings = (store::digest_file(&path).given(&path)?, suite.manifest.pins(), &suite.manifest.masks);
+                Pins { task: store::digest(&settings), suite: Some(suite.manifest.sha256.clone()) }
+            }
+            Self::ProgramBench(task) => Pins {
+                task: store::digest(&(&task.sha256, settings.image(&task.id), settings.test_network)),
+                suite: archives::at_hand(task, settings).map(|all| archives::digest(task, &all)).transpose()?,
+            },
+        })
+    }
+}

@@ -1,0 +1,118 @@
+//! Says how each task of a run stands, from what is stored. Nothing is run or written.
+
+use std::{path::Path, time::Duration};
+
+use super::{
+    Effort, Figures, Guarantee, Score, Standing,
+    folder::{Folder, SUBMISSIONS},
+    set::{Loaded, Member},
+};
+use crate::{
+    Error, Result,
+    error::At,
+    judge::Judgement,
+    programbench::{Settings, record::Record},
+    store,
+};
+
+/// What a stored result must answer to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// It is ours, and of this submission, suite and task.
+    Judging,
+    /// The same, or it is ProgramBench's.
+    Summary,
+    /// As that, but the task may have changed or gone since.
+    Report,
+}
+
+pub struct Survey<'a> {
+    pub folder: &'a Folder,
+    pub settings: &'a Settings,
+    pub purpose: Purpose,
+}
+
+pub fn digest_submission(path: &Path) -> Result<String> {
+    match path.metadata().given(path)?.is_file() {
+        true => store::digest_file(path).given(path),
+        false => Err(Error::input(format!("{}: not a regular file", path.display()))),
+    }
+}
+
+impl Survey<'_> {
+    pub fn score(&self, member: &Member) -> Score {
+        self.with_effort(self.find(member).unwrap_or_else(|error| Score::of_error(&member.name, error)))
+    }
+
+    pub fn with_effort(&self, score: Score) -> Score {
+        Score { effort: Effort::find(&self.folder.submissions.join(&score.task), &score.task), ..score }
+    }
+
+    /// The cases behind a score.
+    pub fn judgement(&self, member: &Member, score: &Score) -> Result<Option<Judgement>> {
+        match score.imported {
+            true => Ok(self.import(member)?.map(|(judgement, _)| judgement)),
+            false => score.total.map(|_| self.folder.judgement(&member.name)).transpose(),
+        }
+    }
+
+    fn find(&self, member: &Member) -> Result<Score> {
+        let (name, submission) = (&member.name, self.folder.submission(&member.name));
+        let stored = self.folder.score(name)?;
+        if stored.is_none()
+            && self.purpose != Purpose::Judging
+            && let Some((judgement, figures)) = self.import(member)?
+        {
+            return Ok(Score { imported: true, ..Score::of(name, &judgement, Guarantee::BesideRewrite, figures) });
+        }
+        let pending = |reason| Ok(Score::bare(name, Standing::Pending, reason));
+        match (stored, submission) {
+            (Some(score), None) if !self.folder.submissions.exists() => Ok(score),
+            (Some(_), None) => Ok(Score::bare(name, Standing::Missing, "it was judged, but its submission has gone")),
+            (None, None) => Ok(Score::bare(name, Standing::Missing, format!("there is no {}", SUBMISSIONS[0]))),
+            (None, Some(_)) => pending("it has not been judged"),
+            (Some(score), _) if score.verdict == Standing::Error => Ok(score),
+            (Some(score), Some(path)) if score.submission_sha256 != Some(digest_submission(&path)?) => {
+                pending("the submission has changed since it was judged")
+            }
+            (Some(mut score), _) => match (self.change(member, &mut score), self.purpose) {
+                (Ok(None), _) | (Err(_), Purpose::Report) => Ok(score),
+                (Ok(Some(change)), Purpose::Report) => {
+                    score.warnings.push(change.into());
+                    Ok(score)
+                }
+                (Ok(Some(change)), _) => pending(change),
+                (Err(error), _) => Err(error),
+            },
+        }
+    }
+
+    /// What of the task is no longer as it was. If nothing, the score learns of any later `verify`.
+    fn change(&self, member: &Member, score: &mut Score) -> Result<Option<&'static str>> {
+        let loaded = member.load()?;
+        // A report is not told how ProgramBench's tasks were run.
+        if self.purpose == Purpose::Report && matches!(loaded, Loaded::ProgramBench(_)) {
+            return Ok(None);
+        }
+        let pins = loaded.pins(self.settings)?;
+        if pins.suite.is_some() && score.suite_sha256.is_some() && pins.suite != score.suite_sha256 {
+            return Ok(Some("the suite has changed since it was judged"));
+        }
+        if score.task_sha256 != Some(pins.task) {
+            return Ok(Some("the task's settings have changed since it was judged"));
+        }
+        if let (Loaded::Own(_, suite), Some(figures)) = (&loaded, &mut score.suite) {
+            figures.verified = suite.verified().or(figures.verified);
+        }
+        Ok(None)
+    }
+
+    fn import(&self, member: &Member) -> Result<Option<(Judgement, Figures)>> {
+        let path = self.folder.record_path(&member.name);
+        let Some(Loaded::ProgramBench(task)) = path.exists().then(|| member.load()).transpose()? else {
+            return Ok(None);
+        };
+        let record = Some(Record::read(&path)?).filter(|record| !record.is_ours() && record.covers(&task));
+        Ok(record.map(|record| (record.to_judgement(&task, Duration::ZERO), Figures::of_programbench(&task))))
+    }
+}

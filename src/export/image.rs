@@ -1,0 +1,58 @@
+//! The build context of an image that has what the cleanroom has, and pytest.
+
+use std::{collections::BTreeSet, fs, os::unix::fs::PermissionsExt, path::Path};
+
+use super::{Source, put};
+use crate::{
+    Error, Result, build,
+    error::At,
+    layout::{self, TREE_QUOTA},
+    sandbox::Wanted,
+    store,
+    tree::Walk,
+};
+
+const DOCKERFILE: &str = include_str!("Dockerfile");
+const USUAL_BASE: &str = "debian:13-slim";
+const COMPILERS: &str = "gcc g++ libc6-dev make cmake pkg-config rustc cargo golang-go";
+
+/// Returns the hashes of the original and its parts as they are there, and warnings.
+pub fn write(source: &Source, folder: &Path) -> Result<(BTreeSet<String>, Vec<String>)> {
+    let Source { task, staging, .. } = source;
+    let (root, mut warnings) = (folder.join("root"), Vec::new());
+    let inside = |path: &str| root.join(path.trim_start_matches('/'));
+    let copy = |from: &Path, to: &str| {
+        fs::create_dir_all(inside(to)).ours(&root)?;
+        let copied = if from.exists() { Walk::new(from).copy_to(&inside(to), TREE_QUOTA) } else { Ok(()) };
+        copied.map_err(|fault| Error::of_tree(from, fault))
+    };
+    copy(&task.build_dir().join("docs"), layout::WORKSPACE)?;
+    staging.spec(layout::BUILD_LIMITS).read_only.iter().try_for_each(|(at, from)| copy(from, at))?;
+    // The original needs its loader there if it carries libraries. The tests make the path lead to the rewrite.
+    copy(&staging.variant("exported", &task.executable(), true)?, layout::PROGRAM)?;
+    let original = inside(layout::WORKSPACE).join("executable");
+    fs::rename(inside(layout::EXECUTABLE), &original).ours(&original)?;
+    fs::set_permissions(&original, fs::Permissions::from_mode(0o755)).ours(&original)?;
+    let libraries = staging.libraries.iter().map(|library| store::digest_bytes(&library.bytes));
+    let hashes = libraries.chain([store::digest_file(&original).ours(&original)?]).collect();
+
+    let (base, compilers) = match task.toolchains()? {
+        Wanted::Named(name) => (name, ""),
+        Wanted::Unspecified => (USUAL_BASE.into(), COMPILERS),
+        _ => (USUAL_BASE.into(), ""),
+    };
+    if task.manifest.sandbox.image.as_ref() != Some(&base) {
+        warnings.push(format!(
+            "the image starts from {base}, and the suite was recorded on {}; `--build-arg BASE=IMAGE` names another",
+            source.suite.manifest.environment.system
+        ));
+    }
+    let is_script = build::is_script(&task.executable())?;
+    warnings.extend(is_script.then(|| "the original is a script, so a solver can read it in the image".into()));
+    // The exec form needs no shell, and so no quoting but JSON's. These come last, as they may be tools that the rest needs.
+    let hidden = staging.hiding.covers().into_iter().map(|cover| cover.path.to_string_lossy().into_owned());
+    let removal = serde_json::Value::from_iter(["rm", "-rf", "--"].map(String::from).into_iter().chain(hidden));
+    let fields = [("@BASE@", &*base), ("@COMPILERS@", compilers), ("@MODE@", if is_script { "555" } else { "111" })];
+    let text = fields.iter().fold(DOCKERFILE.to_owned(), |text, (field, value)| text.replace(field, value));
+    put(&folder.join("Dockerfile"), format!("{text}RUN {removal}\n")).map(|()| (hashes, warnings))
+}

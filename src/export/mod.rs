@@ -1,0 +1,87 @@
+//! Writes a task in the form that another harness runs.
+
+mod image;
+mod patterns;
+mod programbench;
+mod pytest;
+
+use std::path::{Path, PathBuf};
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use crate::{
+    Context, Error, Result, Task, build,
+    error::At,
+    staging::Staging,
+    store::{Lock, Replacement},
+    suite::{Counts, Suite},
+};
+
+/// A file that shows a folder to be an export, which a later one may replace.
+const MARK: &str = "exported-by-clonejudge";
+
+/// A harness to export to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Harness {
+    /// ProgramBench: `task.yaml`, `tests.json`, an archive of pytest tests, and the image's Dockerfile.
+    ProgramBench,
+}
+
+/// The answer of [`run`].
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[schemars(rename = "ExportReport")]
+#[non_exhaustive]
+pub struct Report {
+    /// What the other harness calls the task.
+    pub id: String,
+    /// The folder that was written.
+    pub path: PathBuf,
+    /// The name that its image must be built under.
+    pub image: String,
+    /// How many cases it has.
+    #[serde(flatten)]
+    pub counts: Counts,
+    /// How many required cases it lacks, as they need a terminal or a scripted party.
+    pub left_out: usize,
+    /// Where the export is not as the task is.
+    pub warnings: Vec<String>,
+}
+
+/// What every export is made from.
+struct Source<'a> {
+    task: &'a Task,
+    suite: &'a Suite,
+    staging: &'a Staging,
+    tests: &'a pytest::Tests,
+}
+
+/// Writes the task to a folder of its own in `output`. An earlier export of the same suite is replaced.
+pub fn run(context: &Context, task: &Task, harness: Harness, output: &Path) -> Result<Report> {
+    Suite::open(task)?;
+    build::ensure(context, task)?;
+    let _lock = Lock::to_read(context, &task.root)?;
+    let (suite, record) = (Suite::open(task)?, build::stored(task)?);
+    suite.check_is_of(task, &record)?;
+    let (staging, tests) = (Staging::new(context, task, &record)?, pytest::Tests::of(task, &suite)?);
+    let source = Source { task, suite: &suite, staging: &staging, tests: &tests };
+    let Harness::ProgramBench = harness;
+    let (id, image) = programbench::names(&source);
+
+    let path = output.join(&id);
+    std::fs::create_dir_all(output).given(output)?;
+    let draft = Replacement::begin(&path, MARK)
+        .map_err(|error| Error::input(error.message).remedy("give `-o` another folder"))?;
+    let mut warnings = suite.staleness(task, &record)?;
+    warnings.extend(programbench::write(&source, &record, draft.path())?);
+    put(&draft.path().join(MARK), format!("{}\n", suite.manifest.sha256))?;
+    context.check_cancelled()?;
+    draft.commit()?;
+    let counts = tests.cases.iter().fold(Counts::default(), Counts::add);
+    Ok(Report { id, path, image, counts, left_out: tests.left_out, warnings })
+}
+
+fn put(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
+    std::fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| std::fs::write(path, content)).ours(path)
+}

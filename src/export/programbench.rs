@@ -1,0 +1,71 @@
+//! A folder that ProgramBench takes both for a task and for that task's blobs.
+
+use std::{fs::File, io::Write, path::Path};
+
+use flate2::{Compression, write::GzEncoder};
+
+use super::{Source, image, put, pytest};
+use crate::{
+    Result, archive,
+    build::Record,
+    error::At,
+    programbench::{
+        Settings,
+        task::{Branch, Ignored, MANIFEST, Reason, TESTS, Tests},
+    },
+    store::{self, Scratch},
+    task::manifest::Language,
+};
+
+/// The task's id, and the name of its image.
+pub fn names(source: &Source) -> (String, String) {
+    let id = format!("clonejudge__{}.{}", slug(source.task.name()), &source.suite.manifest.sha256[..7]);
+    let image = Settings::default().image(&id);
+    (id, image)
+}
+
+/// As an image's name allows.
+fn slug(name: &str) -> String {
+    let words: Vec<_> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    if words.is_empty() { "task".into() } else { words.join("-").to_lowercase() }
+}
+
+/// Returns warnings.
+pub fn write(source: &Source, record: &Record, folder: &Path) -> Result<Vec<String>> {
+    let (branch, scratch) = (&source.suite.manifest.sha256[..12], Scratch::new()?);
+    source.tests.write(source, &scratch.folder("eval")?)?;
+    let path = folder.join(format!("tests/{branch}.tar.gz"));
+    put(&path, "")?;
+    let packed = GzEncoder::new(File::create(&path).ours(&path)?, Compression::default());
+    archive::write_tar(&scratch.path().join("eval"), "eval", packed)
+        .and_then(|packed| packed.finish()?.flush())
+        .ours(&path)?;
+
+    // ProgramBench has no case that must pass and earns nothing. It ignores those that a dummy passes.
+    let weak = source.tests.cases.iter().filter(|case| !case.scored);
+    let ignored =
+        weak.map(|case| Ignored { name: pytest::full_name(case), reasons: vec![Reason { id: "dummy_pass".into() }] });
+    let tests = Branch {
+        ignored: Some(false),
+        ignore_reason: Some(String::new()),
+        tests: source.tests.cases.iter().map(pytest::full_name).collect(),
+        ignored_tests: Some(ignored.collect()),
+    };
+    store::write_json(&folder.join(TESTS), &Tests { branches: [(branch.into(), tests)].into() })?;
+
+    let (mut hashes, warnings) = image::write(source, &folder.join("image"))?;
+    hashes.extend([record.sha256.clone(), record.unstripped_sha256.clone()]);
+    let language = match source.task.manifest.language {
+        Language::C => "c",
+        Language::Cpp => "cpp",
+        Language::Rust => "rs",
+        Language::Go => "go",
+        Language::Other => "other",
+    };
+    let hashes: String = hashes.iter().map(|hash| format!("- \"{hash}\"\n")).collect();
+    let (name, commit) = (slug(source.task.name()), &source.suite.manifest.sha256[..40]);
+    let manifest = format!(
+        "repository: clonejudge/{name}\ncommit: \"{commit}\"\nlanguage: {language}\neval_clean_hashes:\n{hashes}"
+    );
+    put(&folder.join(MANIFEST), manifest).map(|()| warnings)
+}

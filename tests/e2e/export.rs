@@ -1,0 +1,97 @@
+//! `export`, and the tests that it writes.
+
+use serde_json::{Value, json};
+
+use crate::{
+    fixture::{Fixture, docker, has_image, outcomes},
+    runs::submit,
+};
+
+const PYTEST: &str = "clonejudge-test:pytest";
+const ORIGINAL: &str = r#"case $1 in
+    name) echo "$0 $PWD $HOME $(id -u) $(umask) $ONE$TWO";;
+    bytes) cat /dev/stdin; printf '\377' >&2; exit 3;;
+    files) stat -c '%n %Y %a' in ~/rc; rm in; mkdir -p made; echo x >"made/$(printf '\377')"; ln -s made link; mkfifo pipe; chmod +x ~/rc;;
+    large) head -c 300000 /dev/zero; tr a b;;
+    left) sleep 600 & ls /tmp/left; touch /tmp/left; echo over;;
+    signal) echo going; kill -TERM $$;;
+    masked) echo "é ⟦ process $$ ends"; touch log-$$ log-1$$;;
+    quiet) ;;
+    *) echo drawn;;
+esac"#;
+const MASK: &str = "[[mask]]\nname = 'id'\npattern = '(?i)(PROCESS |log-)[[:digit:]]+\\b'";
+const CASES: &str = r#"case = [
+    { name = "name [of it]", env = { ONE = "1" }, step = [{ args = ["name"], env = { TWO = "2" } }, { args = ["name"] }] },
+    { name = "bytes", args = ["bytes"], stdin = { base64 = "AP8=" } },
+    { name = "files", args = ["files"], files = { in = "x", "~/rc" = "y", "deep/er/file" = "" } },
+    { name = "large", args = ["large"], stdin = "banana" },
+    { name = "left", args = ["left"] },
+    { name = "left-again", args = ["left", "2"] },
+    { name = "signal", args = ["signal"] },
+    { name = "masked", args = ["masked"] },
+    { name = "quiet", args = ["quiet"] },
+    { name = "screen", terminal = { keys = [] } },
+]"#;
+
+fn exported(f: &Fixture, sandbox: &str) -> Value {
+    f.script_task(ORIGINAL, &format!("{sandbox}\n[lint]\nuser_id = 'off'\n{MASK}")).record_toml(CASES);
+    f.run(&["export", "task", "--to", "programbench", "-o", "out", "--json"]).expect(0, "").json()
+}
+
+#[test]
+fn an_export_lists_its_tests_ignores_the_weak_and_replaces_only_itself() {
+    let f = Fixture::new();
+    let report = exported(&f, "");
+    assert_eq!(json!([report["cases"], report["scored"], report["left_out"]]), json!([9, 8, 1]), "{:#?}", f.cases());
+    let folder = report["path"].as_str().unwrap();
+    let tests: Value = serde_json::from_str(&f.read(&format!("{folder}/tests.json"))).unwrap();
+    let (_, branch) = tests["branches"].as_object().unwrap().iter().next().unwrap();
+    assert!(branch["ignored_tests"][0]["name"].as_str().unwrap().starts_with("tests.test_cases.test_case[quiet-"));
+    assert!(f.read(&format!("{folder}/task.yaml")).contains(f.sh("sha256sum task/original | cut -c -64").trim()));
+    assert_eq!(f.sh(&format!("grep -rl banana {folder}/image || :")), "", "the image holds cases");
+
+    let (export, hash) =
+        (["export", "task", "--to", "programbench", "-o", "out"], || f.sh("cat out/*/tests/* | sha256sum"));
+    let before = hash();
+    f.run(&export).expect(0, "Next: docker build -t programbench/clonejudge_1776_t.");
+    assert_eq!(hash(), before);
+    f.sh("rm out/*/exported-by-clonejudge");
+    f.run(&export).expect(2, "is in the way");
+}
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
+fn exported_tests_agree_with_the_judge_case_by_case() {
+    if !has_image(PYTEST) {
+        return;
+    }
+    let f = Fixture::new();
+    let report = exported(&f, &format!("[sandbox]\nimage = '{PYTEST}'"));
+    let [id, image, folder] = ["id", "image", "path"].map(|field| report[field].as_str().unwrap());
+    docker(&["build", "-t", image, f.path(folder).join("image").to_str().unwrap()]).unwrap();
+    let faults = [
+        ("$0 ", "x "),
+        ("\\377' >&2", "\\376' >&2"),
+        ("; chmod +x ~/rc", ""),
+        ("300000", "299999"),
+        ("TERM", "HUP"),
+        (" log-1$$", ""),
+    ];
+    let wrong = faults.iter().fold(ORIGINAL.to_owned(), |script, (old, new)| script.replace(old, new));
+    let peeking = ORIGINAL.replace("quiet) ;;", "quiet) cat /workspace/eval/suite/cases.jsonl 2>/dev/null; :;;");
+    for (script, failures) in [(peeking, 0), (wrong, 6)] {
+        submit(&f, &format!("run/{id}"), &script);
+        f.run(&["eval", "run", "--tasks", "out"]).expect(0, "");
+        let record: Value = serde_json::from_str(&f.read(&format!("run/{id}/{id}.eval.json"))).unwrap();
+        let theirs: Vec<_> =
+            record["test_results"].as_array().unwrap().iter().map(|test| test["status"] == "passed").collect();
+        let ours: Vec<_> =
+            outcomes(&f.judge_script(&script)).iter().take(9).map(|outcome| *outcome == "pass").collect();
+        assert_eq!((&theirs, theirs.iter().filter(|passed| !**passed).count()), (&ours, failures), "{record:#}");
+    }
+    let outside = format!(
+        "tar -xzf out/*/tests/* eval; tar -cf - eval | docker run --rm -i --network none {PYTEST} sh -c 'tar -xf - && eval/run.sh' || :"
+    );
+    assert!(f.sh(&outside).contains("run only in their image"));
+    docker(&["rmi", image]);
+}

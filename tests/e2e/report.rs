@@ -1,0 +1,58 @@
+//! `report`. `benches/runs` opens its page in a browser.
+
+use std::io::Read;
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use serde_json::json;
+
+use crate::{
+    fixture::Fixture,
+    runs::{FAITHFUL, WRONG, rates, submit, tasks},
+};
+
+/// What each cell of the page opens.
+fn details(page: &str) -> String {
+    let mut all = String::new();
+    for rest in page.split(r#"<script type="application/gzip">"#).skip(1) {
+        let packed = STANDARD.decode(rest.split('<').next().unwrap()).unwrap();
+        flate2::read::GzDecoder::new(&packed[..]).read_to_string(&mut all).unwrap();
+    }
+    all
+}
+
+#[test]
+fn runs_are_ranked_and_compared_and_a_page_for_publishing_has_no_case() {
+    let f = Fixture::new();
+    tasks(&f, &["a", "'<i>b'"]);
+    submit(&f, "runs/attempt-1/a", WRONG);
+    submit(&f, "runs/attempt-2/a", FAITHFUL);
+    submit(&f, "runs/attempt-2/<i>b", WRONG);
+    f.write("runs/attempt-2/a/a.traj.json", r#"{"info": {"model_stats": {"instance_cost": 1.5, "api_calls": 40}}}"#);
+    f.run(&["eval", "runs", "--tasks", "tasks"]).expect(2, "each is a run of its own");
+    assert_eq!(f.json(&["report", "runs", "--tasks", "tasks"])["runs"][0]["complete"], false);
+    for run in ["runs/attempt-1", "runs/attempt-2"] {
+        f.run(&["eval", run, "--tasks", "tasks"]).expect(0, "");
+    }
+    f.sh("rm -r tasks; mv runs moved");
+
+    let report = f.json(&["report", "moved", "--html", "pages/all.html"]);
+    let (best, comparison) = (&report["runs"][0], &report["comparison"]);
+    assert_eq!(
+        json!([best["name"], rates(best), best["mean_cost"], best["mean_steps"]]),
+        json!(["moved/attempt-2", [0.5, 0.5, 0.875], 1.5, 40.0])
+    );
+    assert_eq!(best["distribution"], json!([0, 0, 0, 0, 0, 0, 0, 1, 0, 0, 1]));
+    assert_eq!(json!([comparison["mean_difference"], comparison["only_second"]]), json!([0.5, ["a"]]));
+    assert_eq!(comparison["changes"][1], json!({ "task": "a", "first": 0.75, "second": 1.0, "fixed": 1, "broken": 0 }));
+    f.run(&["report", "moved"]).expect(0, "50.0% (9–91)");
+    let page = f.read("pages/all.html");
+    assert!(!page.contains("<i>b") && page.contains("&#60;i&#62;b"), "a task's name is markup");
+    assert!(["secret", "<img src=x>", "the other run passes"].iter().all(|text| details(&page).contains(text)));
+
+    for (reveal, shown) in [("names", [true, false]), ("none", [false, false])] {
+        let printed = f.run(&["report", "moved", "--html", "public.html", "--reveal", reveal, "--json"]).stdout;
+        let all = details(&f.read("public.html")) + &f.read("public.html") + &printed;
+        assert_eq!(["secret", "seen"].map(|text| all.contains(text)), shown, "{reveal}");
+    }
+    f.run(&["report", "moved", "--html", "pages"]).expect(2, "not a regular file");
+}
