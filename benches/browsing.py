@@ -49,11 +49,11 @@ def browse(page: Page) -> None:
         expect(page.locator("dialog details")).to_have_count(CASES // 9)
     expect(page.locator("dialog .new").nth(1)).to_have_text(f"+{MARKUP}")
     page.screenshot(path=WORK / "detail.png")
-    page.keyboard.press("Escape")
+    page.get_by_role("button", name="Close").click()
     page.locator("#tasks button.zero").first.click()
     expect(page.locator("dialog pre")).to_have_text(MARKUP)
     expect(page.locator("img, dialog b")).to_have_count(0)
-    page.keyboard.press("Escape")
+    page.get_by_role("button", name="Close").click()
     page.get_by_placeholder("Find a task").fill("K-01")
     expect(page.locator("#tasks tbody tr:visible")).to_have_count(10)
 

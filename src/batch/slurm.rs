@@ -147,7 +147,12 @@ impl Array<'_> {
         let ours = [self.name("--job-name"), format!("--array={}{throttle}", ranges(numbers)), log];
         let mut sbatch = Command::new("sbatch");
         // Ours come last, and so stand.
-        sbatch.args(&self.slurm.sbatch).args(ours).args(["--parsable", "--open-mode=append", "--export=ALL"]);
+        sbatch.args(&self.slurm.sbatch).args(ours).args([
+            "--parsable",
+            "--open-mode=append",
+            "--export=ALL",
+            "--chdir=.",
+        ]);
         let printed =
             call(sbatch.arg(self.script()).arg(&self.folder).arg(self.count.to_string()).args(&self.slurm.command))?;
         let job = printed.trim().split(';').next().unwrap_or_default().into();

@@ -67,10 +67,8 @@ fn fresh(paint: Paint, fresh: &Fresh) -> String {
     format!("  fresh: {passed} of {} passed ({}), {causes}\n", count(total, "new input"), percent(passed, total))
 }
 
-/// Rounded down, so that only a full score reads 100.0%.
 fn percent(passed: usize, total: usize) -> String {
-    let tenths = (1000 * passed).checked_div(total).unwrap_or(0);
-    format!("{}.{}%", tenths / 10, tenths % 10)
+    text::percent(passed as f64 / total.max(1) as f64)
 }
 
 fn verification(paint: Paint, verified: Verified) -> String {

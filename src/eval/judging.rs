@@ -67,7 +67,7 @@ impl Judging<'_> {
 
     fn examine(&self, member: &Member, submission: &Path) -> Result<Findings> {
         let (loaded, before) = (member.load()?, digest_submission(submission)?);
-        let pins = loaded.pins(self.survey.settings)?;
+        let (task_sha256, setting) = (Some(loaded.task_sha256()?), loaded.setting(self.survey.settings));
         let (score, judgement, record) = match self.judge(&member.name, &loaded, submission) {
             Ok(findings) => findings,
             Err(error) => {
@@ -79,7 +79,7 @@ impl Judging<'_> {
         if digest_submission(submission)? != before {
             return Err(Error::infrastructure(format!("{} changed while it was judged", submission.display())));
         }
-        Ok((Score { submission_sha256: Some(before), task_sha256: Some(pins.task), ..score }, judgement, record))
+        Ok((Score { submission_sha256: Some(before), task_sha256, setting, ..score }, judgement, record))
     }
 
     fn judge(&self, name: &str, loaded: &Loaded, submission: &Path) -> Result<Findings> {

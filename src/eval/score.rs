@@ -77,6 +77,8 @@ pub struct Score {
     pub suite_sha256: Option<String>,
     /// A digest of the task's settings and its original.
     pub task_sha256: Option<String>,
+    /// For a task of ProgramBench's, the name of its image, and whether its tests had a network.
+    pub setting: Option<String>,
     /// How strong the suite is.
     pub suite: Option<Figures>,
     /// What the agent spent, where its trajectory tells. It is read afresh each time, and stored as null.
@@ -134,6 +136,7 @@ impl Score {
             submission_sha256: None,
             suite_sha256: None,
             task_sha256: None,
+            setting: None,
             suite: None,
             effort: None,
             seconds: 0.0,

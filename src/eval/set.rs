@@ -34,14 +34,6 @@ pub enum Loaded {
     ProgramBench(programbench::Task),
 }
 
-/// What a result is tied to, besides the submission.
-pub struct Pins {
-    /// Of the task's settings.
-    pub task: String,
-    /// Unknown while a part of the suite is still to be downloaded.
-    pub suite: Option<String>,
-}
-
 fn is_task(folder: &Path) -> bool {
     [task::MANIFEST, programbench::task::MANIFEST].iter().any(|name| folder.join(name).symlink_metadata().is_ok())
 }
@@ -95,18 +87,35 @@ impl Member {
     }
 }
 
+/// What a result is tied to, besides the submission.
 impl Loaded {
-    pub fn pins(&self, settings: &Settings) -> Result<Pins> {
-        Ok(match self {
+    pub fn task_sha256(&self) -> Result<String> {
+        match self {
             Self::Own(task, suite) => {
                 let path = task.root.join(task::MANIFEST);
-                let settings = (store::digest_file(&path).given(&path)?, suite.manifest.pins(), &suite.manifest.masks);
-                Pins { task: store::digest(&settings), suite: Some(suite.manifest.sha256.clone()) }
+                Ok(store::digest(&(
+                    store::digest_file(&path).given(&path)?,
+                    suite.manifest.pins(),
+                    &suite.manifest.masks,
+                )))
             }
-            Self::ProgramBench(task) => Pins {
-                task: store::digest(&(&task.sha256, settings.image(&task.id), settings.test_network)),
-                suite: archives::at_hand(task, settings).map(|all| archives::digest(task, &all)).transpose()?,
-            },
-        })
+            Self::ProgramBench(task) => Ok(task.sha256.clone()),
+        }
+    }
+
+    /// Unknown for a task of ProgramBench's with no `settings`, or while some of its tests are still to be downloaded.
+    pub fn suite_sha256(&self, settings: Option<&Settings>) -> Result<Option<String>> {
+        match self {
+            Self::Own(_, suite) => Ok(Some(suite.manifest.sha256.clone())),
+            Self::ProgramBench(task) => {
+                let all = settings.and_then(|settings| archives::at_hand(task, settings));
+                all.map(|all| archives::digest(task, &all)).transpose()
+            }
+        }
+    }
+
+    pub fn setting(&self, settings: &Settings) -> Option<String> {
+        let Self::ProgramBench(task) = self else { return None };
+        Some(format!("{}, {}", settings.image(&task.id), if settings.test_network { "online" } else { "offline" }))
     }
 }

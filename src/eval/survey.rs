@@ -18,9 +18,9 @@ use crate::{
 /// What a stored result must answer to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Purpose {
-    /// It is ours, and of this submission, suite and task.
+    /// It is ours, and of this submission, suite, task and setting.
     Judging,
-    /// The same, or it is ProgramBench's.
+    /// The same in any setting, or it is ProgramBench's.
     Summary,
     /// As that, but the task may have changed or gone since.
     Report,
@@ -90,16 +90,16 @@ impl Survey<'_> {
     /// What of the task is no longer as it was. If nothing, the score learns of any later `verify`.
     fn change(&self, member: &Member, score: &mut Score) -> Result<Option<&'static str>> {
         let loaded = member.load()?;
-        // A report is not told how ProgramBench's tasks were run.
-        if self.purpose == Purpose::Report && matches!(loaded, Loaded::ProgramBench(_)) {
-            return Ok(None);
-        }
-        let pins = loaded.pins(self.settings)?;
-        if pins.suite.is_some() && score.suite_sha256.is_some() && pins.suite != score.suite_sha256 {
+        // Hashing all of ProgramBench's archives would keep a report waiting.
+        let suite = loaded.suite_sha256((self.purpose != Purpose::Report).then_some(self.settings))?;
+        if suite.zip(score.suite_sha256.as_ref()).is_some_and(|(now, then)| now != *then) {
             return Ok(Some("the suite has changed since it was judged"));
         }
-        if score.task_sha256 != Some(pins.task) {
+        if score.task_sha256 != Some(loaded.task_sha256()?) {
             return Ok(Some("the task's settings have changed since it was judged"));
+        }
+        if self.purpose == Purpose::Judging && score.setting != loaded.setting(self.settings) {
+            return Ok(Some("it was judged in another image, or with another network"));
         }
         if let (Loaded::Own(_, suite), Some(figures)) = (&loaded, &mut score.suite) {
             figures.verified = suite.verified().or(figures.verified);

@@ -16,6 +16,7 @@ use super::{
 use crate::{
     Context, Error, ErrorKind, Result, Stage, Task, build,
     diff::{self, tasked::Setting},
+    error::abridged,
     layout,
     runner::Runner,
     sandbox::Limits,
@@ -108,9 +109,11 @@ impl Judge {
         })?;
         drop(program);
         if !trial.is_fair(&cases, &self.runner(&self.original, pace))? {
-            return Err(Error::infrastructure(
-                "the rewrite differs only in cases that the original itself no longer repeats",
-            )
+            let failed = cases.iter().filter(|case| case.outcome == Outcome::Mismatch).map(|case| case.id.clone());
+            return Err(Error::infrastructure(format!(
+                "the rewrite differs only in cases that the original itself no longer repeats: {}",
+                abridged(&Vec::from_iter(failed))
+            ))
             .remedy(format!("`{} --no-search` lints the suite again", self.task.command("gen"))));
         }
 

@@ -73,7 +73,7 @@ impl Unpacked {
         let mut failure = compile::prepare(&self.tree, &mut self.account)?.err();
         if failure.is_none() {
             let bench = image.start(context, false)?;
-            chore(&bench, &format!("{EMPTY} && tar -xf -"), Some(sandbox::packed(&self.tree)?))?;
+            chore(&bench, &format!("{EMPTY} && tar -xf - && mkdir -p {STASH}"), Some(sandbox::packed(&self.tree)?))?;
             bench.run(COMMIT, None, CHORE_TIME)?;
             let exit;
             (exit, log) = bench.run(compile::RUN, None, BUILD_TIME)?;
@@ -126,8 +126,7 @@ fn finish(bench: &Workbench, task: &Task, removed: &mut Vec<String>) -> Result<R
         return Ok(Err("compile.sh left a copy of the original that cannot be deleted".into()));
     }
     // A link is stashed as it is, beside a copy of what it leads to, which is for the hash.
-    let stash =
-        format!("test -f executable && mkdir -p {STASH} && cp -L executable {STASH}/content && mv executable {STASH}");
+    let stash = format!("test -f executable && cp -L executable {STASH}/content && mv executable {STASH}");
     let is_stashed = match bench.run(&stash, None, CHORE_TIME)?.0 {
         Exit::Lost => return Err(lost()),
         exit => exit == Exit::Code(0),

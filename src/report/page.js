@@ -123,9 +123,9 @@ async function showDetail(cell) {
 }
 
 const tasks = part("tasks", HTMLTableElement).tBodies[0];
-tasks.onclick = ({ target }) => {
+tasks.addEventListener("click", ({ target }) => {
   if (target instanceof HTMLButtonElement) showDetail(target);
-};
+});
 
 const findTask = part("find-task", HTMLInputElement);
 findTask.oninput = () => {

@@ -47,10 +47,10 @@ pub fn block(bytes: impl AsRef<[u8]>) -> String {
     })
 }
 
-/// A share from 0 to 1 as a percentage with one decimal. Only the whole reads 100.0%, and only nothing 0.0%.
+/// A share from 0 to 1 as a percentage with one decimal. It is rounded down, so that only the whole reads 100.0%.
 pub fn percent(share: f64) -> String {
-    let shown = if share > 0.0 && share < 1.0 { (100.0 * share).clamp(0.1, 99.9) } else { 100.0 * share };
-    format!("{shown:.1}%")
+    // A sum of shares may fall just short of the round number that it stands for.
+    format!("{:.1}%", (1000.0 * share + 1e-9).floor() / 10.0)
 }
 
 /// One word for bash or zsh that stands for exactly these bytes.

@@ -34,7 +34,8 @@ const CASES: &str = r#"case = [
 ]"#;
 
 fn exported(f: &Fixture, sandbox: &str) -> Value {
-    f.script_task(ORIGINAL, &format!("{sandbox}\n[lint]\nuser_id = 'off'\nhidden_variable = 'off'\n{MASK}")).record_toml(CASES);
+    f.script_task(ORIGINAL, &format!("{sandbox}\n[lint]\nuser_id = 'off'\nhidden_variable = 'off'\n{MASK}"))
+        .record_toml(CASES);
     f.run(&["export", "task", "--to", "programbench", "-o", "out", "--json"]).expect(0, "").json()
 }
 

@@ -24,7 +24,7 @@ use std::{
 use bollard::{
     body_try_stream,
     container::{AttachContainerResults, LogOutput},
-    models::{ContainerCreateBody, SystemInfoCgroupVersionEnum},
+    models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, SystemInfoCgroupVersionEnum},
     query_parameters::{
         AttachContainerOptions, CreateContainerOptions, StopContainerOptions, UploadToContainerOptions,
     },
@@ -152,6 +152,21 @@ impl Docker {
         let mut sandbox = Sandbox::new(connection, Box::new(container));
         sandbox.connection.send(&Request::Inhabit)?;
         sandbox.serve(spec).map(|()| sandbox)
+    }
+}
+
+/// What every container of ours has. One with input sees that end, and so exits, if we are killed.
+fn attached(host: HostConfig, has_input: bool) -> ContainerCreateBody {
+    // The daemon would otherwise keep all that is printed.
+    let log_config = Some(HostConfigLogConfig { typ: Some("none".into()), config: None });
+    ContainerCreateBody {
+        healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
+        attach_stdin: Some(has_input),
+        attach_stdout: Some(true),
+        open_stdin: Some(has_input),
+        stdin_once: Some(has_input),
+        host_config: Some(HostConfig { log_config, ..host }),
+        ..Default::default()
     }
 }
 

@@ -6,11 +6,10 @@
 use std::{collections::HashMap, fs::File, path::Path};
 
 use bollard::models::{
-    ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType, MountVolumeOptions,
-    MountVolumeOptionsDriverConfig,
+    ContainerCreateBody, HostConfig, Mount, MountType, MountVolumeOptions, MountVolumeOptionsDriverConfig,
 };
 
-use super::{owner, pack::Pack, shared};
+use super::{attached, owner, pack::Pack, shared};
 use crate::{
     Result,
     sandbox::{Cover, HOSTNAME, SUPERVISOR, Spec},
@@ -155,8 +154,6 @@ pub fn plan(container: &str, spec: &Spec, image: &str, abilities: Abilities) -> 
         memory_swap: memory,
         pids_limit: Some(spec.limits.hard_processes() as i64),
         nano_cpus: abilities.cpus.map(|cpus| cpus * 1_000_000_000),
-        // The daemon would otherwise keep all that the supervisor says.
-        log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
         mounts: Some(all.mounts),
         tmpfs: Some(all.tmpfs),
         ..Default::default()
@@ -168,14 +165,7 @@ pub fn plan(container: &str, spec: &Spec, image: &str, abilities: Abilities) -> 
         working_dir: Some("/".into()),
         hostname: Some(HOSTNAME.into()),
         labels: Some(labels),
-        healthcheck: Some(HealthConfig { test: strings(&["NONE"]), ..Default::default() }),
-        attach_stdin: Some(true),
-        attach_stdout: Some(true),
-        open_stdin: Some(true),
-        // If we are killed, the supervisor's input ends, and it exits.
-        stdin_once: Some(true),
-        host_config: Some(host),
-        ..Default::default()
+        ..attached(host, true)
     };
     Ok(Plan { settings, volumes: all.volumes, upload: pack.finish()? })
 }

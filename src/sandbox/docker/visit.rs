@@ -2,9 +2,9 @@
 
 use std::{io::Read, path::Path};
 
-use bollard::models::{ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig};
+use bollard::models::{ContainerCreateBody, HostConfig};
 
-use super::{Container, Daemon, connect, fresh_name, owner, pack::Pack, plan::DOCK};
+use super::{Container, Daemon, attached, connect, fresh_name, owner, pack::Pack, plan::DOCK};
 use crate::{Context, Error, Result, sandbox::Wanted};
 
 /// Where the visitor's files are.
@@ -27,7 +27,6 @@ impl Daemon {
         let host = HostConfig {
             network_mode: Some("none".into()),
             cap_drop: Some(vec!["SYS_PTRACE".into()]),
-            log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
             ..Default::default()
         };
         let settings = ContainerCreateBody {
@@ -36,10 +35,7 @@ impl Daemon {
             user: Some(user.into()),
             working_dir: Some("/".into()),
             labels: Some(owner::labels()),
-            healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
-            attach_stdout: Some(true),
-            host_config: Some(host),
-            ..Default::default()
+            ..attached(host, false)
         };
         let (name, (output, theirs)) = (fresh_name(), connect(None, context.cancel_flag())?);
         let container = Container { daemon: self.clone(), name: Some(name.clone()), volumes: Vec::new(), shared: None };

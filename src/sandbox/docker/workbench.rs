@@ -9,14 +9,14 @@ use std::{
 
 use bollard::{
     exec::StartExecResults,
-    models::{ContainerConfig, ContainerCreateBody, ExecConfig, HealthConfig, HostConfig, HostConfigLogConfig},
+    models::{ContainerConfig, ContainerCreateBody, ExecConfig, HostConfig},
     query_parameters::{CommitContainerOptions, DownloadFromContainerOptions, StopContainerOptions},
 };
 use futures_util::{StreamExt, future};
 use tokio::io::AsyncWriteExt;
 
 use super::{
-    Container, Daemon, connect,
+    Container, Daemon, attached, connect,
     daemon::{chunks, failure, has_status},
     fresh_name, owner,
     pack::Pack,
@@ -75,7 +75,6 @@ impl Template {
             init: Some(true),
             memory: Some(MEMORY),
             pids_limit: Some(PROCESSES),
-            log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
             ..Default::default()
         };
         let settings = ContainerCreateBody {
@@ -83,13 +82,7 @@ impl Template {
             entrypoint: Some(["bash", "-c", "read -r"].map(String::from).into()),
             working_dir: Some(WORKSPACE.into()),
             labels: Some(owner::labels()),
-            healthcheck: Some(HealthConfig { test: Some(vec!["NONE".into()]), ..Default::default() }),
-            attach_stdin: Some(true),
-            attach_stdout: Some(true),
-            open_stdin: Some(true),
-            stdin_once: Some(true),
-            host_config: Some(host),
-            ..Default::default()
+            ..attached(host, true)
         };
         let (daemon, name) = (self.daemon.clone(), fresh_name());
         let (_lifeline, theirs) = connect(None, context.cancel_flag())?;
