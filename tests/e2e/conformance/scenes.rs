@@ -1,5 +1,9 @@
 //! Steps on a terminal, against a peer, and as a server.
 
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
 use serde_json::json;
 
 use super::in_every_setup;
@@ -141,4 +145,39 @@ fn a_server_is_awaited_asked_and_signalled(f: &Fixture) {
     );
     let with_more = server("", "stop").replace("close(line);", "usleep(50000); write(line, got, 1); close(line);");
     assert_eq!(outcomes(&rewrite(f, &with_more)), ["mismatch"], "bytes after a whole response count");
+}
+
+/// The first process of each sandbox beneath `ancestor`.
+fn supervisors(ancestor: u32) -> Vec<Pid> {
+    let read = |pid: &str| std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+    let names = std::fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| entry.file_name().into_string().ok());
+    let children = names.filter(|pid| read(pid).contains(&format!("\nPPid:\t{ancestor}\n")));
+    let found = children.flat_map(|pid| match read(&pid).contains(&format!("\nNSpid:\t{pid}\t1\n")) {
+        true => vec![Pid::from_raw(pid.parse().unwrap())],
+        false => supervisors(pid.parse().unwrap()),
+    });
+    found.collect()
+}
+
+#[test]
+fn a_starved_supervisor_does_not_count_its_lateness_against_the_program() {
+    let (f, plain) = (Fixture::new(), server(r#"dprintf(1, "ready")"#, "stop"));
+    binary_task(&f, &plain);
+    f.set_in_sandbox("timeout", "1s");
+    f.record_toml(r#"case = [{ name = "a", args = ["81"], server = { port = 80, requests = [{}] } }]"#);
+    // An event loop is given a second to open the port.
+    let ticking = plain.replace("for (;;) {", "for (;;) { while (!poll(&(struct pollfd){door, POLLIN}, 1, 500));");
+    let ticking = format!("#include <poll.h>\n{ticking}");
+    assert_eq!(outcomes(&rewrite(&f, &ticking)), ["pass"]);
+
+    let mut judge = f.start(&mut f.command(&["--json", "--jobs", "1", "judge", "task", "--executable", "rewrite"]));
+    let mut stalls = 0;
+    while judge.try_wait().unwrap().is_none() {
+        let starved = supervisors(judge.id());
+        for (signal, milliseconds) in [(Signal::SIGSTOP, 100), (Signal::SIGCONT, 1)] {
+            stalls += starved.iter().filter(|pid| kill(**pid, signal).is_ok()).count();
+            std::thread::sleep(std::time::Duration::from_millis(milliseconds));
+        }
+    }
+    assert_eq!((outcomes(&f.finish(judge).json()), stalls > 0), (vec!["pass"], true));
 }

@@ -13,7 +13,7 @@ use crate::{fault::Result, watch};
 /// A program that never stops drawing is taken to be idle once it has slept this long in all.
 const RESTLESS: Duration = Duration::from_secs(4);
 /// Of the time between two looks, no more counts as idle: we may have been kept waiting ourselves.
-const MAX_STEP: Duration = Duration::from_millis(12);
+pub const MAX_STEP: Duration = Duration::from_millis(12);
 
 /// How long a program must sleep with nothing happening, by how it sleeps. Time in which a thread wants a CPU never counts.
 #[derive(Clone, Copy)]

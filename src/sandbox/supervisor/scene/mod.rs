@@ -10,10 +10,13 @@ mod peer;
 mod screen;
 mod terminal;
 
-use std::{os::fd::AsFd, time::Duration};
+use std::{
+    os::fd::AsFd,
+    time::{Duration, Instant},
+};
 
 use caller::Caller;
-use idle::{Idleness, Wait};
+use idle::{Idleness, MAX_STEP, Wait};
 use nix::poll::PollFd;
 use peer::Peer;
 use serde_bytes::ByteBuf;
@@ -26,6 +29,7 @@ use crate::{
     pipe::{Drain, Feed},
     protocol::{Ending, Invocation, Limit, Part, Scene},
     spawn::Streams,
+    watch,
 };
 
 /// Time between looks at the program. It grows while nothing happens, from the first to the second.
@@ -91,7 +95,7 @@ pub fn run(
     parties.extend(scene.server.map(|server| Box::new(Caller::new(server)) as _));
     parties.extend(terminal.map(|terminal| Box::new(terminal) as _));
     let (mut drains, mut idleness, mut pause, mut ending) = ([out, err], Idleness::new(), PAUSE.0, None);
-    let mut stragglers = 0..MAX_STRAGGLING;
+    let (mut stragglers, mut attended) = (0..MAX_STRAGGLING, Instant::now());
     let ending = loop {
         if ending.is_none() {
             let pipes = drains.iter().filter_map(Drain::interest).chain(feed.interest());
@@ -115,6 +119,12 @@ pub fn run(
             std::thread::sleep(PAUSE.0);
         }
         let waiting = parties.iter_mut().find_map(|party| Some((party.wait()?, party)));
+        // On a busy machine we come late, and a program that sleeps by then has been waiting for us.
+        let absence = std::mem::replace(&mut attended, Instant::now()).elapsed();
+        let is_our_turn = (waiting.is_some() || turn.is_eventful) && !idleness.is_napping;
+        if absence > MAX_STEP && is_our_turn && !watch::any_busy()? {
+            job.clock.excuse(absence - MAX_STEP);
+        }
         match waiting.filter(|_| !job.has_exited() && ending.is_none() && !turn.is_eventful) {
             Some((wait, party)) => {
                 let (is_idle, excused) = idleness.look(wait, turn.taken > 0)?;
