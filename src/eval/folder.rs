@@ -1,4 +1,4 @@
-//! A run's folder: `run.json`, and for each task a submission and its results.
+//! A run's folder: its set of tasks, and where their submissions and results are.
 
 use std::{
     fs, io,
@@ -8,22 +8,15 @@ use std::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{
-    Score,
-    set::{self, Member},
-};
+use super::set::{self, Member};
 use crate::{
     Error, Result,
     error::{At, abridged},
-    judge::Judgement,
-    programbench::record::Record,
     store::{self, FORMAT, FileDraft},
 };
 
 const MANIFEST: &str = "run.json";
-const RESULT: &str = "result.json";
-const JUDGEMENT: &str = "judgement.json";
-const MAX_JUDGEMENT: u64 = 1 << 30;
+const REMAKE: &str = "move that file away, and name the tasks with `--tasks`; the results stay";
 /// The first that is there counts.
 pub const SUBMISSIONS: [&str; 5] =
     ["submission.tar.gz", "submission.tgz", "submission.tar.zst", "submission.tar", "submission.zip"];
@@ -62,7 +55,8 @@ impl Folder {
         let results = output.map_or(run.into(), |output| output.join(name));
         let read = |folder: &Path| {
             let path = folder.join(MANIFEST);
-            path.exists().then(|| store::read_json::<Manifest>(&path)).transpose()
+            let read = path.exists().then(|| store::read_json::<Manifest>(&path)).transpose();
+            read.map_err(|error| Error { remedy: error.remedy.or(Some(REMAKE.into())), ..error })
         };
         let (theirs, stored) = (read(run)?, read(&results)?);
         let source = theirs
@@ -79,16 +73,26 @@ impl Folder {
             Error::input(format!("{} has no run.json, so its tasks are not known", run.display()))
                 .remedy("name their folder with `--tasks`")
         })?;
-        let is_apart = results.canonicalize().ok().as_ref() != Some(&source);
-        if let Some(other) =
-            stored.as_ref().filter(|stored| output.is_some() && stored.submissions != is_apart.then(|| source.clone()))
+        if source != real && has_submissions(&real) {
+            let error = format!("{} has submissions, and also the results of {}", run.display(), source.display());
+            return Err(
+                Error::input(error).remedy("move the submissions there, or take `submissions` out of its run.json")
+            );
+        }
+        let submissions = (results.canonicalize().ok().as_ref() != Some(&source)).then(|| source.clone());
+        // A run that has moved may have its results back, since hashes tie them to its submissions.
+        let is_taken = |stored: &Manifest| {
+            stored.submissions != submissions
+                && stored.submissions.as_ref().is_none_or(|path| results.join(path).exists())
+        };
+        if output.is_some()
+            && (stored.as_ref().is_some_and(is_taken) || (submissions.is_some() && has_submissions(&results)))
         {
-            let owner = other.submissions.as_ref().unwrap_or(&results).display();
-            return Err(Error::input(format!("{} has the results of {owner}", results.display()))
+            return Err(Error::input(format!("{} belongs to another run", results.display()))
                 .remedy("give `--output` another folder"));
         }
-        let manifest = Manifest { format: FORMAT, tasks: set.clone(), submissions: is_apart.then(|| source.clone()) };
-        let is_new = stored.as_ref().is_none_or(|stored| tasks.is_some() && *stored != manifest);
+        let manifest = Manifest { format: FORMAT, tasks: set.clone(), submissions };
+        let is_new = stored.as_ref().is_none_or(|stored| tasks.or(output).is_some() && *stored != manifest);
         let name = name.to_string_lossy().into();
         let mut folder = Self {
             name,
@@ -111,8 +115,12 @@ impl Folder {
         let lists =
             [("run.json has tasks that `--tasks` does not", dropped), ("submissions for no task of the set", strays)];
         let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
-        let lost = (!self.submissions.exists())
-            .then(|| format!("{} is gone, so no result is checked against its submission", self.submissions.display()));
+        let place = self.submissions.display();
+        let lost = match (self.submissions.exists(), has_submissions(&self.submissions)) {
+            (false, _) => Some(format!("{place} is gone, so no result is checked against its submission")),
+            (_, false) => Some(format!("{place} has no <task>/{}", SUBMISSIONS[0])),
+            _ => None,
+        };
         lists.map(|(what, names)| format!("{what}: {}", abridged(&names))).chain(lost).collect()
     }
 
@@ -125,62 +133,20 @@ impl Folder {
     }
 
     pub fn submission(&self, task: &str) -> Option<PathBuf> {
-        // One that cannot be looked at is not missing.
+        // One that cannot be looked at, as on a disk that is not mounted, is not missing.
+        let folder = self.submissions.join(task);
         let may_be_there = |path: &PathBuf| {
             let absent = [io::ErrorKind::NotFound, io::ErrorKind::NotADirectory];
-            !path.symlink_metadata().is_err_and(|error| absent.contains(&error.kind()))
+            set::is_dangling(&folder) || !path.symlink_metadata().is_err_and(|error| absent.contains(&error.kind()))
         };
-        SUBMISSIONS.iter().map(|name| self.submissions.join(task).join(name)).find(may_be_there)
+        SUBMISSIONS.iter().map(|name| folder.join(name)).find(may_be_there)
     }
 
-    /// A damaged one is as none. One of a later version is an error, so that it is not written over.
-    pub fn score(&self, task: &str) -> Result<Option<Score>> {
-        let path = self.results.join(task).join(RESULT);
-        match store::read_json::<Score>(&path) {
-            Err(error) if error.remedy.is_some() => Err(error),
-            read => Ok(read.ok().filter(|score| score.task == task)),
-        }
-    }
-
-    pub fn judgement(&self, task: &str) -> Result<Judgement> {
-        let path = self.results.join(task).join(JUDGEMENT);
-        serde_json::from_slice(&store::read_limited(&path, MAX_JUDGEMENT)?)
-            .map_err(|error| Error::input(format!("{}: {error}", path.display())))
-    }
-
-    pub fn record_path(&self, task: &str) -> PathBuf {
-        self.results.join(task).join(format!("{task}.eval.json"))
-    }
-
-    /// The score goes first and comes last, so that it never stands beside another judging's details.
-    pub fn store(&self, score: &Score, judgement: Option<&Judgement>, record: Option<&Record>) -> Result<()> {
-        let (folder, record_path) = (self.results.join(&score.task), self.record_path(&score.task));
-        if record_path.exists() && !Record::read(&record_path).is_ok_and(|old| old.is_ours()) {
-            if record.is_some() {
-                let mut spares = (1..).map(|number| record_path.with_extension(format!("json.old-{number}")));
-                fs::rename(&record_path, spares.find(|spare| !spare.exists()).unwrap_or_default())
-                    .ours(&record_path)?;
-            }
-        } else {
-            remove(&record_path)?;
-        }
-        [RESULT, JUDGEMENT].iter().try_for_each(|name| remove(&folder.join(name)))?;
-        judgement.iter().try_for_each(|judgement| self.draft(&folder.join(JUDGEMENT))?.commit(judgement))?;
-        record.iter().try_for_each(|record| self.draft(&record_path)?.commit(record))?;
-        self.draft(&folder.join(RESULT))?.commit(score)
-    }
-
-    fn draft(&self, path: &Path) -> Result<FileDraft> {
+    pub(super) fn draft(&self, path: &Path) -> Result<FileDraft> {
         let folder = path.parent().unwrap_or(path);
         let draft = fs::create_dir_all(folder).ours(folder).and_then(|()| FileDraft::begin(path));
         draft.map_err(|error| error.remedy("`--output` writes the results elsewhere"))
     }
-}
-
-fn remove(path: &Path) -> Result<()> {
-    fs::remove_file(path)
-        .or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
-        .ours(path)
 }
 
 fn subfolders(folder: &Path) -> impl Iterator<Item = String> {
@@ -188,13 +154,16 @@ fn subfolders(folder: &Path) -> impl Iterator<Item = String> {
     entries.map(|entry| entry.file_name().to_string_lossy().into())
 }
 
+fn has_submissions(run: &Path) -> bool {
+    subfolders(run).any(|name| SUBMISSIONS.iter().any(|file| run.join(&name).join(file).exists()))
+}
+
 /// `RUN/attempt-N`, in order, unless the run has submissions of its own.
 pub fn attempts(run: &Path) -> Vec<PathBuf> {
-    let names: Vec<_> = subfolders(run).collect();
-    if names.iter().any(|name| SUBMISSIONS.iter().any(|file| run.join(name).join(file).exists())) {
+    if has_submissions(run) {
         return Vec::new();
     }
     let numbered =
-        names.iter().filter_map(|name| Some((name.strip_prefix("attempt-")?.parse::<u32>().ok()?, run.join(name))));
+        subfolders(run).filter_map(|name| Some((name.strip_prefix("attempt-")?.parse::<u32>().ok()?, run.join(name))));
     std::collections::BTreeSet::from_iter(numbered).into_iter().map(|(_, path)| path).collect()
 }

@@ -21,7 +21,7 @@ use crate::{
 };
 
 /// A score, with the two documents that have its cases.
-type Findings = (Score, Option<Judgement>, Option<Record>);
+type Findings = (Score, Option<Judgement>, Record);
 
 #[derive(Clone, Copy)]
 pub struct Judging<'a> {
@@ -60,9 +60,13 @@ impl Judging<'_> {
         let findings = findings.unwrap_or_else(|_| Err(Error::infrastructure("clonejudge itself has failed")));
         // A signal reaches a sandbox's processes too, and what became of the cases is then not the rewrite's doing.
         self.context.check_cancelled()?;
-        let (score, judgement, record) =
-            findings.unwrap_or_else(|error| (Score::of_error(&member.name, error), None, None));
-        folder.store(&score, judgement.as_ref(), record.as_ref()).map(|()| Some(score))
+        match findings {
+            Ok((score, judgement, record)) => folder.store(&score, judgement.as_ref(), &record).map(|()| Some(score)),
+            Err(error) => {
+                let score = Score::of_error(&member.name, error);
+                folder.store_error(&score).map(|()| Some(score))
+            }
+        }
     }
 
     fn examine(&self, member: &Member, submission: &Path) -> Result<Findings> {
@@ -73,7 +77,7 @@ impl Judging<'_> {
             Err(error) => {
                 let reason =
                     (error.kind == ErrorKind::Input).then(|| damage(&loaded, submission)).flatten().ok_or(error)?;
-                (Score::bare(&member.name, Standing::Corrupt, &reason), None, Some(Record::of_refusal(&reason)))
+                (Score::bare(&member.name, Standing::Corrupt, &reason), None, Record::of_refusal(&reason))
             }
         };
         if digest_submission(submission)? != before {
@@ -95,7 +99,7 @@ impl Judging<'_> {
                 (judgement, record, Guarantee::BesideRewrite, Figures::of_programbench(task))
             }
         };
-        Ok((Score::of(name, &judgement, guarantee, figures), Some(judgement), Some(record)))
+        Ok((Score::of(name, &judgement, guarantee, figures), Some(judgement), record))
     }
 }
 

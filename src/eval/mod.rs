@@ -8,6 +8,7 @@ mod effort;
 mod figures;
 pub(crate) mod folder;
 mod judging;
+mod results;
 mod score;
 mod set;
 pub(crate) mod survey;

@@ -67,6 +67,9 @@ pub struct Score {
     pub guarantee: Option<Guarantee>,
     /// Whether it was read from a result of ProgramBench's, which no hash ties to the submission.
     pub imported: bool,
+    /// Whether its submission has gone since it was judged, or in a report, its suite or settings have changed.
+    #[serde(default)]
+    pub outdated: bool,
     /// Why no case was run. Unescaped.
     pub reason: Option<String>,
     /// What was forgiven or cut short. Unescaped.
@@ -131,6 +134,7 @@ impl Score {
             pass_rate: matches!(verdict, Standing::Missing | Standing::Corrupt).then_some(0.0),
             guarantee: None,
             imported: false,
+            outdated: false,
             reason: Some(reason.into()).filter(|reason| !reason.is_empty()),
             warnings: Vec::new(),
             submission_sha256: None,

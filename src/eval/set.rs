@@ -38,6 +38,10 @@ fn is_task(folder: &Path) -> bool {
     [task::MANIFEST, programbench::task::MANIFEST].iter().any(|name| folder.join(name).symlink_metadata().is_ok())
 }
 
+pub fn is_dangling(path: &Path) -> bool {
+    path.is_symlink() && !path.exists()
+}
+
 /// The tasks in a folder, by name, or the task that it is.
 pub fn find(folder: &Path) -> Result<Vec<Member>> {
     let real = folder.canonicalize().given(folder)?;
@@ -47,7 +51,9 @@ pub fn find(folder: &Path) -> Result<Vec<Member>> {
         paths = entries.collect::<Result<_, _>>().given(folder)?;
         // One that cannot be entered may be a task, and to drop it would raise the rates.
         paths.retain(|path| {
-            is_task(path) || (path.is_dir() && path.read_dir().is_err() && !path.ends_with("lost+found"))
+            is_task(path)
+                || is_dangling(path)
+                || (path.is_dir() && path.read_dir().is_err() && !path.ends_with("lost+found"))
         });
     }
     if paths.is_empty() {
@@ -78,6 +84,8 @@ pub fn checked(mut members: Vec<Member>) -> Result<Vec<Member>> {
 
 impl Member {
     pub fn load(&self) -> Result<Loaded> {
+        let moved = |error: Error| error.remedy("if the tasks have moved, name their folder with `--tasks`");
+        self.path.read_dir().given(&self.path).map_err(moved)?;
         if !self.path.join(task::MANIFEST).exists() && self.path.join(programbench::task::MANIFEST).exists() {
             return programbench::Task::load(&self.name, &self.path).map(Loaded::ProgramBench);
         }

@@ -65,21 +65,30 @@ impl Survey<'_> {
         {
             return Ok(Score { imported: true, ..Score::of(name, &judgement, Guarantee::BesideRewrite, figures) });
         }
-        let pending = |reason| Ok(Score::bare(name, Standing::Pending, reason));
+        let missing = |reason: &str| Score::bare(name, Standing::Missing, reason);
+        let pending = |reason| {
+            let error = self.folder.last_error(name);
+            Ok(error.map_or_else(|| Score::bare(name, Standing::Pending, reason), |error| Score::of_error(name, error)))
+        };
         match (stored, submission) {
             (Some(score), None) if !self.folder.submissions.exists() => Ok(score),
-            (Some(_), None) => Ok(Score::bare(name, Standing::Missing, "it was judged, but its submission has gone")),
-            (None, None) => Ok(Score::bare(name, Standing::Missing, format!("there is no {}", SUBMISSIONS[0]))),
+            (Some(_), None) => Ok(Score { outdated: true, ..missing("it was judged, but its submission has gone") }),
+            (None, None) if self.folder.record_path(name).exists() => {
+                Ok(missing("there is only a result of ProgramBench's, which `--summarize-only` reads"))
+            }
+            (None, None) => Ok(missing(&format!("there is no {}", SUBMISSIONS[0]))),
             (None, Some(_)) => pending("it has not been judged"),
-            (Some(score), _) if score.verdict == Standing::Error => Ok(score),
             (Some(score), Some(path)) if score.submission_sha256 != Some(digest_submission(&path)?) => {
                 pending("the submission has changed since it was judged")
+            }
+            (Some(score), _) if self.purpose == Purpose::Judging && !self.folder.is_whole(&score) => {
+                pending("a file of its result has gone")
             }
             (Some(mut score), _) => match (self.change(member, &mut score), self.purpose) {
                 (Ok(None), _) | (Err(_), Purpose::Report) => Ok(score),
                 (Ok(Some(change)), Purpose::Report) => {
                     score.warnings.push(change.into());
-                    Ok(score)
+                    Ok(Score { outdated: true, ..score })
                 }
                 (Ok(Some(change)), _) => pending(change),
                 (Err(error), _) => Err(error),

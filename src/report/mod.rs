@@ -121,7 +121,8 @@ fn draft(path: &Path) -> Result<FileDraft> {
 
 fn named(runs: &[PathBuf]) -> Result<Vec<(String, PathBuf)>> {
     let (mut all, mut seen) = (Vec::new(), BTreeSet::new());
-    for run in runs {
+    // A shell's `*` brings any files along.
+    for run in runs.iter().filter(|run| runs.len() == 1 || !run.is_file()) {
         let attempts = folder::attempts(run);
         let (parts, paths) = if attempts.is_empty() { (1, vec![run.clone()]) } else { (2, attempts) };
         all.extend(
@@ -162,6 +163,7 @@ fn warnings(runs: &[Opened], reveal: Reveal) -> Vec<String> {
     let own = runs.iter().flat_map(|run| run.folder.warnings.iter().map(|warning| format!("{}: {warning}", run.name)));
     lists
         .map(|(what, tasks)| format!("{what} {}", abridged(&tasks)))
+        .chain(runs.iter().flat_map(Opened::outdated))
         .chain(own.filter(|_| reveal == Reveal::Diffs))
         .collect()
 }
@@ -180,6 +182,19 @@ impl Opened {
 
     fn surveyed<T>(&self, look: impl FnOnce(&Survey) -> T) -> T {
         look(&Survey { folder: &self.folder, settings: &ProgramBench::default(), purpose: Purpose::Report })
+    }
+
+    fn outdated(&self) -> impl Iterator<Item = String> {
+        let kinds = [
+            (true, "counted as 0, since the submission that was judged has gone"),
+            (false, "judged on an earlier suite or settings"),
+        ];
+        kinds.into_iter().filter_map(|(is_missing, what)| {
+            let scores =
+                self.scores.iter().filter(|score| score.outdated && (score.verdict == Standing::Missing) == is_missing);
+            let tasks: Vec<_> = scores.map(|score| score.task.clone()).collect();
+            (!tasks.is_empty()).then(|| format!("{}: {what}: {}", self.name, abridged(&tasks)))
+        })
     }
 
     fn place(&self, task: &str) -> Option<usize> {

@@ -159,7 +159,7 @@ fn tests_that_cannot_run_are_an_error_and_tests_that_the_rewrite_ends_are_failed
         "#!/bin/sh\nexec python3 -m pytest --junitxml eval/results.xml",
     );
     bench.run(&mut bench.command(&[])).expect(3, "No module named pytest");
-    assert!(!f.path(&format!("run/{ID}/{ID}.eval.json")).exists());
+    assert_eq!(column(&bench.run(&mut bench.command(&["--summarize-only"])).json(), "verdict"), ["error"]);
 }
 
 #[test]

@@ -92,6 +92,28 @@ fn a_faulty_task_gives_no_score_stops_no_other_and_is_tried_again() {
 }
 
 #[test]
+fn what_is_out_of_reach_for_a_while_loses_no_result_and_moves_no_rate() {
+    let f = Fixture::new();
+    tasks(&f, &["a", "b"]);
+    ["run/a", "disk/b"].iter().for_each(|folder| submit(&f, folder, FAITHFUL));
+    f.write("run/a/result.json", "mine").sh("ln -s ../disk/b run/b; mv tasks/b disk/task; ln -s ../disk/task tasks/b");
+    assert_eq!(f.json(&["eval", "run", "--tasks", "tasks"])["resolved_rate"], 1.0);
+    assert_eq!(f.read("run/a/result.json.old-1"), "mine");
+    f.sh("mv disk unmounted");
+    assert_eq!(column(&f.json(&["eval", "run", "--tasks", "tasks"]), "verdict"), ["resolved", "error"]);
+    f.sh("mv unmounted disk; mv tasks moved");
+    f.run(&["eval", "run"]).expect(3, "name their folder with `--tasks`");
+    let report = f.json(&["eval", "run", "--tasks", "moved"]);
+    assert_eq!(json!([report["resolved_rate"], report["judged"]]), json!([1.0, 0]));
+    f.sh("rm run/a/judgement.json");
+    assert_eq!(f.json(&["eval", "run"])["judged"], 1);
+
+    f.sh("rm run/a/submission.tar.gz; echo >>moved/b/task.toml");
+    let report = f.run(&["report", "run", "run/run.json"]);
+    report.expect(0, "the submission that was judged has gone: a").expect(0, "an earlier suite or settings: b");
+}
+
+#[test]
 fn a_choice_of_tasks_raises_no_rate_and_shards_add_up_elsewhere() {
     let f = Fixture::new();
     tasks(&f, &["ab", "b", "ba", "c"]);
@@ -111,7 +133,9 @@ fn a_choice_of_tasks_raises_no_rate_and_shards_add_up_elsewhere() {
     eval(&["--shard", "0/2"]).expect(2, "from 1 to N");
     eval(&["--sbatch", "-p1"]).expect(2, "needs `--on slurm`");
     f.sh("mkdir -p other/run");
-    f.run(&["eval", "other/run", "-o", "out"]).expect(2, "has the results of");
+    f.run(&["eval", "other/run", "-o", "out"]).expect(2, "belongs to another run");
+    submit(&f, "out/run/c", FAITHFUL);
+    f.run(&["eval", "out/run"]).expect(2, "has submissions, and also the results of");
     f.run(&["eval", "run"]).expect(2, "name their folder with `--tasks`");
     f.run(&["eval", "run", "--tasks", "other"]).expect(2, "holds no task");
     f.write("run/run.json", r#"{"format": 1, "tasks": [{"name": "../up", "path": "../task"}]}"#);
