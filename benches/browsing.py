@@ -51,7 +51,7 @@ def browse(page: Page) -> None:
     page.screenshot(path=WORK / "detail.png")
     page.get_by_role("button", name="Close").click()
     page.locator("#tasks button.zero").first.click()
-    expect(page.locator("dialog pre")).to_have_text(MARKUP)
+    expect(page.locator("dialog[open] pre")).to_have_text(MARKUP)
     expect(page.locator("img, dialog b")).to_have_count(0)
     page.get_by_role("button", name="Close").click()
     page.get_by_placeholder("Find a task").fill("K-01")

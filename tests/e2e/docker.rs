@@ -186,6 +186,7 @@ fn a_missing_image_is_pulled_with_the_user_s_login_or_is_an_error() {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn a_dockerfile_is_built_once_and_without_the_source() {
     if !has_image(IMAGE) {
         return;
@@ -253,6 +254,7 @@ fn clean_recovers_the_work_in_a_killed_cleanroom() {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn the_daemon_need_share_no_disk_with_us() {
     if !has_image(IMAGE) || !can_run(is_root(), "root") {
         return;

@@ -44,6 +44,7 @@ fn generates_in_root(f: &Fixture) {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn a_static_program_gets_its_suite_in_an_image_of_busybox_alone() {
     if has_image(IMAGE) && has_busybox() {
         let f = Fixture::with(Setup::Docker);

@@ -56,6 +56,7 @@ fn a_rewrite_s_time_follows_from_the_original_s() {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn timings_that_are_lost_are_measured_again() {
     let f = Fixture::new();
     f.script_task("sleep 0.5; echo hi", "[submission]\ntime_floor = '10ms'")

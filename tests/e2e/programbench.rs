@@ -118,6 +118,21 @@ fn its_tests_run_offline_and_count_once_and_the_ignored_ones_not_at_all() {
 
 #[test]
 #[ignore = "slow; run by .ci/full"]
+fn a_network_for_the_tests_is_none_for_the_build_and_outdates_the_result() {
+    if !has_image(IMAGE) {
+        return;
+    }
+    let f = Fixture::with(Setup::Docker);
+    let bench = Bench::with_image(&f, "network");
+    let doubles_if_only_tests_are_online = r#"[ "$(cat built-with)" = lo ] && [ -e /sys/class/net/eth0 ] && echo 8"#;
+    bench.submit(doubles_if_only_tests_are_online, COMPILE).score();
+    assert_eq!(bench.statuses(), ["failure", "failure", "passed", "passed"]);
+    assert_eq!(bench.run(&mut bench.command(&["--test-network"])).json()["judged"], 1);
+    assert_eq!(bench.statuses(), ["passed", "failure", "passed", "failure"]);
+}
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
 fn a_copy_that_the_build_makes_is_deleted_whatever_it_does_to_the_image() {
     if !has_image(IMAGE) {
         return;

@@ -152,6 +152,7 @@ fn assert_twins_go_free(ending: &str, original: &str, compile: &str, ways: &[&st
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn programs_that_share_the_c_runtime_are_not_accused() {
     let original = format!("#include <stdio.h>\n{ORIGINAL}");
     assert_twins_go_free("c", &original, "cc -O2", &["", "-s", "-g", "-O0", "-static"]);

@@ -27,6 +27,7 @@ fn comparisons_give_words_and_numbers_that_no_doc_has() {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn samples_are_compressed_and_json_stays_valid() {
     let source = r#"int main(void) {
             static char s[999];
@@ -50,6 +51,7 @@ fn inputs_come_from_the_source_s_tests_and_expectations_do_not() {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn help_is_read_at_every_level_and_one_step_feeds_the_next() {
     let script = r#"case "$*" in
         --help) printf 'Commands:\n  remote  Remotes\n  pack  Packs\n  list  Lists\n';;
@@ -63,6 +65,7 @@ fn help_is_read_at_every_level_and_one_step_feeds_the_next() {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn a_go_program_guides_the_search_and_has_line_figures() {
     if !has_go() {
         return;
@@ -96,6 +99,7 @@ fn the_lcov_file_and_the_report_agree_and_leave_out_what_is_excluded() {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn ctrl_c_keeps_what_was_found() {
     let f = Fixture::new();
     let mut child = f.start(&mut f.copy_program("tally").command(&["gen", "task", "--budget", "10m"]));
@@ -108,6 +112,7 @@ fn ctrl_c_keeps_what_was_found() {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn inputs_that_take_much_memory_are_left_out_unless_every_run_takes_much() {
     let source = r#"void *malloc(unsigned long);
         int main(int argc, char **argv) {

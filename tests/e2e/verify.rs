@@ -70,6 +70,7 @@ fn survivors(report: &Value) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn survivors_are_listed_and_the_search_kills_them() {
     let f = Fixture::new();
     if !in_image(f.c_task(C, "")) {

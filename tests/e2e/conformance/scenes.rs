@@ -118,7 +118,8 @@ fn parallel_cases_share_a_port_and_a_peer_keeps_what_it_received(f: &Fixture) {
 fn server(start: &str, on_term: &str) -> String {
     format!(
         r#"{SOCKETS}static void stop(int number) {{ _exit(number); }}
-        int main(int n, char **v) {{ int door = opened(v[1]); signal(SIGINT, stop); signal(SIGTERM, {on_term}); {start};
+        int main(int n, char **v) {{ if (n < 2 || *v[1] < '0' || *v[1] > '9') return 1;
+        int door = opened(v[1]); signal(SIGINT, stop); signal(SIGTERM, {on_term}); {start};
         bind(door, (void *)&at, sizeof at); listen(door, 1);
         for (;;) {{ int line = accept(door, 0, 0), length = read(line, got, 999); {start}; write(line, got, length); close(line); {start}; write(1, "served\n", 7); }} }}"#
     )
@@ -160,6 +161,7 @@ fn supervisors(ancestor: u32) -> Vec<Pid> {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn a_starved_supervisor_does_not_count_its_lateness_against_the_program() {
     let (f, plain) = (Fixture::new(), server(r#"dprintf(1, "ready")"#, "stop"));
     binary_task(&f, &plain);
