@@ -1,7 +1,6 @@
 //! The whole flow, on a task that is embedded in the library.
 
 use std::{
-    ffi::OsString,
     fs,
     path::{Path, PathBuf},
 };
@@ -11,7 +10,7 @@ use serde::Serialize;
 
 use crate::{
     Context, Error, Result, Task, build,
-    cleanroom::{Cleanroom, Outcome, Status},
+    cleanroom::{Cleanroom, Exec, Outcome, Status},
     error::At,
     generate,
     judge::{self, Judgement, Rewrite, Verdict},
@@ -146,7 +145,7 @@ fn write_task(root: PathBuf) -> Result<PathBuf> {
 fn attempts(context: &Context, task: &Task) -> Result<Vec<Attempt>> {
     let mut cleanroom = Cleanroom::open(context, task, None)?;
     let attempt = |(command, _): (&str, bool)| {
-        let done = cleanroom.capture(&["sh", "-c", command].map(OsString::from))?;
+        let done = cleanroom.capture(&Exec::new(["sh", "-c", command]))?;
         let output = String::from_utf8_lossy(&[done.stdout, done.stderr].concat()).into_owned();
         Ok(Attempt { command: command.into(), output, succeeded: done.outcome == Outcome::Finished(Status::Exit(0)) })
     };

@@ -3,13 +3,13 @@
 use schemars::{Schema, schema_for};
 
 use crate::{
-    audit, build, clean, demo, diff, doctor, eval, export, generate, init, judge, lint, report, suite, task, timings,
+    audit, build, clean, cleanroom, demo, diff, doctor, eval, export, generate, init, judge, lint, report, suite, task, timings,
     verify,
 };
 
 type Make = fn() -> Schema;
 
-const SCHEMAS: [(&str, Make); 24] = [
+const SCHEMAS: [(&str, Make); 25] = [
     ("task", || schema_for!(task::manifest::Manifest)),
     ("case-file", || schema_for!(task::authored::CaseFile)),
     ("build", || schema_for!(build::Record)),
@@ -32,6 +32,7 @@ const SCHEMAS: [(&str, Make); 24] = [
     ("export-report", || schema_for!(export::Report)),
     ("audit-report", || schema_for!(audit::Report)),
     ("doctor-report", || schema_for!(doctor::Report)),
+    ("cleanroom", || schema_for!(cleanroom::Listing)),
     ("clean-report", || schema_for!(clean::Report)),
     ("demo-report", || schema_for!(demo::Report)),
 ];

@@ -30,7 +30,7 @@ use walkdir::WalkDir;
 pub use crate::hiding::{Installed, Reason};
 use crate::{
     Context, EngineChoice, Error, Result, Stage, Task, build,
-    cleanroom::Cleanroom,
+    cleanroom::{Cleanroom, Exec},
     elf::Elf,
     error::{At, abridged},
     layout::{ASSETS, EXECUTABLE, WORKSPACE},
@@ -179,14 +179,14 @@ fn probe_inside(task: &Task, staging: Staging, program: PathBuf, plan: Plan, hea
     let scratch = Scratch::new()?;
     let tools = scratch.folder("tools")?;
     marker::install_tools(&tools, &Plan { work: WORKSPACE.into(), ..plan })?;
-    let mut room = Cleanroom::around(staging, task, program, None, Some((TOOLS, tools)))?;
+    let mut room = Cleanroom::around(staging, task, program, None, vec![(TOOLS.into(), tools)])?;
+    let prober = crate::sandbox::Command { lingers: false, ..room.command(&Exec::new([format!("{TOOLS}/{PROBER}")]))? };
     let (reader, mut writer) = io::pipe().ours(scratch.path())?;
     let (heard, ran) = thread::scope(|scope| {
         let listening = scope.spawn(|| hearing.hear(reader));
-        let prober = [format!("{TOOLS}/{PROBER}").into()];
         // If nobody is listening any more, the reason comes from there.
         let ran =
-            room.stream(&prober, move |is_error, bytes| drop(writer.write_all(if is_error { &[] } else { bytes })));
+            room.sandbox.stream(prober, move |is_error, bytes| drop(writer.write_all(if is_error { &[] } else { bytes })));
         (listening.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), ran)
     });
     ran.and(heard)

@@ -2,6 +2,7 @@
 
 mod args;
 mod batches;
+mod cleanrooms;
 mod paint;
 mod progress;
 mod show_audit;
@@ -13,7 +14,6 @@ mod show_runs;
 mod signals;
 
 use std::{
-    ffi::OsString,
     io::{self, Write},
     num::NonZeroUsize,
     path::Path,
@@ -27,7 +27,6 @@ use clonejudge::{
     Context, EngineChoice, Error, ErrorKind, Event, Task, audit,
     batch::Slurm,
     build, clean,
-    cleanroom::{Cleanroom, Outcome, Status},
     demo, diff, doctor, export, init,
     judge::{self, Judgement, Rewrite, Verdict},
     lint, report, verify,
@@ -65,7 +64,7 @@ pub fn main() -> ExitCode {
         tracing_subscriber::fmt().with_max_level(tracing::Level::DEBUG).with_writer(io::stderr).init();
     }
     // A command in the cleanroom has stderr to itself, unless there is something to know.
-    let progress = Progress::new(!matches!(&cli.command, Command::Cleanroom { command, .. } if !command.is_empty()));
+    let progress = Progress::new(!matches!(&cli.command, Command::Cleanroom(args) if !args.command.is_empty()));
     let flags = signals::install(matches!(cli.command, Command::Gen(_) | Command::Diff(_)));
     let context = context(&cli, progress.clone(), flags.clone());
     let json = cli.json
@@ -142,9 +141,7 @@ fn run(context: &Context, console: &Console, command: Command, jobs: Option<NonZ
             let report = verify::run(context, &Task::load(&task)?, &options)?;
             console.answer(&report, || show_lint::verification(paint, &report, &task), code(report.fit, NEGATIVE))
         }
-        Command::Cleanroom { task, dir, command } => {
-            cleanroom(context, console, &Task::load(task)?, dir.as_deref(), &command)?
-        }
+        Command::Cleanroom(args) => cleanrooms::run(context, console, args)?,
         Command::Audit(args) => {
             let report = audit(context, args)?;
             console.answer(&report, || show_audit::audit(paint, &report), code(report.closed, NEGATIVE))
@@ -170,58 +167,6 @@ fn run(context: &Context, console: &Console, command: Command, jobs: Option<NonZ
             console.print(&(clonejudge::schema::get(&name).unwrap_or_default() + "\n"), SUCCESS)
         }
     })
-}
-
-fn cleanroom(
-    context: &Context,
-    console: &Console,
-    task: &Task,
-    dir: Option<&Path>,
-    command: &[OsString],
-) -> Result<u8, Error> {
-    let mut cleanroom = Cleanroom::open(context, task, dir)?;
-    console.progress.clear();
-    if command.is_empty() && io::IsTerminal::is_terminal(&io::stdin()) && !console.json {
-        let fate = dir
-            .map_or("deleted when you leave; `--dir` keeps it".into(), |dir| format!("kept in {}", paint::word(dir)));
-        warn(&format!(
-            "The original is ./executable, and always {}. Run `rm executable` before you build your own there.\n\
-This workspace is {fate}.\n",
-            clonejudge::cleanroom::ORIGINAL
-        ));
-    }
-    let ran = match console.json {
-        true => cleanroom.capture(command).map(|output| (output.outcome, Some(output))),
-        false => cleanroom.attach(command).map(|outcome| (outcome, None)),
-    };
-    if dir.is_some() && cleanroom.is_copied() {
-        warn("bringing the workspace back; if this is stopped, `clonejudge clean` recovers it\n");
-    }
-    // Work that could not be saved is the worse news.
-    let (outcome, output) = cleanroom.close().and(ran)?;
-    // As a shell would report it.
-    let (code, problem) = match outcome {
-        Outcome::Finished(Status::Exit(code)) => (code as u8, None),
-        Outcome::Finished(Status::Signal(signal)) => (128 + signal as u8, None),
-        Outcome::Finished(status) => {
-            (if status == Status::NotStarted(libc::ENOENT) { 127 } else { 126 }, Some(status.to_string()))
-        }
-        Outcome::Stopped(limit) => (137, Some(format!("stopped at the {limit}"))),
-        _ => (FAULT, None),
-    };
-    if let Some(problem) = &problem {
-        warn(&format!(
-            "clonejudge: {}: {problem}\n",
-            command.first().map_or("the shell".into(), |name| paint::word(Path::new(name)))
-        ));
-    }
-    let Some(output) = output else { return Ok(code) };
-    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
-    Ok(console.answer(
-        &json!({ "exit": code, "problem": problem, "stdout": stdout, "stderr": stderr }),
-        String::new,
-        code,
-    ))
 }
 
 fn audit(context: &Context, args: args::Audit) -> Result<audit::Report, Error> {

@@ -42,6 +42,12 @@ impl Connection {
         self.silence = Some(time + PATIENCE);
     }
 
+    /// A second handle, for another thread to send on.
+    pub fn try_clone(&self) -> Result<Self> {
+        let socket = self.socket.try_clone().map_err(|error| self.lost(&error))?;
+        Ok(Self { socket, cancelled: self.cancelled.clone(), silence: self.silence })
+    }
+
     pub fn send(&mut self, request: &Request) -> Result<()> {
         protocol::send(self, request).map_err(|error| self.lost(&error))
     }

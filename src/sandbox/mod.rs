@@ -10,11 +10,13 @@ mod native;
 mod oom;
 #[allow(dead_code, reason = "the supervisor uses the rest")]
 pub mod protocol;
+mod proxy;
 mod relay;
 #[allow(dead_code, reason = "the prober uses the rest")]
 #[path = "prober/report.rs"]
 pub mod report;
 mod running;
+mod tunnel;
 
 use std::path::PathBuf;
 
@@ -22,8 +24,9 @@ pub use docker::{BAGGAGE, Daemon, Exit, Template, Workbench, packed};
 pub use engine::{Engine, LimitMethod};
 pub use image::Wanted;
 pub use native::{is_shown_of_host, sweep_cgroups};
-pub use protocol::{Ending, FILE_TIME, Invocation, Limits, Status};
+pub use protocol::{Command, Ending, FILE_TIME, Invocation, Limits, Rights, Status};
 pub use running::{Captured, Sandbox};
+pub use tunnel::Line;
 
 use crate::tree::Quota;
 

@@ -50,14 +50,19 @@ pub enum Request {
     /// Input for the running command, sent only when asked for. Empty at the end.
     Stdin(ByteBuf),
     Resize(Size),
+    /// Kill the running command.
+    Stop,
+    /// For one connection of the running command's tunnel. Each but the last is answered before the next is sent.
+    Tunnel(u64, Order),
     /// Write the entries that follow below this path, and answer [`Response::Ready`] or [`Response::Refused`].
-    Put(PathBuf),
+    Put(PathBuf, Rights),
     /// `None` ends a tree.
     Entry(Option<Entry>),
     /// Send the entries below this path. [`Response::Refused`] may end them early.
     Get {
         path: PathBuf,
         follow: bool,
+        rights: Rights,
     },
     /// Answer [`Response::Surveyed`].
     Survey(Survey),
@@ -72,6 +77,7 @@ pub enum Response {
     Stdout(ByteBuf),
     Stderr(ByteBuf),
     WantStdin,
+    Tunnel(u64, News),
     Ended(Ending),
     Entry(Option<Entry>),
     Surveyed(Vec<Found>),
@@ -79,6 +85,31 @@ pub enum Response {
     Refused(String),
     /// The sandbox itself failed, and is ending. Nothing that a program does is reported this way.
     Fault(String),
+}
+
+/// With whose rights a tree is moved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Rights {
+    /// No mode stands in the way.
+    Supervisor,
+    /// A program's, for paths that somebody may have aimed at the original.
+    Program,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Order {
+    Read,
+    Write(ByteBuf),
+    Close,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum News {
+    Opened,
+    /// Empty at the end.
+    Read(ByteBuf),
+    /// Whether the program was still there to take it.
+    Written(bool),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -264,6 +295,18 @@ pub struct Command {
     pub invocation: Invocation,
     /// Run on a pseudo-terminal of this size, and not on pipes.
     pub terminal: Option<Size>,
+    /// A time limit in place of the sandbox's.
+    pub time: Option<Duration>,
+    /// Whether what it leaves running goes on, and what earlier commands left is spared at its time limit.
+    pub lingers: bool,
+    /// A port of the loopback whose connections go to the host.
+    pub tunnel: Option<u16>,
+}
+
+impl From<Invocation> for Command {
+    fn from(invocation: Invocation) -> Self {
+        Self { invocation, terminal: None, time: None, lingers: false, tunnel: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,20 +14,20 @@ use nix::{
 };
 
 use super::{
-    Ending, Invocation, Status,
+    Ending, Status,
     connection::{Connection, PULSE, out_of_turn},
     protocol::{Command, Request, Response, Size},
 };
 use crate::Result;
 
-pub fn run(connection: &mut Connection, mut invocation: Invocation) -> Result<Ending> {
+pub fn run(connection: &mut Connection, mut command: Command) -> Result<Ending> {
     let raw = RawMode::enter();
     let mut size = raw.as_ref().map(|_| terminal_size());
     if raw.is_some() {
         let kind = std::env::var("TERM").unwrap_or_else(|_| "xterm".into());
-        invocation.env.push(format!("TERM={kind}").into_bytes().into());
+        command.invocation.env.push(format!("TERM={kind}").into_bytes().into());
     }
-    connection.send(&Request::Command(Command { invocation, terminal: size }))?;
+    connection.send(&Request::Command(Command { terminal: size, ..command }))?;
     let (stdin, mut wanted) = (io::stdin(), false);
     loop {
         connection.check_cancelled()?;

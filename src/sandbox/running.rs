@@ -7,7 +7,7 @@ use serde_bytes::ByteBuf;
 use super::{
     Ending, Invocation, Spec, Status,
     connection::{Connection, out_of_turn},
-    protocol::{Case, CaseResult, Command, Found, Limit, Part, Policy, Request, Response, STRETCH, Survey},
+    protocol::{Case, CaseResult, Command, Found, Limit, Part, Policy, Request, Response, Rights, STRETCH, Survey},
     relay,
 };
 use crate::{
@@ -112,9 +112,9 @@ impl Sandbox {
     }
 
     /// Runs a command with no input, and keeps what it prints.
-    pub fn capture(&mut self, invocation: Invocation) -> Result<Captured> {
+    pub fn capture(&mut self, command: impl Into<Command>) -> Result<Captured> {
         let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
-        let ending = self.stream(invocation, |is_error, bytes| {
+        let ending = self.stream(command, |is_error, bytes| {
             let kept = if is_error { &mut stderr } else { &mut stdout };
             kept.extend(&bytes[..bytes.len().min(CAPTURE - kept.len())]);
         })?;
@@ -132,8 +132,8 @@ impl Sandbox {
     }
 
     /// Runs a command on this process's own streams, and on a terminal if they are one.
-    pub fn attach(&mut self, invocation: Invocation) -> Result<Ending> {
-        let ending = relay::run(&mut self.connection, invocation);
+    pub fn attach(&mut self, command: Command) -> Result<Ending> {
+        let ending = relay::run(&mut self.connection, command);
         self.unless_out_of_memory(ending, || Ending::Stopped(Limit::Memory))
     }
 
@@ -145,8 +145,12 @@ impl Sandbox {
 
     /// Copies a tree of the host's into the sandbox.
     pub fn put(&mut self, walk: &Walk, target: &str) -> Result<Moved> {
+        self.put_with(Rights::Supervisor, walk, target.as_ref())
+    }
+
+    pub fn put_with(&mut self, rights: Rights, walk: &Walk, target: &Path) -> Result<Moved> {
         let connection = &mut self.connection;
-        connection.send(&Request::Put(target.into()))?;
+        connection.send(&Request::Put(target.into(), rights))?;
         let sent = walk.each(|entry, content| {
             let announced = super::protocol::send(connection, &Request::Entry(Some(entry.clone())));
             announced.map_err(|error| Fault::Write(target.into(), error))?;
@@ -165,8 +169,11 @@ impl Sandbox {
 
     /// Copies a file or tree out of the sandbox. Links are followed in there, or not at all.
     pub fn get(&mut self, source: &str, follow: bool, target: &Path, quota: Quota) -> Result<Moved> {
-        self.connection.send(&Request::Get { path: source.into(), follow })?;
-        let mut writer = Writer::new(target, quota);
+        self.get_with(Rights::Supervisor, source.as_ref(), follow, Writer::new(target, quota))
+    }
+
+    pub fn get_with(&mut self, rights: Rights, source: &Path, follow: bool, mut writer: Writer) -> Result<Moved> {
+        self.connection.send(&Request::Get { path: source.into(), follow, rights })?;
         let mut written = Ok(());
         loop {
             let entry = match self.connection.receive()? {
@@ -187,9 +194,9 @@ impl Sandbox {
     }
 
     /// Runs a command with no input, and passes on what it prints, with `true` for its standard error.
-    pub fn stream(&mut self, invocation: Invocation, mut printed: impl FnMut(bool, &[u8])) -> Result<Ending> {
+    pub fn stream(&mut self, command: impl Into<Command>, mut printed: impl FnMut(bool, &[u8])) -> Result<Ending> {
         let connection = &mut self.connection;
-        let ending = connection.send(&Request::Command(Command { invocation, terminal: None })).and_then(|()| {
+        let ending = connection.send(&Request::Command(command.into())).and_then(|()| {
             loop {
                 match connection.receive()? {
                     Response::Stdout(bytes) => printed(false, &bytes),
@@ -204,7 +211,7 @@ impl Sandbox {
     }
 
     /// A program that fills the cgroup is at fault even if the kernel's victim was the supervisor.
-    fn unless_out_of_memory<T>(&mut self, result: Result<T>, instead: impl FnOnce() -> T) -> Result<T> {
+    pub(super) fn unless_out_of_memory<T>(&mut self, result: Result<T>, instead: impl FnOnce() -> T) -> Result<T> {
         match result {
             Err(error) if error.kind == ErrorKind::Interrupted => Err(error),
             _ if self.lease.ran_out_of_memory(result.is_err()) => Ok(instead()),

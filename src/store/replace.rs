@@ -67,6 +67,12 @@ impl FileDraft {
         fs::rename(draft, &self.target).ours(&self.target)
     }
 
+    pub fn commit_with(self, write: impl FnOnce(&fs::File) -> std::io::Result<()>) -> Result<()> {
+        let draft = self.scratch.path().join("new");
+        let written = fs::File::create(&draft).and_then(|file| write(&file).and_then(|()| file.sync_all()));
+        written.and_then(|()| fs::rename(draft, &self.target)).ours(&self.target)
+    }
+
     /// For a file of the caller's, which keeps its mode.
     pub fn commit_text(self, text: &str) -> Result<()> {
         let draft = self.scratch.path().join("new");

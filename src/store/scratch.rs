@@ -65,6 +65,27 @@ impl Scratch {
         name.as_encoded_bytes().starts_with(PREFIX.as_bytes())
     }
 
+    /// The part of its name that tells it from others.
+    pub fn id(&self) -> String {
+        self.path().file_name().unwrap_or_default().to_string_lossy().trim_start_matches(PREFIX).into()
+    }
+
+    /// Those in the temporary folder, sorted. Some may be other users'.
+    pub fn ids() -> Result<Vec<String>> {
+        let parent = Self::parent()?;
+        let names = fs::read_dir(&parent).ours(&parent)?.flatten().map(|entry| entry.file_name());
+        let mut ids: Vec<String> = names.filter_map(|name| Some(name.to_str()?.strip_prefix(PREFIX)?.into())).collect();
+        ids.sort();
+        Ok(ids)
+    }
+
+    /// The one in the temporary folder that has this id, if it is this user's.
+    pub fn find(id: &str) -> Result<Option<PathBuf>> {
+        let path = Self::parent()?.join(format!("{PREFIX}{id}"));
+        let is_ours = path.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == geteuid().as_raw());
+        Ok((is_ours && !id.contains('/')).then_some(path))
+    }
+
     pub fn path(&self) -> &Path {
         self.dir.path()
     }

@@ -13,9 +13,12 @@ use crate::{
     fault::{Doing, Fault, Result},
     host::{self, Host},
     job::Jobs,
+    leftovers::Leftovers,
     pipe::{Drain, Feed},
     protocol::{Command, Ending, Limit, Request, Response, Size},
     spawn::Streams,
+    tunnel::Tunnel,
+    watch,
 };
 
 struct Wiring {
@@ -24,11 +27,14 @@ struct Wiring {
     terminal: Option<OwnedFd>,
 }
 
-pub fn run(jobs: &Jobs, host: &mut Host, command: &Command) -> Result<Ending> {
+pub fn run(jobs: &Jobs, host: &mut Host, command: &Command, leftovers: &mut Leftovers) -> Result<Ending> {
     let (mut wiring, theirs) = command.terminal.map_or_else(pipes, terminal)?;
     let streams =
         Streams { standard: theirs.each_ref().map(AsFd::as_fd), is_terminal: wiring.terminal.is_some(), edges: None };
-    let mut job = jobs.start(&command.invocation, &streams, Clock::start(jobs.limits.time, false))?;
+    let mut tunnel = command.tunnel.map(Tunnel::open).transpose()?;
+    let earlier = command.lingers.then(watch::members).transpose()?;
+    let mut job = jobs.start(&command.invocation, &streams, Clock::start(command.time.or(jobs.limits.time), false))?;
+    job.earlier = earlier.map(|members| members.iter().map(|member| member.session).collect());
     drop(theirs);
 
     let (mut asked, mut printed, mut ending) = (false, 0, None);
@@ -39,7 +45,8 @@ pub fn run(jobs: &Jobs, host: &mut Host, command: &Command) -> Result<Ending> {
                 asked = true;
             }
             let streams = wiring.drains.iter().filter_map(Drain::interest).chain(wiring.feed.interest());
-            ending = job.wait(streams.chain([PollFd::new(host::incoming(), PollFlags::POLLIN)]).collect())?;
+            let others = leftovers.interest().chain(tunnel.iter().flat_map(Tunnel::interest));
+            ending = job.wait(streams.chain(others).chain([PollFd::new(host::incoming(), PollFlags::POLLIN)]).collect())?;
         }
         if ending.is_none() && poll(&mut [PollFd::new(host::incoming(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1)
         {
@@ -50,9 +57,13 @@ pub fn run(jobs: &Jobs, host: &mut Host, command: &Command) -> Result<Ending> {
                     asked = false;
                 }
                 Request::Resize(size) => wiring.terminal.iter().for_each(|terminal| resize(terminal, size)),
+                Request::Stop => ending = Some(job.abort()?),
+                Request::Tunnel(line, order) => tunnel.as_mut().ok_or_else(Fault::out_of_turn)?.take(line, order),
                 _ => return Err(Fault::out_of_turn()),
             }
         }
+        tunnel.iter_mut().try_for_each(|tunnel| tunnel.carry(host))?;
+        leftovers.discard_output();
         let mut more = false;
         for (drain, response) in wiring.drains.iter_mut().zip([Response::Stdout, Response::Stderr]) {
             let mut bytes = Vec::new();
@@ -65,7 +76,11 @@ pub fn run(jobs: &Jobs, host: &mut Host, command: &Command) -> Result<Ending> {
         if printed > jobs.limits.output {
             return job.stop(Some(Limit::Output));
         }
-        if let Some(ending) = ending.filter(|_| !more) {
+        // One gulp empties a pipe, and what lingers may fill it again for ever.
+        if let Some(ending) = ending.filter(|_| !more || command.lingers) {
+            if command.lingers {
+                leftovers.adopt(wiring.drains.into_iter().filter(|_| wiring.terminal.is_none()));
+            }
             return Ok(ending);
         }
     }

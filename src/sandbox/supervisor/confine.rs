@@ -15,7 +15,7 @@ use nix::{
 
 use crate::{
     fault::{Doing, Fault, Result},
-    protocol::Policy,
+    protocol::{Policy, Rights},
     seccomp,
 };
 
@@ -32,6 +32,23 @@ pub enum Setting {
     Namespaces,
     /// A container, which has one root and many users.
     Container,
+}
+
+impl Setting {
+    /// The supervisor's capabilities.
+    fn kept(self) -> u32 {
+        match self {
+            Self::Namespaces => CAP_DAC_OVERRIDE | CAP_SYS_PTRACE,
+            Self::Container => CAP_DAC_OVERRIDE,
+        }
+    }
+}
+
+pub fn with_rights(rights: Rights, setting: Setting, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    let in_force = if rights == Rights::Program { 0 } else { setting.kept() };
+    set_capabilities(in_force, setting.kept()).doing("setting capabilities aside")?;
+    work()?;
+    set_capabilities(setting.kept(), setting.kept()).doing("taking capabilities back")
 }
 
 /// Drops what came from the calling process: signal handling and umask.
@@ -63,17 +80,15 @@ pub fn apply(policy: &Policy, setting: Setting) -> Result<()> {
     limit(Resource::RLIMIT_NOFILE, 1024, 16384)?;
     limit(Resource::RLIMIT_STACK, 8 << 20, RLIM_INFINITY)?;
     limit(Resource::RLIMIT_FSIZE, largest_file, largest_file)?;
-    let kept = match setting {
+    match setting {
         Setting::Namespaces => {
             // A container has a cgroup for this, since the count would take in every other container.
             limit(Resource::RLIMIT_NPROC, limits.hard_processes(), limits.hard_processes())?;
-            empty_bounding_set().map(|()| CAP_DAC_OVERRIDE | CAP_SYS_PTRACE)?
+            empty_bounding_set()?;
         }
-        Setting::Container => {
-            act_as_the_user(policy.user_id).map(|()| CAP_DAC_OVERRIDE).doing("becoming the sandbox's user")?
-        }
-    };
-    keep_capabilities(kept).doing("dropping capabilities")?;
+        Setting::Container => act_as_the_user(policy.user_id).doing("becoming the sandbox's user")?,
+    }
+    set_capabilities(setting.kept(), setting.kept()).doing("dropping capabilities")?;
     prctl::set_dumpable(false).doing("closing the supervisor to tracing")?;
     prctl::set_no_new_privs().doing("forbidding new privileges")?;
     seccomp::install(allows_filters)
@@ -114,7 +129,7 @@ pub fn become_a_program(setting: Setting) -> nix::Result<()> {
     let user = unistd::geteuid().as_raw();
     // SAFETY: the call takes integers only. The C library's own would act on our parent's threads.
     Errno::result(unsafe { libc::syscall(libc::SYS_setresuid, user, user, user) })?;
-    keep_capabilities(0)
+    set_capabilities(0, 0)
 }
 
 /// Holds this process and those that it starts to the CPU that it is on, and returns the CPUs that it had.
@@ -128,12 +143,12 @@ pub fn use_cpus(cpus: &CpuSet) -> Result<()> {
     sched_setaffinity(Pid::from_raw(0), cpus).doing("choosing CPUs")
 }
 
-/// Leaves the calling thread these capabilities alone.
-fn keep_capabilities(kept: u32) -> nix::Result<()> {
+/// Leaves the calling thread the `kept` capabilities alone.
+fn set_capabilities(in_force: u32, kept: u32) -> nix::Result<()> {
     const VERSION_3: u32 = 0x2008_0522;
     let header = [VERSION_3, 0];
     // Effective, permitted and inheritable, for the low and then the high 32 capabilities.
-    let sets = [kept, kept, 0, 0, 0, 0];
+    let sets = [in_force, kept, 0, 0, 0, 0];
     // SAFETY: the arrays have the layout of `cap_user_header_t` and of two `cap_user_data_t`.
     Errno::result(unsafe { libc::syscall(libc::SYS_capset, header.as_ptr(), sets.as_ptr()) }).map(drop)
 }

@@ -1,6 +1,7 @@
 //! The life of one program and all that it starts: running, settling, then gone.
 
 use std::{
+    collections::BTreeSet,
     os::fd::AsFd,
     time::{Duration, Instant},
 };
@@ -35,6 +36,8 @@ const TICK: (Duration, Duration) = (Duration::from_millis(10), Duration::from_mi
 const SETTLE: Duration = Duration::from_millis(500);
 const SETTLE_TICK: Duration = Duration::from_millis(2);
 const QUIET_TICKS: u32 = 3;
+/// How often a command's own processes are picked out and killed, before all others go with them.
+const PICKS: u32 = 500;
 
 /// What all jobs of a sandbox share.
 pub struct Jobs {
@@ -56,6 +59,8 @@ pub struct Job<'a> {
     exited: Option<(Status, Instant)>,
     quiet_ticks: u32,
     pub peak_memory: u64,
+    /// If what it leaves running may go on: the sessions that were there before it.
+    pub earlier: Option<BTreeSet<i32>>,
 }
 
 impl Jobs {
@@ -75,13 +80,21 @@ impl Jobs {
         let (pid, refusal) = spawn(invocation, streams, self.setting)?;
         let now = Instant::now();
         let exited = refusal.map(|errno| (Status::NotStarted(errno as i32), now));
-        Ok(Job { jobs: self, pid, clock, next_look: now + TICK.0, exited, quiet_ticks: 0, peak_memory: 0 })
+        Ok(Job { jobs: self, pid, clock, next_look: now + TICK.0, exited, quiet_ticks: 0, peak_memory: 0, earlier: None })
+    }
+}
+
+pub fn kill_all() -> Result<()> {
+    // From PID 1 this reaches every process, and no fork slips past it.
+    match kill(Pid::from_raw(-1), Signal::SIGKILL) {
+        Err(Errno::ESRCH) => Ok(()),
+        result => result.doing("ending the program's processes"),
     }
 }
 
 impl<'a> Job<'a> {
     /// Sleeps until one of `interest` is ready or there is something to check. Returns the ending once
-    /// no process is left.
+    /// it is over.
     pub fn wait<'fd>(&mut self, interest: Vec<PollFd<'fd>>) -> Result<Option<Ending>>
     where
         'a: 'fd,
@@ -128,19 +141,43 @@ impl<'a> Job<'a> {
     }
 
     pub fn kill(&self) -> Result<()> {
-        // From PID 1 this reaches every process, and no fork slips past it.
-        match kill(Pid::from_raw(-1), Signal::SIGKILL) {
-            Err(Errno::ESRCH) => Ok(()),
-            result => result.doing("ending the program's processes"),
-        }
+        kill_all()
     }
 
-    /// Kills every process, and gives the ending. A limit that was passed outranks how the program ended.
+    /// Ends it at the host's wish.
+    pub fn abort(&mut self) -> Result<Ending> {
+        self.kill_own()?;
+        self.exited.get_or_insert((Status::Signal(libc::SIGKILL), Instant::now()));
+        self.stop(None)
+    }
+
+    /// Kills every process but those of earlier sessions.
+    fn kill_own(&mut self) -> Result<()> {
+        let Some(earlier) = &self.earlier else { return kill_all() };
+        for _ in 0..PICKS {
+            let mut own = watch::members()?;
+            own.retain(|member| !earlier.contains(&member.session));
+            own.iter().for_each(|member| _ = kill(Pid::from_raw(member.pid), Signal::SIGKILL));
+            if own.iter().all(|member| member.is_dead) {
+                return Ok(());
+            }
+            std::thread::sleep(SETTLE_TICK);
+        }
+        kill_all()
+    }
+
+    /// Kills every process that may not go on, and gives the ending. A limit that was passed outranks how the program ended.
     pub fn stop(&mut self, limit: Option<Limit>) -> Result<Ending> {
         let (limits, mut killed) = (&self.jobs.limits, 0);
-        self.kill()?;
-        while self.reap(0)?.is_some() {
-            killed += 1;
+        match (&self.earlier, limit) {
+            (Some(_), None) => {}
+            (Some(_), Some(Limit::Time)) => self.kill_own()?,
+            _ => {
+                self.kill()?;
+                while self.reap(0)?.is_some() {
+                    killed += 1;
+                }
+            }
         }
         let limit = self
             .jobs

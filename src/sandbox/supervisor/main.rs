@@ -15,6 +15,7 @@ mod go_counters;
 mod host;
 mod isolate;
 mod job;
+mod leftovers;
 #[path = "../oom.rs"]
 mod oom;
 mod pipe;
@@ -29,6 +30,7 @@ mod transfer;
 #[allow(dead_code, reason = "the host uses the rest")]
 #[path = "../../tree/mod.rs"]
 mod tree;
+mod tunnel;
 mod watch;
 
 use std::process::ExitCode;
@@ -37,6 +39,7 @@ use confine::Setting;
 use fault::{Fault, Result};
 use host::Host;
 use job::Jobs;
+use leftovers::Leftovers;
 use protocol::{Request, Response};
 
 fn main() -> ExitCode {
@@ -57,18 +60,24 @@ fn serve(host: &mut Host) -> Result<std::convert::Infallible> {
     confine::apply(&policy, setting)?;
     let mut jobs = Jobs::new(&policy, setting)?;
     host.send(&Response::Ready)?;
+    let mut leftovers = Leftovers::default();
     loop {
+        leftovers.await_request(&jobs)?;
         match host.receive()? {
             Request::Round(cases) => case::run_round(&mut jobs, host, cases)?,
             Request::Command(request) => {
-                let ending = command::run(&jobs, host, &request)?;
+                let ending = command::run(&jobs, host, &request, &mut leftovers)?;
                 host.send(&Response::Ended(ending))?;
             }
-            Request::Put(root) => transfer::put(host, &root, policy.limits.disk)?,
-            Request::Get { path, follow } => transfer::get(host, &path, follow, policy.limits.disk)?,
+            Request::Put(root, rights) => {
+                confine::with_rights(rights, setting, || transfer::put(host, &root, policy.limits.disk))?
+            }
+            Request::Get { path, follow, rights } => {
+                confine::with_rights(rights, setting, || transfer::get(host, &path, follow, rights, policy.limits.disk))?
+            }
             Request::Survey(survey) => host.send(&Response::Surveyed(survey::run(&survey)))?,
             // These may cross with the end of their command.
-            Request::Stdin(_) | Request::Resize(_) => {}
+            Request::Stdin(_) | Request::Resize(_) | Request::Stop | Request::Tunnel(..) => {}
             _ => return Err(Fault::out_of_turn()),
         }
     }

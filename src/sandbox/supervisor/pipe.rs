@@ -41,6 +41,10 @@ impl Drain {
         self.0.as_ref().map(|file| PollFd::new(file.as_fd(), PollFlags::POLLIN))
     }
 
+    pub fn is_open(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// Appends what is waiting, and says whether there may be more.
     pub fn read(&mut self, into: &mut Vec<u8>) -> bool {
         match self.0.as_ref().map(|file| file.take(GULP).read_to_end(into)) {

@@ -68,6 +68,22 @@ pub fn any_busy() -> Result<bool> {
     }))
 }
 
+/// A process, as far as ending it goes.
+pub struct Member {
+    pub pid: i32,
+    pub session: i32,
+    pub is_dead: bool,
+}
+
+pub fn members() -> Result<Vec<Member>> {
+    let member = |process: PathBuf| {
+        let stat = read(&process.join("stat"));
+        let (pid, fields) = (stat.split(' ').next()?.parse().ok()?, stat.rsplit_once(") ")?.1);
+        Some(Member { pid, session: fields.split(' ').nth(3)?.parse().ok()?, is_dead: fields.starts_with('Z') })
+    };
+    Ok(processes()?.filter_map(member).collect())
+}
+
 /// The processor time of the processes that are there, and of those that they have collected.
 pub fn cpu_time() -> Result<Duration> {
     // The kernel counts in hundredths of a second here, on every architecture that we run on.

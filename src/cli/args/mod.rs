@@ -1,14 +1,18 @@
 //! The command line.
 
+mod cleanroom;
+
 use std::{ffi::OsString, num::NonZeroUsize, path::PathBuf, time::Duration};
 
 use clap::{
     ArgGroup, Args, Parser, Subcommand, ValueEnum,
     builder::{NonEmptyStringValueParser, PossibleValuesParser},
 };
+pub use cleanroom::{Cleanroom, Session};
 use clonejudge::{batch::Shard, eval::Slice, judge};
 
 const MAX_JOBS: usize = 1024;
+const MAX_TIME: Duration = Duration::from_secs(365 * 24 * 3600);
 const EXIT_CODES: &str = "Exit codes: 0 success; 1 a negative answer; 2 bad usage or input; 3 infrastructure fault.";
 
 /// Tells whether a rewrite behaves exactly like the original program
@@ -97,17 +101,8 @@ pub enum Command {
         #[arg(long, value_name = "N", default_value_t = 0)]
         seed: u64,
     },
-    /// Run a shell or a command in the solver's workspace
-    Cleanroom {
-        /// A folder that holds a task.toml
-        task: PathBuf,
-        /// Keep the workspace in this folder [default: delete it at the end]
-        #[arg(long)]
-        dir: Option<PathBuf>,
-        /// The command, whose exit status is passed on [default: a shell]
-        #[arg(last = true)]
-        command: Vec<OsString>,
-    },
+    /// Run a shell or a command in the solver's workspace, or keep that up for many
+    Cleanroom(Cleanroom),
     /// Look for leaks from inside a task's cleanroom, or somebody else's image
     Audit(Audit),
     /// Score a rewrite against a task's suite
@@ -429,4 +424,8 @@ fn jobs(text: &str) -> Result<NonZeroUsize, String> {
         .ok()
         .filter(|jobs: &NonZeroUsize| jobs.get() <= MAX_JOBS)
         .ok_or(format!("expected a number from 1 to {MAX_JOBS}"))
+}
+
+fn time_limit(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?).filter(|time| !time.is_zero() && *time <= MAX_TIME).ok_or("expected more than 0, and up to 365 days".into())
 }

@@ -1,0 +1,100 @@
+//! The solver's folder on the host.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    time::UNIX_EPOCH,
+};
+
+use crate::{
+    Error, ErrorKind, Result, Task,
+    error::At,
+    sandbox, staging,
+    store::Scratch,
+    tree::{Fault, Kind, Quota, Walk, Writer},
+};
+
+/// A workspace may lie below these, but not be one of them.
+const SHARED: [&str; 9] = ["/usr", "/usr/local", "/var", "/var/lib", "/home", "/opt", "/dev", "/run", "/tmp"];
+/// A workspace may not lie below these at all.
+const SYSTEM: [&str; 9] =
+    ["/etc", "/boot", "/proc", "/sys", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/libexec", "/usr/include"];
+
+/// `./executable` in it is a launcher, so no byte of the original is ever there.
+pub struct Workspace {
+    pub dir: PathBuf,
+    _temporary: Option<Scratch>,
+}
+
+impl Workspace {
+    pub(super) fn prepare(task: &Task, dir: Option<&Path>, docs: &Path, execute_only: u32) -> Result<Self> {
+        let workspace = match dir {
+            Some(dir) => Self { dir: claim(task, dir)?, _temporary: None },
+            None => Scratch::new()
+                .and_then(|scratch| Ok(Self { dir: scratch.folder("workspace")?, _temporary: Some(scratch) }))?,
+        };
+        // A killed cleanroom leaves its own, with the mode that its engine needed.
+        workspace.remove_launcher();
+        let launcher = workspace.dir.join("executable");
+        if fs::symlink_metadata(&launcher).is_err() {
+            staging::write(&launcher, sandbox::LAUNCHER, execute_only)
+                .map_err(|error| Error { kind: ErrorKind::Input, ..error })?;
+        }
+        let mut writer = Writer::new(&workspace.dir, Quota::UNLIMITED);
+        let copied = Walk::new(docs).each(|entry, content| {
+            let is_absent =
+                entry.kind != Kind::Dir && fs::symlink_metadata(workspace.dir.join(entry.relative())).is_err();
+            match if is_absent { writer.add(entry, content) } else { Ok(()) } {
+                // The solver has put a file or link where a folder of the docs was.
+                Err(Fault::Refused(_)) => Ok(()),
+                added => added,
+            }
+        });
+        copied.map_err(|fault| Error::of_tree(&workspace.dir, fault)).map(|()| workspace)
+    }
+
+    /// Takes the launcher away, unless the solver has replaced it, so that the folder is a submission as it stands.
+    fn remove_launcher(&self) {
+        let launcher = self.dir.join("executable");
+        let is_ours = |file: fs::Metadata| {
+            file.len() == sandbox::LAUNCHER.len() as u64
+                && file.modified().ok() == Some(UNIX_EPOCH + sandbox::FILE_TIME)
+        };
+        if fs::symlink_metadata(&launcher).is_ok_and(is_ours) {
+            let _ = fs::remove_file(launcher);
+        }
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        self.remove_launcher();
+    }
+}
+
+/// Makes `dir` if it is new, and refuses one that would show the solver too much.
+fn claim(task: &Task, dir: &Path) -> Result<PathBuf> {
+    let absolute = std::path::absolute(dir).given(dir)?;
+    let existing = absolute.ancestors().find(|folder| folder.exists()).unwrap_or(&absolute);
+    let check = |real: &Path| {
+        if task.would_expose(real) || is_the_machines(real) {
+            let error = Error::input(format!(
+                "{}: a workspace there would show the task's files, or the machine's",
+                dir.display()
+            ));
+            return Err(error.remedy("give `--dir` a folder of its own"));
+        }
+        Ok(())
+    };
+    check(&existing.canonicalize().given(dir)?.join(absolute.strip_prefix(existing).unwrap_or(Path::new(""))))?;
+    let real = fs::create_dir_all(dir).and_then(|()| dir.canonicalize()).given(dir)?;
+    check(&real).map(|()| real)
+}
+
+/// Whether a canonical path is the system's, or holds the user's home or our scratch folders.
+pub fn is_the_machines(real: &Path) -> bool {
+    let home = std::env::var_os("HOME").and_then(|home| Path::new(&home).canonicalize().ok());
+    home.into_iter().chain(Scratch::parent().ok()).any(|private| private.starts_with(real))
+        || SHARED.iter().any(|shared| real == Path::new(shared))
+        || SYSTEM.iter().any(|system| real.starts_with(system))
+}
