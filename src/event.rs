@@ -64,6 +64,8 @@ pub enum Stage {
     Downloading,
     /// Following a job array on Slurm.
     Scheduling,
+    /// Running an agent on tasks.
+    Solving,
 }
 
 /// News from a stage.
@@ -198,6 +200,7 @@ impl fmt::Display for Stage {
             Self::Evaluating => "judging the submissions",
             Self::Downloading => "downloading tests, once",
             Self::Scheduling => "waiting for Slurm",
+            Self::Solving => "running the agent",
         })
     }
 }

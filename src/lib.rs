@@ -3,8 +3,9 @@
 //! A [`Task`], which [`init`] can write, names an original. [`build`] compiles it in a sandbox, [`generate`] records a suite of
 //! what it does, [`lint`] weighs that suite, a [`cleanroom`] lets a solver run it but not read it, and
 //! [`judge`] scores the solver's rewrite. An [`audit`] looks for leaks, and [`verify`] proves a task fit to grade
-//! with. [`diff`] searches for the smallest input on which two programs differ, and needs no task. [`eval`] judges a
-//! whole run of submissions, [`report`] sets runs side by side, and [`export`] writes a task for another harness. Each stage takes a [`Context`].
+//! with. [`diff`] searches for the smallest input on which two programs differ, and needs no task. [`agent`] has an
+//! agent rewrite many tasks, [`eval`] judges a whole run of submissions, [`report`] sets runs side by side, and
+//! [`export`] writes a task for another harness. Each stage takes a [`Context`].
 //!
 //! ```no_run
 //! use clonejudge::{Context, Task, judge};
@@ -16,6 +17,7 @@
 //! # Ok::<(), clonejudge::Error>(())
 //! ```
 
+pub mod agent;
 mod archive;
 pub mod audit;
 pub mod batch;

@@ -3,13 +3,13 @@
 use schemars::{Schema, schema_for};
 
 use crate::{
-    audit, build, clean, cleanroom, demo, diff, doctor, eval, export, generate, init, judge, lint, report, suite, task, timings,
-    verify,
+    agent, audit, build, clean, cleanroom, demo, diff, doctor, eval, export, generate, init, judge, lint, report,
+    suite, task, timings, verify,
 };
 
 type Make = fn() -> Schema;
 
-const SCHEMAS: [(&str, Make); 25] = [
+const SCHEMAS: [(&str, Make); 27] = [
     ("task", || schema_for!(task::manifest::Manifest)),
     ("case-file", || schema_for!(task::authored::CaseFile)),
     ("build", || schema_for!(build::Record)),
@@ -20,6 +20,7 @@ const SCHEMAS: [(&str, Make); 25] = [
     ("verification", || schema_for!(verify::Verification)),
     ("run", || schema_for!(eval::folder::Manifest)),
     ("result", || schema_for!(eval::Score)),
+    ("agent", || schema_for!(agent::record::Record)),
     ("init-report", || schema_for!(init::Report)),
     ("build-report", || schema_for!(build::Report)),
     ("gen-report", || schema_for!(generate::Report)),
@@ -28,6 +29,7 @@ const SCHEMAS: [(&str, Make); 25] = [
     ("pytest-report", || schema_for!(lint::pytest::Report)),
     ("diff-report", || schema_for!(diff::Report)),
     ("eval-report", || schema_for!(eval::Report)),
+    ("run-report", || schema_for!(agent::Report)),
     ("runs-report", || schema_for!(report::Report)),
     ("export-report", || schema_for!(export::Report)),
     ("audit-report", || schema_for!(audit::Report)),

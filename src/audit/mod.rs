@@ -185,8 +185,9 @@ fn probe_inside(task: &Task, staging: Staging, program: PathBuf, plan: Plan, hea
     let (heard, ran) = thread::scope(|scope| {
         let listening = scope.spawn(|| hearing.hear(reader));
         // If nobody is listening any more, the reason comes from there.
-        let ran =
-            room.sandbox.stream(prober, move |is_error, bytes| drop(writer.write_all(if is_error { &[] } else { bytes })));
+        let ran = room
+            .sandbox
+            .stream(prober, move |is_error, bytes| drop(writer.write_all(if is_error { &[] } else { bytes })));
         (listening.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), ran)
     });
     ran.and(heard)

@@ -74,6 +74,14 @@ pub struct Record {
     pub assets_sha256: String,
 }
 
+impl Record {
+    /// Whether a file of this size is the original, stripped or not.
+    pub(crate) fn is_in(&self, file: &std::path::Path, size: u64) -> bool {
+        let is_same = |found: String| found == self.sha256 || found == self.unstripped_sha256;
+        [self.size, self.unstripped_size].contains(&size) && crate::store::digest_file(file).is_ok_and(is_same)
+    }
+}
+
 /// The answer of [`run`].
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[schemars(rename = "BuildReport")]

@@ -66,7 +66,9 @@ impl Exec {
             [] => words.extend(SHELL.map(str::as_bytes)),
             command => words.extend(command.iter().map(|word| word.as_bytes())),
         }
-        if let Some((name, _)) = self.variables.iter().find(|(name, _)| name.is_empty() || name.as_bytes().contains(&b'=')) {
+        if let Some((name, _)) =
+            self.variables.iter().find(|(name, _)| name.is_empty() || name.as_bytes().contains(&b'='))
+        {
             return Err(Error::input(format!("`{}` cannot be a variable's name", name.display())));
         }
         let env = self.variables.iter().map(|(name, value)| [name.as_bytes(), b"=", value.as_bytes()].concat().into());
@@ -90,7 +92,7 @@ pub(super) fn furnish(mut command: Command, engine: &Engine) -> Command {
 }
 
 impl Outcome {
-    pub(super) fn of(ending: Ending) -> Self {
+    pub(crate) fn of(ending: Ending) -> Self {
         match ending {
             Ending::Finished(status) => Self::Finished(runner::status(status)),
             Ending::Stopped(limit) => Self::Stopped(runner::limit(limit)),

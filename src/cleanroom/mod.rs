@@ -94,7 +94,8 @@ impl Cleanroom {
         let workspace = Workspace::prepare(task, dir, &docs, staging.engine.execute_only())?;
 
         let mut spec = staging.spec(Limits { time: None, output: u64::MAX, ..layout::BUILD_LIMITS });
-        spec.read_only.extend([(layout::PROGRAM.into(), program), (layout::DOCS.into(), docs)].into_iter().chain(extra));
+        spec.read_only
+            .extend([(layout::PROGRAM.into(), program), (layout::DOCS.into(), docs)].into_iter().chain(extra));
         spec.holds_secret = true;
         spec.shared = Some((layout::WORKSPACE, workspace.dir.clone()));
         let sandbox = staging.engine.start(&spec)?;

@@ -1,9 +1,10 @@
 //! The commands that work on many tasks, here or on Slurm.
 
-use std::{env, ffi::OsString, num::NonZeroUsize, sync::atomic::Ordering};
+use std::{env, ffi::OsString, num::NonZeroUsize, path::PathBuf, sync::atomic::Ordering};
 
 use clonejudge::{
     Context, Error, ErrorKind, Task,
+    agent::{self, Agent},
     batch::{Shard, Slurm},
     eval, generate,
 };
@@ -25,14 +26,17 @@ fn spread(args: args::Spread, jobs: Option<NonZeroUsize>) -> Result<(Option<Shar
             Err(Error::new(ErrorKind::Input, "`--on slurm` makes its own shards; leave `--shard` out"))
         }
         (None, Place::Slurm) => {
-            let program = env::current_exe()
-                .map_err(|cause| Error::new(ErrorKind::Infrastructure, format!("cannot find this program: {cause}")))?;
-            let mut slurm = Slurm::new([program.into_os_string()].into_iter().chain(env::args_os().skip(1)));
+            let mut slurm = Slurm::new([this_program()?.into_os_string()].into_iter().chain(env::args_os().skip(1)));
             slurm.sbatch =
                 jobs.iter().map(|jobs| OsString::from(format!("--cpus-per-task={jobs}"))).chain(args.sbatch).collect();
             Ok((None, Some(slurm)))
         }
     }
+}
+
+fn this_program() -> Result<PathBuf, Error> {
+    env::current_exe()
+        .map_err(|cause| Error::new(ErrorKind::Infrastructure, format!("cannot find this program: {cause}")))
 }
 
 pub fn generate(
@@ -64,6 +68,33 @@ pub fn generate(
     Ok(console.answer(&batch, || show_runs::suites(console.paint, &batch), code))
 }
 
+pub fn run(context: &Context, console: &Console, args: args::Run, jobs: Option<NonZeroUsize>) -> Result<u8, Error> {
+    let mut options = agent::Options::new(match args.agent_cmd {
+        Some(line) => {
+            let mut command = agent::Command::new(line);
+            (command.mounts, command.key_variable) = (args.mount, args.key_env);
+            Agent::Command(command)
+        }
+        None => {
+            let mut mini = agent::Mini::default();
+            (mini.configs, mini.clonejudge) = (args.agent_config, Some(this_program()?));
+            mini.protocol =
+                if args.protocol == Some(args::Protocol::Text) { agent::Protocol::Text } else { mini.protocol };
+            Agent::MiniSweAgent(mini)
+        }
+    });
+    (options.model, options.endpoint, options.prompt) = (args.model, args.endpoint, args.prompt);
+    (options.steps, options.time) = (args.step_limit.unwrap_or(options.steps), args.time_limit.unwrap_or(options.time));
+    (options.timeout, options.cost, options.price) =
+        (args.timeout.unwrap_or(options.timeout), args.cost_limit, args.price);
+    (options.attempts, options.workers) = (args.attempts, args.workers);
+    (options.shard, options.slurm) = spread(args.spread, jobs)?;
+    options.slurm.iter_mut().for_each(|slurm| slurm.at_once = args.workers);
+    let report = agent::run(context, &args.tasks, &args.output, &options)?;
+    let shown = || show_runs::agents(console.paint, &report, options.shard.is_some(), &args.output);
+    Ok(console.answer(&report, shown, if report.rates.complete { SUCCESS } else { FAULT }))
+}
+
 pub fn eval(context: &Context, console: &Console, args: args::Eval, jobs: Option<NonZeroUsize>) -> Result<u8, Error> {
     let mut options = eval::Options::default();
     (options.tasks, options.filter, options.slice, options.output) = (args.tasks, args.filter, args.slice, args.output);
@@ -76,5 +107,5 @@ pub fn eval(context: &Context, console: &Console, args: args::Eval, jobs: Option
     let report = eval::run(context, &args.run, &options)?;
     let is_complete = report.chosen.as_ref().map_or(report.rates, |chosen| chosen.rates).complete;
     let code = if is_complete && report.errors.is_empty() { SUCCESS } else { FAULT };
-    Ok(console.answer(&report, || show_runs::evaluation(console.paint, &report, &options), code))
+    Ok(console.answer(&report, || show_runs::evaluation(console.paint, &report, options.shard.is_some()), code))
 }

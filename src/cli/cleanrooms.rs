@@ -4,7 +4,10 @@ use std::{
     env,
     fs::File,
     io::{self, IsTerminal, Read, Write},
-    os::{fd::{AsFd, OwnedFd}, unix::{ffi::OsStrExt, net::UnixStream}},
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::{ffi::OsStrExt, net::UnixStream},
+    },
     path::Path,
     process,
     sync::atomic::Ordering,
@@ -109,7 +112,9 @@ fn ended(console: &Console, exec: &Exec, (outcome, output): (Outcome, Option<Out
         Outcome::Finished(status) => {
             (if status == Status::NotStarted(libc::ENOENT) { 127 } else { 126 }, Some(status.to_string()))
         }
-        Outcome::Stopped(limit) => (if limit == Limit::Time { 124 } else { 137 }, Some(format!("stopped at the {limit}"))),
+        Outcome::Stopped(limit) => {
+            (if limit == Limit::Time { 124 } else { 137 }, Some(format!("stopped at the {limit}")))
+        }
         _ => (FAULT, None),
     };
     if let Some(problem) = &problem {

@@ -26,8 +26,7 @@ use clap::Parser;
 use clonejudge::{
     Context, EngineChoice, Error, ErrorKind, Event, Task, audit,
     batch::Slurm,
-    build, clean,
-    demo, diff, doctor, export, init,
+    build, clean, demo, diff, doctor, export, init,
     judge::{self, Judgement, Rewrite, Verdict},
     lint, report, verify,
 };
@@ -68,7 +67,8 @@ pub fn main() -> ExitCode {
     let flags = signals::install(matches!(cli.command, Command::Gen(_) | Command::Diff(_)));
     let context = context(&cli, progress.clone(), flags.clone());
     let json = cli.json
-        || (std::env::var_os(Slurm::SHARD).is_some() && matches!(cli.command, Command::Gen(_) | Command::Eval(_)));
+        || (std::env::var_os(Slurm::SHARD).is_some()
+            && matches!(cli.command, Command::Gen(_) | Command::Run(_) | Command::Eval(_)));
     let console = Console { json, paint: Paint::for_stream(&io::stdout()), progress, flags };
     ExitCode::from(
         run(&context, &console, cli.command, cli.jobs)
@@ -148,6 +148,7 @@ fn run(context: &Context, console: &Console, command: Command, jobs: Option<NonZ
         }
         Command::Judge(args) => judge(context, console, args)?,
         Command::Diff(args) => diff(context, console, args)?,
+        Command::Run(args) => batches::run(context, console, args, jobs)?,
         Command::Eval(args) => batches::eval(context, console, args, jobs)?,
         Command::Report { runs, tasks, html, reveal } => {
             let mut options = report::Options::default();

@@ -1,9 +1,9 @@
 //! Work on many tasks, for people: the headline, a line a task, and the errors apart.
 
-use std::{collections::BTreeSet, path::Path};
+use std::{collections::BTreeSet, path::Path, time::Duration};
 
 use clonejudge::{
-    Error,
+    Error, agent,
     eval::{self, Guarantee, Rates, Score, Standing},
     export, generate,
     report::{self, Comparison, Interval},
@@ -19,7 +19,7 @@ fn row<const N: usize>(cells: [&str; N]) -> Vec<String> {
     cells.map(String::from).into()
 }
 
-pub fn evaluation(paint: Paint, report: &eval::Report, options: &eval::Options) -> String {
+pub fn evaluation(paint: Paint, report: &eval::Report, is_shard: bool) -> String {
     let chosen = report.chosen.as_ref().map(|chosen| (BTreeSet::from_iter(&chosen.tasks), chosen.rates));
     let listed: Vec<_> = report
         .tasks
@@ -27,24 +27,28 @@ pub fn evaluation(paint: Paint, report: &eval::Report, options: &eval::Options) 
         .filter(|score| chosen.as_ref().is_none_or(|(names, _)| names.contains(&score.task)))
         .collect();
     let mut shown = String::new();
-    if options.shard.is_none() {
+    if !is_shard {
         shown += &headline(paint, &text::line(&report.run), report.rates, &Vec::from_iter(&report.tasks));
     }
     shown.extend(chosen.map(|(_, rates)| headline(paint, "those chosen", rates, &listed)));
 
     let (missing, attempted): (Vec<&Score>, Vec<_>) =
         listed.iter().partition(|score| score.verdict == Standing::Missing);
+    let has_agent = listed.iter().any(|score| score.effort.is_some_and(|effort| effort.ended.is_some()));
     let missing_are_few = missing.len() <= LINES / 4;
     let lines =
         if missing_are_few { &listed } else { &attempted }.iter().filter(|score| score.error.is_none()).map(|score| {
             let passed = score.passed.zip(score.total).map(|(passed, total)| format!("{passed} of {total}"));
             let (rate, reason) = (score.pass_rate.map(percent), score.reason.as_ref().map(text::line));
             let [passed, rate, reason] = [passed, rate, reason].map(Option::unwrap_or_default);
-            row([&text::line(&score.task), score.verdict.name(), &passed, &rate, &reason])
+            let effort = has_agent.then(|| effort(score.effort.unwrap_or_default())).unwrap_or_default();
+            [row([&text::line(&score.task), score.verdict.name(), &passed, &rate]), effort, vec![reason]].concat()
         });
-    let rows: Vec<_> = [row(["task", "verdict", "passed", "rate", ""])].into_iter().chain(lines).collect();
+    let more = has_agent.then(|| row(["steps", "tokens", "cost", "time", "ended"])).unwrap_or_default();
+    let heads = [row(["task", "verdict", "passed", "rate"]), more, row([""])].concat();
+    let rows: Vec<_> = [heads].into_iter().chain(lines).collect();
     if rows.len() > 1 {
-        shown += &format!("\n{}", table(paint, &rows, 2..4));
+        shown += &format!("\n{}", table(paint, &rows, 2..if has_agent { 8 } else { 4 }));
     }
     if !missing_are_few {
         shown += &format!("{} have no submission, and count as 0\n", count(missing.len(), "task"));
@@ -58,6 +62,31 @@ pub fn evaluation(paint: Paint, report: &eval::Report, options: &eval::Options) 
         warnings.splice(LINES.., [more]);
     }
     shown + &paint.warnings(&warnings) + &guarantees(paint, &listed)
+}
+
+fn effort(effort: eval::Effort) -> Vec<String> {
+    let time = |seconds: f64| humantime::format_duration(Duration::from_secs(seconds as u64)).to_string();
+    let cells = [
+        effort.steps.map(|steps| steps.to_string()),
+        effort.tokens.map(|tokens| tokens.input.saturating_add(tokens.output).to_string()),
+        effort.cost.map(|cost| format!("${cost:.2}")),
+        effort.seconds.map(time),
+        effort.ended.map(|ended| ended.name().into()),
+    ];
+    cells.map(|cell| cell.unwrap_or("-".into())).into()
+}
+
+pub fn agents(paint: Paint, report: &agent::Report, is_shard: bool, run: &Path) -> String {
+    let attempts = report.attempts.iter().filter(|attempt| !attempt.tasks.is_empty());
+    let mut parts: Vec<_> = attempts.map(|attempt| evaluation(paint, attempt, is_shard)).collect();
+    let is_whole = report.attempts.len() > 1 && report.attempts.iter().all(|attempt| attempt.chosen.is_none());
+    let scores = Vec::from_iter(report.attempts.iter().flat_map(|attempt| &attempt.tasks));
+    parts.extend(is_whole.then(|| headline(paint, "all attempts", report.rates, &scores)));
+    parts.join("\n")
+        + &match report.rates.complete {
+            true => format!("Next: clonejudge report {}\n", word(run)),
+            false => "Next: the same command goes on with the tasks that have no score\n".into(),
+        }
 }
 
 fn headline(paint: Paint, name: &str, rates: Rates, scores: &[&Score]) -> String {

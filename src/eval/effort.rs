@@ -5,44 +5,44 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::store;
+use crate::agent::{
+    Ended, Tokens,
+    mini::Trajectory,
+    record::{Account, Record},
+};
 
-const MAX_TRAJECTORY: u64 = 1 << 30;
-
-/// What an agent spent on one task, by its own account.
+/// What an agent spent on one task, by `run`'s account or its own.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 #[non_exhaustive]
 pub struct Effort {
     /// In US dollars.
     pub cost: Option<f64>,
     /// Calls of the model.
     pub steps: Option<u64>,
-}
-
-/// The part of mini-swe-agent's file that matters here.
-#[derive(Deserialize)]
-struct Trajectory {
-    info: Info,
-}
-
-#[derive(Deserialize)]
-struct Info {
-    model_stats: Stats,
-}
-
-#[derive(Deserialize)]
-struct Stats {
-    instance_cost: Option<f64>,
-    api_calls: Option<u64>,
+    /// As the provider counted them.
+    pub tokens: Option<Tokens>,
+    /// The wall-clock time of its work.
+    pub seconds: Option<f64>,
+    /// Why its work ended.
+    pub ended: Option<Ended>,
+    /// Whether it left no `compile.sh`.
+    pub nothing_to_build: bool,
 }
 
 impl Effort {
-    /// From a trajectory in the task's folder of a run. Other agents' files have the same names, and tell nothing.
-    pub(super) fn find(folder: &Path, task: &str) -> Option<Self> {
-        let read = |name: String| {
-            serde_json::from_slice::<Trajectory>(&store::read_limited(&folder.join(name), MAX_TRAJECTORY).ok()?).ok()
-        };
-        let stats = [format!("{task}.traj.json"), "traj.json".into()].into_iter().find_map(read)?.info.model_stats;
-        Some(Self { cost: stats.instance_cost.filter(|cost| (0.0..1e9).contains(cost)), steps: stats.api_calls })
+    /// From the task's folder of a run, with what is odd about the agent's work.
+    pub(super) fn find(folder: &Path, task: &str) -> Option<(Self, Vec<String>)> {
+        if let Ok(Some(Record { account, .. })) = Record::find(folder) {
+            let Account { cost, steps, tokens, seconds, ended, nothing_to_build, .. } = account;
+            let idle =
+                (nothing_to_build && account.is_final()).then(|| "the agent stopped with nothing to build".into());
+            let warnings = idle.into_iter().chain(account.warnings).collect();
+            return ended.map(|_| (Self { cost, steps, tokens, seconds, ended, nothing_to_build }, warnings));
+        }
+        // Other agents' files have the same names, and tell nothing.
+        let names = [format!("{task}.traj.json"), "traj.json".into()];
+        let found = names.into_iter().find_map(|name| Trajectory::read(&folder.join(name)))?;
+        Some((Self { cost: found.cost(), steps: found.steps(), tokens: found.tokens(), ..Self::default() }, Vec::new()))
     }
 }

@@ -10,12 +10,12 @@ use serde::{Deserialize, Serialize};
 
 use super::set::{self, Member};
 use crate::{
-    Error, Result,
+    Context, Error, Result,
     error::{At, abridged},
-    store::{self, FORMAT, FileDraft},
+    store::{self, FORMAT, FileDraft, Lock},
 };
 
-const MANIFEST: &str = "run.json";
+pub const MANIFEST: &str = "run.json";
 const REMAKE: &str = "move that file away, and name the tasks with `--tasks`; the results stay";
 /// The first that is there counts.
 pub const SUBMISSIONS: [&str; 5] =
@@ -147,6 +147,29 @@ impl Folder {
         let draft = fs::create_dir_all(folder).ours(folder).and_then(|()| FileDraft::begin(path));
         draft.map_err(|error| error.remedy("`--output` writes the results elsewhere"))
     }
+}
+
+/// Adds tasks to a run's set, making the run if it is new. Each is given to `admit` before it counts.
+pub fn enlist(context: &Context, run: &Path, members: &[Member], admit: impl Fn(&str) -> Result<()>) -> Result<()> {
+    let (path, _lock) = (run.join(MANIFEST), Lock::to_write(context, run)?);
+    let stored = path.exists().then(|| store::read_json::<Manifest>(&path)).transpose()?;
+    let known = stored.iter().flat_map(|stored| &stored.tasks);
+    let is_another = |old: &&Member| {
+        let place = run.join(&old.path).canonicalize();
+        members.iter().any(|new| new.name == old.name && place.as_ref().is_ok_and(|place| *place != new.path))
+    };
+    let taken = match (stored.as_ref().and_then(|stored| stored.submissions.as_ref()), known.clone().find(is_another)) {
+        (Some(other), _) => Some(format!("holds the results of {}", other.display())),
+        (_, other) => other.map(|other| format!("has another task called {}, in {}", other.name, other.path.display())),
+    };
+    if let Some(taken) = taken {
+        return Err(Error::input(format!("{} {taken}", run.display())).remedy("give `-o` another folder"));
+    }
+    members.iter().try_for_each(|member| admit(&member.name))?;
+    let others = known.filter(|old| members.iter().all(|new| new.name != old.name));
+    let tasks = set::checked(others.chain(members).cloned().collect())?;
+    let manifest = Manifest { format: FORMAT, tasks, submissions: None };
+    if stored.as_ref() == Some(&manifest) { Ok(()) } else { FileDraft::begin(&path)?.commit(&manifest) }
 }
 
 fn subfolders(folder: &Path) -> impl Iterator<Item = String> {

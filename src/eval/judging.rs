@@ -33,7 +33,7 @@ pub struct Judging<'a> {
 impl Judging<'_> {
     pub fn is_due(&self, score: &Score) -> bool {
         let has_submission = self.survey.folder.submission(&score.task).is_some();
-        has_submission && (self.force || score.pass_rate.is_none())
+        has_submission && (self.force || score.pass_rate.is_none()) && self.survey.unfinished(&score.task).is_none()
     }
 
     /// Gives `None` if another command has judged it meanwhile. Only an interruption is an error.

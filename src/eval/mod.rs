@@ -10,7 +10,8 @@ pub(crate) mod folder;
 mod judging;
 mod results;
 mod score;
-mod set;
+pub(crate) mod set;
+pub(crate) mod single;
 pub(crate) mod survey;
 
 use std::{
@@ -37,7 +38,7 @@ use crate::{
 };
 
 /// Each build may take gigabytes.
-const USUAL_WORKERS: usize = 4;
+pub(crate) const USUAL_WORKERS: usize = 4;
 
 /// How to evaluate.
 #[derive(Clone, Debug, Default)]
@@ -123,25 +124,28 @@ pub fn run(context: &Context, run: &Path, options: &Options) -> Result<Report> {
     }
 
     let is_part = options.shard.is_some() || chosen.len() < folder.set.len();
-    let part = Chosen { tasks: scores.iter().map(|score| score.task.clone()).collect(), rates: Rates::of(&scores) };
+    let part = Chosen::of(scores.iter());
     if options.shard.is_none() {
         let others: Vec<_> = (0..folder.set.len()).filter(|place| chosen.binary_search(place).is_err()).collect();
         scores.extend(in_parallel(context.jobs(), &others, look)?);
         scores.sort_by(|one, other| one.task.cmp(&other.task));
     }
-    Ok(Report {
-        rates: if scores.len() == folder.set.len() { Rates::of(&scores) } else { Rates::default() },
-        chosen: is_part.then_some(part),
-        judged,
-        errors: scores
-            .iter()
-            .filter(|score| score.verdict == Standing::Error)
-            .map(|score| score.task.clone())
-            .collect(),
-        tasks: scores,
-        run: folder.name,
-        warnings: folder.warnings,
-    })
+    Ok(Report::of(&folder, scores, is_part.then_some(part), judged))
+}
+
+impl Report {
+    fn of(folder: &Folder, scores: Vec<Score>, chosen: Option<Chosen>, judged: usize) -> Self {
+        let errors = scores.iter().filter(|score| score.verdict == Standing::Error);
+        Self {
+            rates: if scores.len() == folder.set.len() { Rates::of(&scores) } else { Rates::default() },
+            chosen,
+            judged,
+            errors: errors.map(|score| score.task.clone()).collect(),
+            tasks: scores,
+            run: folder.name.clone(),
+            warnings: folder.warnings.clone(),
+        }
+    }
 }
 
 /// Brings the chosen tasks' scores up to date. Each way says how many it judged.
@@ -178,11 +182,7 @@ impl Work<'_> {
             let member = &survey.folder.set[self.chosen[*at]];
             let fresh = judging.run(member)?;
             let score = fresh.clone().map_or_else(|| survey.score(member), |score| survey.with_effort(score));
-            let count = score.passed.zip(score.total).map(|(passed, total)| format!(", {passed} of {total}"));
-            let (news, done) = (
-                score.verdict.name().to_owned() + &count.unwrap_or_default(),
-                done.fetch_add(1, Ordering::Relaxed) + 1,
-            );
+            let (news, done) = (score.news(), done.fetch_add(1, Ordering::Relaxed) + 1);
             context.emit(Event::Finished { task: member.name.clone(), news, done, total: due.len() });
             Result::Ok((score, fresh.is_some()))
         })?;
@@ -197,8 +197,9 @@ impl Work<'_> {
         for at in &due {
             let score = survey.score(&survey.folder.set[self.chosen[*at]]);
             let answer = answers.iter().find(|(shard, _)| shard.holds(*at)).map(|(_, answer)| answer);
-            let fault = answer.and_then(|answer| {
-                answer.as_ref().map_or_else(|error| Some(error.clone()), |printed| refusal(printed, &score.task))
+            let fault = answer.and_then(|answer| match answer {
+                Ok(printed) => refusal(&serde_json::from_slice(printed).ok()?, &score.task),
+                Err(error) => Some(error.clone()),
             });
             scores[*at] = match fault.filter(|_| force || score.pass_rate.is_none()) {
                 Some(error) => Score::of_error(&score.task, error),
@@ -210,8 +211,7 @@ impl Work<'_> {
 }
 
 /// The error that an array task gave for `task` or for all, which it may have been unable to store.
-fn refusal(printed: &[u8], task: &str) -> Option<Error> {
-    let answer: serde_json::Value = serde_json::from_slice(printed).ok()?;
+pub(crate) fn refusal(answer: &serde_json::Value, task: &str) -> Option<Error> {
     let own = answer["tasks"].as_array().into_iter().flatten().find(|score| score["task"] == task);
-    serde_json::from_value(own.unwrap_or(&answer)["error"].clone()).ok()
+    serde_json::from_value(own.unwrap_or(answer)["error"].clone()).ok()
 }

@@ -30,9 +30,9 @@ pub enum Standing {
     Missing,
     /// The submission is not an archive that can be unpacked. It counts as 0.
     Corrupt,
-    /// The task or the machine is at fault. There is no score, and the next `eval` tries again.
+    /// The task or the machine is at fault. There is no score, and the next `eval` or `run` tries again.
     Error,
-    /// The submission has not been judged on the suite as it is. There is no score.
+    /// The agent has not finished, or the submission has not been judged on the suite as it is. There is no score.
     Pending,
 }
 
@@ -84,7 +84,7 @@ pub struct Score {
     pub setting: Option<String>,
     /// How strong the suite is.
     pub suite: Option<Figures>,
-    /// What the agent spent, where its trajectory tells. It is read afresh each time, and stored as null.
+    /// What the agent spent, where that is known. It is read afresh each time, and stored as null.
     pub effort: Option<Effort>,
     /// The wall-clock time of the judging.
     pub seconds: f64,
@@ -148,7 +148,7 @@ impl Score {
         }
     }
 
-    pub(super) fn of_error(task: &str, error: Error) -> Self {
+    pub(crate) fn of_error(task: &str, error: Error) -> Self {
         Self { error: Some(error), ..Self::bare(task, Standing::Error, "") }
     }
 
@@ -175,6 +175,12 @@ impl Score {
             seconds,
             ..Self::bare(task, verdict, "")
         }
+    }
+
+    /// What came of it, in a few words.
+    pub(crate) fn news(&self) -> String {
+        let count = self.passed.zip(self.total).map(|(passed, total)| format!(", {passed} of {total}"));
+        self.verdict.name().to_owned() + &count.unwrap_or_default()
     }
 
     /// Whether it passes 95% of its scored cases or more.

@@ -8,7 +8,7 @@ use super::{
     set::{Loaded, Member},
 };
 use crate::{
-    Error, Result,
+    Error, ErrorKind, Result, agent,
     error::At,
     judge::Judgement,
     programbench::{Settings, record::Record},
@@ -44,8 +44,22 @@ impl Survey<'_> {
         self.with_effort(self.find(member).unwrap_or_else(|error| Score::of_error(&member.name, error)))
     }
 
-    pub fn with_effort(&self, score: Score) -> Score {
-        Score { effort: Effort::find(&self.folder.submissions.join(&score.task), &score.task), ..score }
+    pub fn with_effort(&self, mut score: Score) -> Score {
+        let (effort, warnings) = Effort::find(&self.folder.submissions.join(&score.task), &score.task).unzip();
+        score.warnings.extend(warnings.unwrap_or_default());
+        Score { effort, ..score }
+    }
+
+    /// How a task stands whose agent has not had its fair try. What that left is not judged.
+    pub fn unfinished(&self, task: &str) -> Option<Score> {
+        let pending = || Score::bare(task, Standing::Pending, "its agent has not finished");
+        match agent::record::Record::find(&self.folder.submissions.join(task)) {
+            Ok(record) => match record.filter(|record| !record.account.is_final())?.account.error {
+                Some(error) if error.kind != ErrorKind::Interrupted => Some(Score::of_error(task, error)),
+                _ => Some(pending()),
+            },
+            Err(error) => Some(Score::of_error(task, error)),
+        }
     }
 
     /// The cases behind a score.
@@ -58,6 +72,9 @@ impl Survey<'_> {
 
     fn find(&self, member: &Member) -> Result<Score> {
         let (name, submission) = (&member.name, self.folder.submission(&member.name));
+        if let Some(score) = self.unfinished(name) {
+            return Ok(score);
+        }
         let stored = self.folder.score(name)?;
         if stored.is_none()
             && self.purpose != Purpose::Judging

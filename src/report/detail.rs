@@ -60,6 +60,11 @@ fn notes(score: &Score) -> Vec<String> {
         score.error.as_ref().map(|error| error.message.clone()),
         effort.cost.map(|cost| format!("Cost: ${cost:.2}")),
         effort.steps.map(|steps| format!("Steps: {steps}")),
+        effort.tokens.map(|tokens| format!("Tokens: {} in, {} out", tokens.input, tokens.output)),
+        effort
+            .seconds
+            .zip(effort.ended)
+            .map(|(seconds, ended)| format!("Ended: {}, after {seconds:.0} s", ended.name())),
         (score.guarantee == Some(Guarantee::BesideRewrite)).then(|| "These tests ran beside the rewrite.".into()),
         score.imported.then(|| "This is ProgramBench's own result, which no hash ties to the submission.".into()),
     ];

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod cleanroom;
+mod run;
 
 use std::{ffi::OsString, num::NonZeroUsize, path::PathBuf, time::Duration};
 
@@ -10,6 +11,7 @@ use clap::{
 };
 pub use cleanroom::{Cleanroom, Session};
 use clonejudge::{batch::Shard, eval::Slice, judge};
+pub use run::{Protocol, Run};
 
 const MAX_JOBS: usize = 1024;
 const MAX_TIME: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -109,6 +111,8 @@ pub enum Command {
     Judge(Judge),
     /// Search for the smallest inputs on which two programs differ
     Diff(Diff),
+    /// Have an agent rewrite each task in its cleanroom, and judge what it leaves
+    Run(Run),
     /// Judge every submission of a run, and sum it up
     Eval(Eval),
     /// Show runs side by side, in the terminal or as a page
@@ -427,5 +431,7 @@ fn jobs(text: &str) -> Result<NonZeroUsize, String> {
 }
 
 fn time_limit(text: &str) -> Result<Duration, String> {
-    Some(duration(text)?).filter(|time| !time.is_zero() && *time <= MAX_TIME).ok_or("expected more than 0, and up to 365 days".into())
+    Some(duration(text)?)
+        .filter(|time| !time.is_zero() && *time <= MAX_TIME)
+        .ok_or("expected more than 0, and up to 365 days".into())
 }

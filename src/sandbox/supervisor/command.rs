@@ -46,7 +46,8 @@ pub fn run(jobs: &Jobs, host: &mut Host, command: &Command, leftovers: &mut Left
             }
             let streams = wiring.drains.iter().filter_map(Drain::interest).chain(wiring.feed.interest());
             let others = leftovers.interest().chain(tunnel.iter().flat_map(Tunnel::interest));
-            ending = job.wait(streams.chain(others).chain([PollFd::new(host::incoming(), PollFlags::POLLIN)]).collect())?;
+            ending =
+                job.wait(streams.chain(others).chain([PollFd::new(host::incoming(), PollFlags::POLLIN)]).collect())?;
         }
         if ending.is_none() && poll(&mut [PollFd::new(host::incoming(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1)
         {

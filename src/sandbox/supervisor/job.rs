@@ -80,7 +80,16 @@ impl Jobs {
         let (pid, refusal) = spawn(invocation, streams, self.setting)?;
         let now = Instant::now();
         let exited = refusal.map(|errno| (Status::NotStarted(errno as i32), now));
-        Ok(Job { jobs: self, pid, clock, next_look: now + TICK.0, exited, quiet_ticks: 0, peak_memory: 0, earlier: None })
+        Ok(Job {
+            jobs: self,
+            pid,
+            clock,
+            next_look: now + TICK.0,
+            exited,
+            quiet_ticks: 0,
+            peak_memory: 0,
+            earlier: None,
+        })
     }
 }
 

@@ -72,9 +72,9 @@ fn serve(host: &mut Host) -> Result<std::convert::Infallible> {
             Request::Put(root, rights) => {
                 confine::with_rights(rights, setting, || transfer::put(host, &root, policy.limits.disk))?
             }
-            Request::Get { path, follow, rights } => {
-                confine::with_rights(rights, setting, || transfer::get(host, &path, follow, rights, policy.limits.disk))?
-            }
+            Request::Get { path, follow, rights } => confine::with_rights(rights, setting, || {
+                transfer::get(host, &path, follow, rights, policy.limits.disk)
+            })?,
             Request::Survey(survey) => host.send(&Response::Surveyed(survey::run(&survey)))?,
             // These may cross with the end of their command.
             Request::Stdin(_) | Request::Resize(_) | Request::Stop | Request::Tunnel(..) => {}
