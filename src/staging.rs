@@ -96,6 +96,12 @@ impl Staging {
         self.sealed(&fs::read(&self.executable).ours(&self.executable)?, &self.libraries)
     }
 
+    /// The same, readable, for an image that gives it its mode.
+    pub fn sealed_for_export(&self) -> Result<PathBuf> {
+        let original = fs::read(&self.executable).ours(&self.executable)?;
+        self.seal(self.scratch.folder("sealed")?, &original, &self.libraries, true)
+    }
+
     /// Stages any executable as the cleanroom does the original.
     pub fn sealed(&self, executable: &[u8], libraries: &[Library]) -> Result<PathBuf> {
         self.seal(self.scratch.folder("sealed")?, executable, libraries, false)

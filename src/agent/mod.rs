@@ -45,6 +45,8 @@ use crate::{
     eval::{self, Rates, Score, single},
 };
 
+pub(crate) const STATEMENT: &str = include_str!("statement.md");
+
 /// The answer of [`run`].
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[schemars(rename = "AgentReport")]

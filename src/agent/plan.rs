@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{
-    Agent, Options,
+    Agent, Options, STATEMENT,
     attempt::{self, Harness, Install},
     command, mini,
     record::{RECORD, Record, Settings},
@@ -23,7 +23,6 @@ use crate::{
     suite::Suite,
 };
 
-const STATEMENT: &str = include_str!("statement.md");
 const MAX_PROMPT: u64 = 1 << 20;
 const MAX_ATTEMPTS: usize = 1000;
 

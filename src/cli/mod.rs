@@ -156,8 +156,12 @@ fn run(context: &Context, console: &Console, command: Command, jobs: Option<NonZ
             let report = report::run(context, &runs, &options)?;
             console.answer(&report, || show_runs::report(paint, &report, options.html.as_deref()), SUCCESS)
         }
-        Command::Export { task, to: args::Harness::Programbench, output } => {
-            let report = export::run(context, &Task::load(task)?, export::Harness::ProgramBench, &output)?;
+        Command::Export { task, to, output } => {
+            let harness = match to {
+                args::Harness::Programbench => export::Harness::ProgramBench,
+                args::Harness::Harbor => export::Harness::Harbor,
+            };
+            let report = export::run(context, &Task::load(task)?, harness, &output)?;
             console.answer(&report, || show_runs::export(paint, &report), SUCCESS)
         }
         Command::Clean => {

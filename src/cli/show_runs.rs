@@ -272,5 +272,8 @@ pub fn export(paint: Paint, report: &export::Report) -> String {
     let left_out = (report.left_out > 0)
         .then(|| format!("left out, for want of a terminal or a scripted party: {}", count(report.left_out, "case")));
     shown += &paint.warnings(&Vec::from_iter(left_out.into_iter().chain(report.warnings.iter().cloned())));
-    shown + &format!("Next: docker build -t {} {}\n", text::shell_word(&report.image), word(&report.path.join("image")))
+    let build = |image| format!("docker build -t {} {}", text::shell_word(image), word(&report.path.join("image")));
+    let next =
+        report.image.as_ref().map_or_else(|| format!("harbor run --path {} --agent AGENT", word(&report.path)), build);
+    shown + &format!("Next: {next}\n")
 }

@@ -10,11 +10,11 @@ RUN if [ -n "$COMPILERS" ] || ! { git --version && python3 -c 'import pytest, py
         && rm -rf /var/lib/apt/lists/*; \
     fi
 COPY root /
-# The tests run programs as user 1000, and a solver is the user `agent`.
+@MORE@# The tests run programs as user 1000, and a solver is the user `agent`.
 RUN { getent passwd 1000 || useradd --uid 1000 --create-home user; } \
     && { getent passwd agent || useradd --create-home agent; } \
+    && mkdir -p /workspace \
     && chown -R agent /workspace \
-    && chown root /workspace/executable \
-    && chmod @MODE@ /workspace/executable \
+    && @ROLE@ \
     && touch /etc/clonejudge-export
 WORKDIR /workspace

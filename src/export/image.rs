@@ -7,7 +7,7 @@ use crate::{
     Error, Result, build,
     error::At,
     layout::{self, TREE_QUOTA},
-    sandbox::Wanted,
+    sandbox::{self, Wanted},
     store,
     tree::Walk,
 };
@@ -16,8 +16,18 @@ const DOCKERFILE: &str = include_str!("Dockerfile");
 const USUAL_BASE: &str = "debian:13-slim";
 const COMPILERS: &str = "gcc g++ libc6-dev make cmake pkg-config rustc cargo golang-go";
 
+/// Whom an image is for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// The solver and the tests alike.
+    ProgramBench,
+    HarborAgent,
+    /// It has the tests that lie beside its Dockerfile, and no original.
+    HarborVerifier,
+}
+
 /// Returns the hashes of the original and its parts as they are there, and warnings.
-pub fn write(source: &Source, folder: &Path) -> Result<(BTreeSet<String>, Vec<String>)> {
+pub fn write(source: &Source, role: Role, folder: &Path) -> Result<(BTreeSet<String>, Vec<String>)> {
     let Source { task, staging, .. } = source;
     let (root, mut warnings) = (folder.join("root"), Vec::new());
     let inside = |path: &str| root.join(path.trim_start_matches('/'));
@@ -26,15 +36,32 @@ pub fn write(source: &Source, folder: &Path) -> Result<(BTreeSet<String>, Vec<St
         let copied = if from.exists() { Walk::new(from).copy_to(&inside(to), TREE_QUOTA) } else { Ok(()) };
         copied.map_err(|fault| Error::of_tree(from, fault))
     };
-    copy(&task.build_dir().join("docs"), layout::WORKSPACE)?;
     staging.spec(layout::BUILD_LIMITS).read_only.iter().try_for_each(|(at, from)| copy(from, at))?;
-    // The original needs its loader there if it carries libraries. The tests make the path lead to the rewrite.
-    copy(&staging.variant("exported", &task.executable(), true)?, layout::PROGRAM)?;
-    let original = inside(layout::WORKSPACE).join("executable");
-    fs::rename(inside(layout::EXECUTABLE), &original).ours(&original)?;
-    fs::set_permissions(&original, fs::Permissions::from_mode(0o755)).ours(&original)?;
-    let libraries = staging.libraries.iter().map(|library| store::digest_bytes(&library.bytes));
-    let hashes = libraries.chain([store::digest_file(&original).ours(&original)?]).collect();
+    let (docs, is_script) = (task.build_dir().join("docs"), build::is_script(&task.executable())?);
+    let in_workspace = format!("{}/executable", layout::WORKSPACE);
+    let original = match role {
+        Role::ProgramBench => {
+            copy(&docs, layout::WORKSPACE)?;
+            // The original needs its loader there if it carries libraries. The tests make the path lead to the rewrite.
+            copy(&staging.variant("exported", &task.executable(), true)?, layout::PROGRAM)?;
+            fs::rename(inside(layout::EXECUTABLE), inside(&in_workspace)).ours(&root)?;
+            Some(&*in_workspace)
+        }
+        Role::HarborAgent => {
+            [layout::WORKSPACE, layout::DOCS].iter().try_for_each(|place| copy(&docs, place))?;
+            let staged = if is_script { staging.original() } else { staging.sealed_for_export() };
+            copy(&staged?, layout::PROGRAM)?;
+            put(&inside(&in_workspace), sandbox::LAUNCHER)?;
+            fs::set_permissions(inside(&in_workspace), fs::Permissions::from_mode(0o755)).ours(&root)?;
+            Some(layout::EXECUTABLE)
+        }
+        Role::HarborVerifier => None,
+    };
+    let mut hashes: BTreeSet<_> = staging.libraries.iter().map(|library| store::digest_bytes(&library.bytes)).collect();
+    if let Some(original) = original.map(inside) {
+        fs::set_permissions(&original, fs::Permissions::from_mode(0o755)).ours(&original)?;
+        hashes.insert(store::digest_file(&original).ours(&original)?);
+    }
 
     let (base, compilers) = match task.toolchains()? {
         Wanted::Named(name) => (name, ""),
@@ -47,12 +74,15 @@ pub fn write(source: &Source, folder: &Path) -> Result<(BTreeSet<String>, Vec<St
             source.suite.manifest.environment.system
         ));
     }
-    let is_script = build::is_script(&task.executable())?;
     warnings.extend(is_script.then(|| "the original is a script, so a solver can read it in the image".into()));
     // The exec form needs no shell, and so no quoting but JSON's. These come last, as they may be tools that the rest needs.
     let hidden = staging.hiding.covers().into_iter().map(|cover| cover.path.to_string_lossy().into_owned());
     let removal = serde_json::Value::from_iter(["rm", "-rf", "--"].map(String::from).into_iter().chain(hidden));
-    let fields = [("@BASE@", &*base), ("@COMPILERS@", compilers), ("@MODE@", if is_script { "555" } else { "111" })];
+    let (more, last) = match original {
+        Some(path) => ("", format!("chown root {path} && chmod {} {path}", if is_script { "555" } else { "111" })),
+        None => ("COPY . /tests\n", format!("chmod 700 /tests && mkdir {}", layout::PROGRAM)),
+    };
+    let fields = [("@BASE@", &*base), ("@COMPILERS@", compilers), ("@MORE@", more), ("@ROLE@", &last)];
     let text = fields.iter().fold(DOCKERFILE.to_owned(), |text, (field, value)| text.replace(field, value));
     put(&folder.join("Dockerfile"), format!("{text}RUN {removal}\n")).map(|()| (hashes, warnings))
 }

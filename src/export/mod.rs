@@ -1,5 +1,6 @@
 //! Writes a task in the form that another harness runs.
 
+mod harbor;
 mod image;
 mod patterns;
 mod programbench;
@@ -27,6 +28,8 @@ const MARK: &str = "exported-by-clonejudge";
 pub enum Harness {
     /// ProgramBench: `task.yaml`, `tests.json`, an archive of pytest tests, and the image's Dockerfile.
     ProgramBench,
+    /// Harbor: `task.toml`, an instruction, and the images of the agent and of a separate verifier.
+    Harbor,
 }
 
 /// The answer of [`run`].
@@ -38,8 +41,8 @@ pub struct Report {
     pub id: String,
     /// The folder that was written.
     pub path: PathBuf,
-    /// The name that its image must be built under.
-    pub image: String,
+    /// The name that its image must be built under. Null if the harness builds it.
+    pub image: Option<String>,
     /// How many cases it has.
     #[serde(flatten)]
     pub counts: Counts,
@@ -57,7 +60,7 @@ struct Source<'a> {
     tests: &'a pytest::Tests,
 }
 
-/// Writes the task to a folder of its own in `output`. An earlier export of the same suite is replaced.
+/// Writes the task to a folder of its own in `output`. An earlier export with that name is replaced.
 pub fn run(context: &Context, task: &Task, harness: Harness, output: &Path) -> Result<Report> {
     Suite::open(task)?;
     build::ensure(context, task)?;
@@ -66,20 +69,29 @@ pub fn run(context: &Context, task: &Task, harness: Harness, output: &Path) -> R
     suite.check_is_of(task, &record)?;
     let (staging, tests) = (Staging::new(context, task, &record)?, pytest::Tests::of(task, &suite)?);
     let source = Source { task, suite: &suite, staging: &staging, tests: &tests };
-    let Harness::ProgramBench = harness;
-    let (id, image) = programbench::names(&source);
+    let (id, image) = match harness {
+        Harness::ProgramBench => programbench::names(&source),
+        Harness::Harbor => (harbor::id(&source), None),
+    };
 
     let path = output.join(&id);
     std::fs::create_dir_all(output).given(output)?;
     let draft = Replacement::begin(&path, MARK)
         .map_err(|error| Error::input(error.message).remedy("give `-o` another folder"))?;
     let mut warnings = suite.staleness(task, &record)?;
-    warnings.extend(programbench::write(&source, &record, draft.path())?);
+    let write = if harness == Harness::Harbor { harbor::write } else { programbench::write };
+    warnings.extend(write(&source, &record, draft.path())?);
     put(&draft.path().join(MARK), format!("{}\n", suite.manifest.sha256))?;
     context.check_cancelled()?;
     draft.commit()?;
     let counts = tests.cases.iter().fold(Counts::default(), Counts::add);
     Ok(Report { id, path, image, counts, left_out: tests.left_out, warnings })
+}
+
+/// As an image's name allows.
+fn slug(name: &str) -> String {
+    let words: Vec<_> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    if words.is_empty() { "task".into() } else { words.join("-").to_lowercase() }
 }
 
 fn put(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {

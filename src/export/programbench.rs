@@ -4,7 +4,7 @@ use std::{fs::File, io::Write, path::Path};
 
 use flate2::{Compression, write::GzEncoder};
 
-use super::{Source, image, put, pytest};
+use super::{Source, image, put, pytest, slug};
 use crate::{
     Result, archive,
     build::Record,
@@ -18,16 +18,10 @@ use crate::{
 };
 
 /// The task's id, and the name of its image.
-pub fn names(source: &Source) -> (String, String) {
+pub fn names(source: &Source) -> (String, Option<String>) {
     let id = format!("clonejudge__{}.{}", slug(source.task.name()), &source.suite.manifest.sha256[..7]);
     let image = Settings::default().image(&id);
-    (id, image)
-}
-
-/// As an image's name allows.
-fn slug(name: &str) -> String {
-    let words: Vec<_> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
-    if words.is_empty() { "task".into() } else { words.join("-").to_lowercase() }
+    (id, Some(image))
 }
 
 /// Returns warnings.
@@ -53,7 +47,7 @@ pub fn write(source: &Source, record: &Record, folder: &Path) -> Result<Vec<Stri
     };
     store::write_json(&folder.join(TESTS), &Tests { branches: [(branch.into(), tests)].into() })?;
 
-    let (mut hashes, warnings) = image::write(source, &folder.join("image"))?;
+    let (mut hashes, warnings) = image::write(source, image::Role::ProgramBench, &folder.join("image"))?;
     hashes.extend([record.sha256.clone(), record.unstripped_sha256.clone()]);
     let language = match source.task.manifest.language {
         Language::C => "c",

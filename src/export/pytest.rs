@@ -57,7 +57,12 @@ impl Tests {
         }
     }
 
-    /// Writes them for `/workspace/eval`.
+    /// The longest that they can take.
+    pub fn seconds(&self) -> f64 {
+        self.limits.iter().sum()
+    }
+
+    /// Writes them to a folder that may be moved anywhere.
     pub fn write(&self, source: &Source, folder: &Path) -> Result<()> {
         FILES.iter().try_for_each(|(name, content)| put(&folder.join(name), content))?;
         fs::set_permissions(folder.join("run.sh"), fs::Permissions::from_mode(0o755)).ours(folder)?;

@@ -213,6 +213,7 @@ pub enum Place {
 #[derive(Clone, Copy, Debug, ValueEnum)]
 pub enum Harness {
     Programbench,
+    Harbor,
 }
 
 #[derive(Debug, Args)]
