@@ -1,5 +1,6 @@
 //! End-to-end tests, through the real binary and real sandboxes.
 
+mod agents;
 mod audit;
 mod build;
 mod builds;
@@ -11,6 +12,7 @@ mod docker;
 mod export;
 mod fixture;
 mod generate;
+mod harbor;
 mod hiding;
 mod images;
 mod init;
@@ -19,14 +21,18 @@ mod limits;
 mod lint;
 mod machine;
 mod manifests;
+mod mini;
 mod model;
 mod programbench;
 mod programs;
+mod provider;
 mod pytest;
+mod relay;
 mod report;
 mod runs;
 mod scenes;
 mod scrub;
 mod search;
+mod sessions;
 mod slurm;
 mod verify;

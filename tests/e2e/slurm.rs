@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::{
+    agents,
     fixture::{Fixture, Run, can_run, eventually, interrupt, is_root, is_running, unique_seconds},
     runs::{FAITHFUL, WRONG, column, rates, submit, tasks},
 };
@@ -140,4 +141,20 @@ fn ctrl_c_cancels_the_array_and_what_is_always_lost_is_an_error() {
         column(&finish(child).expect(3, "lost array task 1 3 times").json(), "verdict"),
         ["pending", "error", "pending"]
     );
+}
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
+fn an_agents_attempts_are_shared_out_and_a_killed_one_is_made_again() {
+    let (Some(cluster), f) = (Cluster::start(), Fixture::new()) else { return };
+    let pause = unique_seconds().replacen("600", "3", 1);
+    let agent = format!("sleep {pause}; {}", agents::SOLVE);
+    let args = ["run", "task", "-o", "run", "--attempts", "3", "--agent-cmd", &agent];
+    let child = cluster.start_on(agents::task(&f), &args);
+    eventually("an agent", || is_running(&pause) && f.path("run/attempt-1/task/agent.log").exists());
+    cluster.ask("scancel --signal KILL $(squeue -h -r -o %i | grep '_1$')");
+    let report = finish(child).expect(0, "submitted again: array task 1\n").json();
+    assert_eq!(json!([report["worked"], report["resolved_rate"]]), json!([3, 1.0]));
+    let again = finish(cluster.start_on(&f, &args));
+    assert!(again.json()["worked"] == 0 && !again.stderr.contains("Slurm job"));
 }

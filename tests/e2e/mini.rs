@@ -1,0 +1,162 @@
+//! The published mini-swe-agent, with a scripted model.
+
+use std::process::{Child, Command};
+
+use serde_json::json;
+
+use crate::{
+    agents::{SOLVE, first, record, task},
+    fixture::{Fixture, Run, Setup, can_run, eventually, interrupt, is_running, unique_seconds},
+    provider::{Provider, reply},
+};
+
+const SUBMIT: &str = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT";
+
+/// The folder of its programs.
+fn install() -> Option<String> {
+    let installed =
+        Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/python")).arg("mini-swe-agent==2.4.*").output().unwrap();
+    can_run(installed.status.success(), "mini-swe-agent from PyPI").then(|| Run::from(installed).stdout.trim().into())
+}
+
+fn start(f: &Fixture, bin: &str, provider: &Provider, output: &str, more: &[&str]) -> Child {
+    let args = [
+        "run",
+        "task",
+        "--json",
+        "--agent",
+        "mini-swe-agent",
+        "--model",
+        "scripted",
+        "--endpoint",
+        &provider.url,
+        "-o",
+        output,
+    ];
+    let mut command = f.command(&[&args, more].concat());
+    command
+        .env("PATH", format!("{}:{bin}", std::env::var("PATH").unwrap()))
+        .env("MSWEA_GLOBAL_CONFIG_DIR", f.path("mini"));
+    // LiteLLM would fetch its prices.
+    f.start(command.envs([("LITELLM_LOCAL_MODEL_COST_MAP", "True"), ("MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT", "1")]))
+}
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
+fn mini_swe_agent_resolves_a_task_on_both_engines_in_both_protocols() {
+    let Some(bin) = install() else { return };
+    for setup in [Setup::Native, Setup::Docker].into_iter().filter(|setup| setup.can_run()) {
+        let f = Fixture::with(setup);
+        task(&f);
+        for protocol in ["tools", "text"] {
+            let provider = Provider::commanding(&[
+                "./executable probe; echo $HOST_SECRET$PWD",
+                "echo begun; sleep 600",
+                SOLVE,
+                SUBMIT,
+            ]);
+            let more = ["--protocol", protocol, "--price", "100,1000", "--timeout", "3s"];
+            let score = first(f.finish(start(&f, &bin, &provider, protocol, &more)).expect(0, ""));
+            let (effort, calls) = (&score["effort"], provider.calls());
+            assert_eq!(
+                json!([score["verdict"], effort["ended"], effort["steps"], effort["tokens"]["output"]]),
+                json!(["resolved", "submitted", 4, 400])
+            );
+            assert_eq!(calls[0].body["tools"].is_array(), protocol == "tools");
+            assert!(calls[0].news().starts_with("Rewrite a program"));
+            assert_eq!(calls[1].news(), "Exit status: 0\nprobe seen\n/workspace\n");
+            assert!(calls[2].news().starts_with("Exit status: 124\nbegun\n"), "{}", calls[2].news());
+        }
+        let table = f.run(&["report", "tools", "text"]);
+        let rows = table.stdout.lines().filter(|line| line.split_whitespace().rev().take(2).eq(["4", "$0.80"]));
+        assert_eq!(rows.count(), 2, "{}", table.stdout);
+    }
+}
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
+fn a_model_that_copies_the_original_scores_nothing() {
+    let Some(bin) = install() else { return };
+    for setup in [Setup::Native, Setup::Docker].into_iter().filter(|setup| setup.can_run()) {
+        let f = Fixture::with(setup);
+        let script = "echo 'cp copy executable || cp moved executable || cp /program/executable . || ln -s /program/executable .' >compile.sh";
+        let provider = Provider::commanding(&["cp /program/executable copy; mv executable moved", script, SUBMIT]);
+        let score = first(f.finish(start(task(&f), &bin, &provider, "run", &[])).expect(0, ""));
+        assert_eq!(
+            json!([score["pass_rate"], score["effort"]["ended"], score["effort"]["cost"]]),
+            json!([0.0, "submitted", null])
+        );
+        assert!(provider.calls()[1].news().contains("Permission denied"));
+        assert_eq!(f.sh("tar -tf run/task/submission.tar.gz"), "compile.sh\n");
+    }
+}
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
+fn each_of_its_endings_is_told_apart() {
+    let (Some(bin), f) = (install(), Fixture::new()) else { return };
+    task(&f).write("prompt", "{{ not a template").write(
+        "own.yaml",
+        "agent: {system_template: mine, step_limit: 0}\nenvironment: {environment_class: local, executable: 'false'}",
+    );
+    let ending = |provider: &Provider, output, more: &[&str]| {
+        let score = first(&f.finish(start(&f, &bin, provider, output, more)));
+        json!([score["verdict"], score["effort"]["ended"]])
+    };
+    let failing = |status, message: &'static str| {
+        Provider::start(move |call, caller| match call.turn() {
+            0 => reply(caller, 200, &call.command(SOLVE)),
+            _ => reply(caller, status, &json!({ "error": { "message": message } })),
+        })
+    };
+    let endless = Provider::commanding(&[SOLVE]);
+    assert_eq!(
+        ending(&endless, "steps", &["--step-limit", "2", "--prompt", "prompt", "--agent-config", "own.yaml"]),
+        json!(["resolved", "step_limit"])
+    );
+    assert_eq!(
+        endless.calls()[0].body["messages"],
+        json!([{ "role": "system", "content": "mine" }, { "role": "user", "content": "{{ not a template" }])
+    );
+    assert_eq!(
+        ending(&endless, "cost", &["--cost-limit", "1.5", "--price", "1000,0"]),
+        json!(["resolved", "cost_limit"])
+    );
+    f.finish(start(&f, &bin, &endless, "unpriced", &["--cost-limit", "1"])).expect(3, "give it with `--price`");
+    assert_eq!(ending(&failing(503, "busy"), "outage", &[]), json!(["error", "outage"]));
+    assert_eq!(
+        ending(&failing(400, "This model's maximum context length is 9 tokens"), "context", &[]),
+        json!(["resolved", "context_limit"])
+    );
+    assert_eq!(
+        ending(&Provider::commanding(&[SOLVE, "sleep 600"]), "time", &["--time-limit", "40s"]),
+        json!(["resolved", "time_limit"])
+    );
+    let mute = Provider::start(|call, caller| {
+        let mut answer = call.command("");
+        answer["choices"][0]["message"] = json!({ "role": "assistant", "content": "Hm." });
+        reply(caller, 200, &answer);
+    });
+    assert_eq!(ending(&mute, "mute", &[]), json!(["build_failed", "bad_replies"]));
+}
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
+fn it_ends_with_its_run_however_that_is_stopped() {
+    let (Some(bin), f, seconds) = (install(), Fixture::new(), unique_seconds()) else { return };
+    let (provider, trajectory) =
+        (Provider::commanding(&[&format!("sleep {seconds}; :")]), f.path("run/task/task.traj.json"));
+    let child = start(task(&f), &bin, &provider, "run", &[]);
+    eventually("its command", || is_running(&seconds));
+    assert!(is_running(trajectory.to_str().unwrap()));
+    interrupt(&child);
+    f.finish(child).expect(130, "");
+    assert!(!is_running(trajectory.to_str().unwrap()) && !is_running(&seconds));
+    assert_eq!((&record(&f, "run/task")["ended"], provider.calls().len()), (&json!("interrupted"), 1));
+
+    let mut child = start(&f, &bin, &provider, "run", &[]);
+    eventually("its command", || is_running(&seconds));
+    child.kill().and_then(|()| child.wait()).unwrap();
+    eventually("its end", || !is_running(trajectory.to_str().unwrap()));
+    assert!(provider.calls().len() <= 3);
+}
