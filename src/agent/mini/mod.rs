@@ -92,6 +92,7 @@ impl Install {
 
         let trajectory = Trajectory::read(&path);
         trajectory.iter().for_each(|trajectory| trajectory.tell(job.options.steps.get(), account));
+        account.cost = job.options.price.zip(account.tokens).map(|(price, tokens)| price.of(tokens)).or(account.cost);
         let odd = account.version.as_ref().filter(|version| !version.starts_with(VERSION));
         account.warnings.extend(odd.map(|version| format!("this is mini-swe-agent {version}, not {VERSION}*")));
         if served?.is_some() || (account.ended.is_none() && job.context.check_cancelled().is_err()) {
@@ -125,7 +126,12 @@ impl Install {
         let log = File::create(job.log()).ours(&job.log())?;
         let inherited = env::var_os("PATH").unwrap_or_default();
 
-        let mut command = process::Command::new(&self.mini);
+        let start = tools.join("start.py");
+        staging::write(&start, include_bytes!("start.py"), 0o444)?;
+        let python = interpreter(&self.mini).map(|python| [python, vec![start.into()]].concat());
+        let words = [python.unwrap_or_default(), vec![self.mini.clone().into()]].concat();
+        let mut command = process::Command::new(&words[0]);
+        command.args(&words[1..]);
         command.args(["--agent-class", "default", "--environment-class", "docker", "--model", &model]);
         for config in
             [usual.as_os_str()].into_iter().chain(self.configs.iter().map(AsRef::as_ref)).chain([fixed.as_ref()])
@@ -142,6 +148,19 @@ impl Install {
         command.stdin(Stdio::null()).stdout(log.try_clone().ours(&job.log())?).stderr(log).process_group(0);
         Ok(command)
     }
+}
+
+/// The Python that runs an installed script, with its options. `None` for a wrapper of any other kind.
+fn interpreter(script: &Path) -> Option<Vec<OsString>> {
+    let text = String::from_utf8(store::read_limited(script, 64 << 10).ok()?).ok()?;
+    let mut lines = text.strip_prefix("#!").filter(|text| text.contains("minisweagent"))?.lines();
+    let words: Vec<OsString> = lines.next()?.split_whitespace().map(Into::into).collect();
+    if Path::new(words.first()?).file_name()?.as_bytes().starts_with(b"python") {
+        return Some(words);
+    }
+    // An installer goes by way of the shell if its Python's path is long, or has a space.
+    let beside = script.canonicalize().ok()?.with_file_name("python");
+    (lines.next()?.starts_with("'''exec'") && beside.exists()).then(|| vec![beside.into()])
 }
 
 fn has_ended(child: &mut Child) -> bool {

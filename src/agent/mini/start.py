@@ -1,0 +1,13 @@
+"""Runs the script that its first argument names, which is mini-swe-agent's own."""
+
+import contextlib
+import importlib
+import runpy
+import sys
+
+# It prices each call with a module that later versions of LiteLLM do not load unasked.
+for name in "minisweagent", "litellm.cost_calculator":
+    with contextlib.suppress(ImportError):
+        importlib.import_module(name)
+del sys.argv[0]
+runpy.run_path(sys.argv[0], run_name="__main__")
