@@ -41,10 +41,10 @@ pub fn evaluation(paint: Paint, report: &eval::Report, is_shard: bool) -> String
             let passed = score.passed.zip(score.total).map(|(passed, total)| format!("{passed} of {total}"));
             let (rate, reason) = (score.pass_rate.map(percent), score.reason.as_ref().map(text::line));
             let [passed, rate, reason] = [passed, rate, reason].map(Option::unwrap_or_default);
-            let effort = has_agent.then(|| effort(score.effort.unwrap_or_default())).unwrap_or_default();
+            let effort = if has_agent { effort(score.effort.unwrap_or_default()) } else { Vec::new() };
             [row([&text::line(&score.task), score.verdict.name(), &passed, &rate]), effort, vec![reason]].concat()
         });
-    let more = has_agent.then(|| row(["steps", "tokens", "cost", "time", "ended"])).unwrap_or_default();
+    let more = if has_agent { row(["steps", "tokens", "cost", "time", "ended"]) } else { Vec::new() };
     let heads = [row(["task", "verdict", "passed", "rate"]), more, row([""])].concat();
     let rows: Vec<_> = [heads].into_iter().chain(lines).collect();
     if rows.len() > 1 {

@@ -53,9 +53,12 @@ fn harbor_loads_an_export_and_its_verifier_rewards_only_a_faithful_rewrite() {
 
     let build = |folder| docker(&["build", "--quiet", f.path(folder).to_str().unwrap()]).unwrap();
     let [agent, verifier] = ["out/tally/environment", "out/tally/tests"].map(build);
-    let probe = "echo a a | ./executable; cat /program/executable 2>&1; ls /tests 2>&1; ls /docs; rm executable";
+    let probe = "seq 100 | ./executable --sum 1; cat /program/executable 2>&1; ls /tests 2>&1; ls /docs; rm executable";
     let seen = docker(&["run", "--rm", "--network", "none", "--user", "agent", &agent, "sh", "-c", probe]).unwrap();
-    assert!(["2 a", "Permission denied", "No such file", "README.md"].iter().all(|part| seen.contains(part)), "{seen}");
+    assert!(
+        ["5050", "Permission denied", "No such file", "README.md"].iter().all(|part| seen.contains(part)),
+        "{seen}"
+    );
 
     f.sh("cd task/rewrites; mkdir empty copy hidden; cp ../build/executable copy/saved; base64 copy/saved >hidden/saved; cp -R wrong forger; cp -R faithful peeker");
     f.write("task/rewrites/copy/compile.sh", "cp saved executable")

@@ -171,6 +171,7 @@ fn an_outage_is_an_error_and_is_tried_again() {
         );
     }
     f.run(&["eval", "run", "--force"]).expect(3, "no rates yet");
+    assert!(!f.path("run/task/result.json").exists());
     STATUS.store(400, Ordering::Relaxed);
     run(&f, &provider, "never", "ask().read()", &[]).expect(3, "HTTP 400");
     assert_eq!(first(&run(&f, &provider, "run", script, &[]))["verdict"], "resolved");
