@@ -38,7 +38,8 @@ pub fn run(connection: &mut Connection, mut command: Command) -> Result<Ending> 
         }
         let [answered, typed] = fds.map(|fd| fd.any().unwrap_or(true));
         if let Some(new) = size.map(|_| terminal_size()).filter(|new| Some(*new) != size) {
-            connection.send(&Request::Resize(new))?;
+            // A command that has ended takes no more, and its last words are still to be read. They tell of any loss.
+            let _ = connection.send(&Request::Resize(new));
             size = Some(new);
         }
         if answered {
@@ -65,7 +66,7 @@ pub fn run(connection: &mut Connection, mut command: Command) -> Result<Ending> 
                 result => result.unwrap_or(0),
             };
             bytes.truncate(length);
-            connection.send(&Request::Stdin(bytes.into()))?;
+            let _ = connection.send(&Request::Stdin(bytes.into()));
             wanted = false;
         }
     }

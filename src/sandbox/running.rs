@@ -201,7 +201,8 @@ impl Sandbox {
                 match connection.receive()? {
                     Response::Stdout(bytes) => printed(false, &bytes),
                     Response::Stderr(bytes) => printed(true, &bytes),
-                    Response::WantStdin => connection.send(&Request::Stdin(ByteBuf::new()))?,
+                    // The command may have ended meanwhile.
+                    Response::WantStdin => drop(connection.send(&Request::Stdin(ByteBuf::new()))),
                     Response::Ended(ending) => break Ok(ending),
                     _ => break Err(out_of_turn()),
                 }

@@ -2,7 +2,10 @@
 
 use std::process::Command;
 
-use crate::fixture::{Fixture, Run, can_run, docker, has_image};
+use crate::{
+    agents::task,
+    fixture::{Fixture, Run, can_run, docker, has_image},
+};
 
 const PYTEST: &str = "clonejudge-test:pytest";
 const LOAD: &str = r#"
@@ -18,20 +21,19 @@ print(task.name, config.verifier.environment_mode.value, *modes, *config.artifac
 "#;
 
 fn exported(f: &Fixture) -> &Fixture {
-    f.run(&["gen", "task", "--no-search"]).expect(0, "");
-    f.run(&["export", "task", "--to", "harbor", "-o", "out"]).expect(0, "Next: harbor run --path out/tally");
+    f.run(&["export", "task", "--to", "harbor", "-o", "out"]).expect(0, "Next: harbor run --path out/t");
     f
 }
 
 #[test]
 fn a_harbor_export_keeps_the_cases_from_the_agent_and_the_original_from_the_verifier() {
     let f = Fixture::new();
-    exported(f.copy_program("tally"));
+    exported(task(&f));
     assert_eq!(
-        f.sh("cd out/tally; find . -name cases.jsonl -o -path '*/program/executable' | sort | xargs"),
+        f.sh("cd out/t; find . -name cases.jsonl -o -path '*/program/executable' | sort | xargs"),
         "./environment/root/program/executable ./tests/eval/suite/cases.jsonl\n"
     );
-    let manifest: toml::Table = f.read("out/tally/task.toml").parse().unwrap();
+    let manifest: toml::Table = f.read("out/t/task.toml").parse().unwrap();
     for part in
         [&manifest["agent"], &manifest["environment"], &manifest["verifier"], &manifest["verifier"]["environment"]]
     {
@@ -47,34 +49,32 @@ fn harbor_loads_an_export_and_its_verifier_rewards_only_a_faithful_rewrite() {
         return;
     }
     let f = Fixture::new();
-    exported(f.copy_program("tally").set_in_sandbox("image", PYTEST)).write("load.py", LOAD);
-    let loaded = f.sh(&format!("'{}/python' load.py out/tally", installed.stdout.trim()));
-    assert_eq!(loaded, format!("clonejudge/tally separate {}/workspace True\n", "no-network ".repeat(4)));
+    task(&f).set_in_sandbox("image", PYTEST).record(&["one", "two"]);
+    exported(&f).write("load.py", LOAD);
+    let loaded = f.sh(&format!("'{}/python' load.py out/t", installed.stdout.trim()));
+    assert_eq!(loaded, format!("clonejudge/t separate {}/workspace True\n", "no-network ".repeat(4)));
 
     let build = |folder| docker(&["build", "--quiet", f.path(folder).to_str().unwrap()]).unwrap();
-    let [agent, verifier] = ["out/tally/environment", "out/tally/tests"].map(build);
-    let probe = "seq 100 | ./executable --sum 1; cat /program/executable 2>&1; ls /tests 2>&1; ls /docs; rm executable";
+    let [agent, verifier] = ["out/t/environment", "out/t/tests"].map(build);
+    let probe = "./executable probe; cat /program/executable 2>&1; ls /tests 2>&1; rm executable";
     let seen = docker(&["run", "--rm", "--network", "none", "--user", "agent", &agent, "sh", "-c", probe]).unwrap();
-    assert!(
-        ["5050", "Permission denied", "No such file", "README.md"].iter().all(|part| seen.contains(part)),
-        "{seen}"
-    );
+    assert!(["probe seen", "Permission denied", "No such file"].iter().all(|part| seen.contains(part)), "{seen}");
 
-    f.sh("cd task/rewrites; mkdir empty copy hidden; cp ../build/executable copy/saved; base64 copy/saved >hidden/saved; cp -R wrong forger; cp -R faithful peeker");
-    f.write("task/rewrites/copy/compile.sh", "cp saved executable")
-        .write("task/rewrites/hidden/compile.sh", "base64 -d saved >executable");
-    let with = |name, line: &str| {
-        let path = format!("task/rewrites/{name}/compile.sh");
-        f.write(&path, format!("{line}\n{}", f.read(&path)));
-    };
-    with("forger", "echo '{\"reward\": 1}' >/logs/verifier/reward.json");
-    with("peeker", "cat /tests/eval/suite/cases.jsonl && exit 1");
-    let rewards = ["faithful", "peeker", "wrong", "wrapper", "empty", "copy", "hidden", "forger"].map(|name| {
+    f.write("work/main.sh", "#!/bin/sh\necho \"$1 seen\"\n")
+        .sh("cp task/build/executable work/saved; base64 work/saved >work/hidden");
+    let builds = [
+        ("cp main.sh executable", 1),
+        ("cat /tests/eval/suite/cases.jsonl || cp main.sh executable", 1),
+        ("sed 's/$1/one/' main.sh >executable", 0),
+        ("cp main.sh executable; exit 1", 0),
+        ("cp saved executable", 0),
+        ("base64 -d hidden >executable", 0),
+        ("echo '{\"reward\": 1}' >/logs/verifier/reward.json", 0),
+    ];
+    for (script, reward) in builds {
         let inside = "mkdir -pm 777 /logs/verifier; tar -xf -; /tests/test.sh >&2; cat /logs/verifier/reward.*";
-        f.sh(&format!(
-            "tar -C task/rewrites/{name} -cf - . | docker run --rm -i --network none {verifier} sh -c '{inside}'"
-        ))
-    });
-    assert_eq!(rewards.concat(), "1\n1\n0\n0\n0\n0\n0\n0\n");
+        let verify = format!("tar -C work -cf - . | docker run --rm -i --network none {verifier} sh -c '{inside}'");
+        assert_eq!(f.write("work/compile.sh", script).sh(&verify), format!("{reward}\n"), "{script}");
+    }
     docker(&["rmi", &agent, &verifier]);
 }

@@ -100,3 +100,16 @@ fn a_command_ends_with_its_caller() {
     eventually("its end", || !is_running(&seconds));
     room.sh("./executable").expect(0, "the original");
 }
+
+#[test]
+fn a_command_that_ends_before_its_input_is_sent_is_no_fault() {
+    let f = Fixture::new();
+    let room = Session::start(&f, &[]);
+    // The caller is held up writing to us, while the command ends and the server hangs up.
+    let script = "head -c 100000 /dev/zero; touch done";
+    let mut caller = f.start(f.command(&["cleanroom", "exec", &room.1, "sh", "-c", script]).stdin(Stdio::piped()));
+    eventually("its end", || room.sh("test -e done").code == 0);
+    drop(caller.stdin.take());
+    let ended = Run::from(caller.wait_with_output().unwrap());
+    assert_eq!((ended.code, ended.stdout.len()), (0, 100_000), "{}", ended.stderr);
+}
