@@ -162,6 +162,8 @@ fn an_outage_is_an_error_and_is_tried_again() {
     });
     let script = "ask(first=True).read(); ask().read()";
     run(task(&f), &provider, "silent", script, &["--time-limit", "4s"]).expect(3, "waited for a reply");
+    let impatient = "ask(first=True).read(); import signal; signal.alarm(1); ask()";
+    run(&f, &provider, "impatient", impatient, &[]).expect(3, "gave up waiting");
     for status in [503, 429, 200] {
         STATUS.store(status, Ordering::Relaxed);
         let score = first(run(&f, &provider, "run", script, &[]).expect(3, "the model's provider failed"));

@@ -15,6 +15,7 @@ use crate::agent::{Ended, Options, Price, Tokens, record::Account, usage::Usage}
 const MAX_TRAJECTORY: usize = 1 << 30;
 /// And past this, not at all.
 const MAX_LINES: u64 = 1_000_000;
+const LONG_WAIT: Duration = Duration::from_secs(60);
 const MAX_REASONS: usize = 5;
 /// The fields that hold the conversation, in one API or another.
 const HISTORIES: [&str; 3] = ["messages", "input", "contents"];
@@ -43,6 +44,8 @@ pub struct Ledger {
     open: Vec<Instant>,
     /// Why the last call failed, and since when none has succeeded, if the agent is not to blame.
     trouble: Option<(String, Instant)>,
+    /// When the last whole reply ended.
+    answered: Option<Instant>,
     refused: BTreeMap<String, u64>,
     reached: Option<Ended>,
     trajectory: Option<File>,
@@ -77,6 +80,7 @@ impl Ledger {
         self.tokens = self.tokens.into_iter().chain(usage.tokens).reduce(Tokens::plus);
         self.cost = self.cost.into_iter().chain(cost).reduce(|sum, more| sum + more);
         self.steps += u64::from(failure.is_none());
+        self.answered = failure.is_none().then(Instant::now).or(self.answered);
         self.uncounted += u64::from(failure.is_none() && usage.tokens.is_none());
         // Once the provider has taken a request, one that it finds malformed or too long is the agent's own doing.
         let is_agents = self.steps > 0 && matches!(status, Some(400 | 404 | 413 | 422));
@@ -112,7 +116,8 @@ impl Ledger {
 
     /// How long the provider has now been failing, or keeping the agent waiting.
     pub fn stalled(&self) -> Duration {
-        let since = self.trouble.iter().map(|(_, since)| since).chain(self.open.iter().max());
+        let unanswered = self.open.iter().filter(|began| Some(**began) > self.answered);
+        let since = self.trouble.iter().map(|(_, since)| since).chain(unanswered).chain(self.open.iter().max());
         since.min().map_or(Duration::ZERO, Instant::elapsed)
     }
 
@@ -127,6 +132,7 @@ impl Ledger {
             .extend((self.uncounted > 0).then(|| format!("no tokens are known for {} of its calls", self.uncounted)));
         account.warnings.extend(self.trajectory.take().is_none().then(|| "its trajectory is cut short".into()));
         let trouble = self.trouble.as_ref().map(|(failure, _)| failure.as_str());
+        let is_unanswered = self.open.iter().any(|began| Some(*began) > self.answered);
         match (self.reached, account.ended, trouble) {
             (Some(limit), ..) => (account.ended, account.detail) = (Some(limit), None),
             (_, Some(Ended::TimeLimit), _) if has_stalled => {
@@ -134,6 +140,10 @@ impl Ledger {
             }
             (_, Some(Ended::TimeLimit), _) if self.steps > 0 => {}
             (_, _, Some(failure)) => account.blame_the_provider(failure),
+            // An agent that is done may leave a call of no importance behind, but not after a long wait for it.
+            (_, Some(ended), _) if is_unanswered && (ended == Ended::Failed || self.stalled() > LONG_WAIT) => {
+                account.blame_the_provider("the agent gave up waiting for a reply");
+            }
             _ => {}
         }
     }
