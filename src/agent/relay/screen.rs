@@ -151,7 +151,8 @@ fn check_tool(tool: &Value) -> Result<(), String> {
     let refused = |kind: &str| Err(format!("`{kind:.100}` is a tool that the provider would run"));
     let fields = tool.as_object().ok_or("a tool must be an object")?;
     let is_typed = fields.contains_key("type");
-    for (name, value) in fields {
+    // Its type makes the clearest reason.
+    for (name, value) in fields.get_key_value("type").into_iter().chain(fields) {
         match plain(name).as_str() {
             "type" => {
                 let kind = value.as_str().unwrap_or_default();
