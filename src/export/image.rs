@@ -69,8 +69,10 @@ pub fn write(source: &Source, role: Role, folder: &Path) -> Result<(BTreeSet<Str
         _ => (USUAL_BASE.into(), ""),
     };
     if task.manifest.sandbox.image.as_ref() != Some(&base) {
+        let setting =
+            if role == Role::ProgramBench { "`--build-arg BASE=IMAGE`" } else { "`ARG BASE` in both Dockerfiles" };
         warnings.push(format!(
-            "the image starts from {base}, and the suite was recorded on {}; `--build-arg BASE=IMAGE` names another",
+            "the image starts from {base}, and the suite was recorded on {}; {setting} names another",
             source.suite.manifest.environment.system
         ));
     }
