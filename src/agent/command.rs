@@ -49,6 +49,11 @@ impl Install {
         if command.line.trim().is_empty() || command.line.len() > MAX_LINE {
             return Err(Error::input(format!("the agent's command must have 1 to {MAX_LINE} bytes")));
         }
+        if options.endpoint.is_none() && (options.cost.is_some() || options.price.is_some()) {
+            return Err(
+                Error::input("a command's cost is known only through the relay").remedy("give it an `--endpoint`")
+            );
+        }
         if options.cost.is_some() && options.price.is_none() {
             return Err(Error::input("a cost limit needs the model's price").remedy("give it with `--price`"));
         }
@@ -69,6 +74,11 @@ impl Install {
             mounts: OnceLock::new(),
             statement: scratch,
         })
+    }
+
+    /// Each mount's folder, and its path inside.
+    pub fn places(&self) -> Vec<(String, String)> {
+        self.checked.iter().map(|(real, at)| (real.display().to_string(), at.display().to_string())).collect()
     }
 
     fn mounts(&self) -> Result<&Mounts> {
@@ -149,16 +159,17 @@ impl Install {
 /// An agent that built nothing, and never got as far as its model, is badly installed, which is not the model's 0.
 pub fn never_began(account: &Account, printed: &str) -> Option<Error> {
     let is_missing = [126, 127].iter().any(|code| account.detail == Some(Status::Exit(*code).to_string()));
-    let how = match account.steps {
-        Some(0) => "made no call of its model",
-        None if is_missing => "could not be run",
+    let (how, remedy) = match account.steps {
+        Some(0) => (
+            "made no call of its model",
+            "it must call $CLONEJUDGE_ENDPOINT, for the run's model and with its web tools off",
+        ),
+        None if is_missing => ("could not be run", "`--mount` shows its install in the cleanroom"),
         _ => return None,
     };
     let told = account.detail.iter().chain(&account.warnings).map(|more| format!("; {more}")).collect::<String>();
-    (account.is_final() && account.nothing_to_build).then(|| {
-        Error::input(format!("the agent {how}{told}{}", quote_tail(printed)))
-            .remedy("`--mount` shows its install; it must call $CLONEJUDGE_ENDPOINT, with its web tools off")
-    })
+    (account.is_final() && account.nothing_to_build)
+        .then(|| Error::input(format!("the agent {how}{told}{}", quote_tail(printed))).remedy(remedy))
 }
 
 fn upstream(url: &str, variable: Option<&str>) -> Result<Upstream> {

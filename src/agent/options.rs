@@ -154,9 +154,13 @@ impl FromStr for Mount {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
+        // As Docker's users write it.
+        let text = text.strip_suffix(":ro").unwrap_or(text);
         match text.rsplit_once(':').filter(|(_, at)| at.starts_with('/')) {
             Some((dir, at)) => Ok(Self { dir: dir.into(), at: Some(at.into()) }),
-            None if text.is_empty() => Err(Error::input("expected DIR, or DIR:PATH")),
+            None if text.is_empty() || (text.contains(':') && !std::path::Path::new(text).exists()) => {
+                Err(Error::input("expected DIR, or DIR:PATH with a PATH that starts with /"))
+            }
             None => Ok(Self { dir: text.into(), at: None }),
         }
     }

@@ -99,6 +99,9 @@ fn harness<'a>(options: &'a Options, tasks: &[Task], run: &Path) -> Result<Harne
         agent: "command".into(),
         command: None,
         model: options.model.clone(),
+        mounts: Vec::new(),
+        endpoint_sha256: options.endpoint.as_ref().filter(|_| options.model.is_none()).map(store::digest),
+        price: options.price.map(|price| [price.input, price.output, price.cached]),
         protocol: None,
         prompt_sha256: store::digest_bytes(statement.as_bytes()),
         config_sha256: None,
@@ -116,8 +119,9 @@ fn harness<'a>(options: &'a Options, tasks: &[Task], run: &Path) -> Result<Harne
             Install::Mini(install)
         }
         Agent::Command(command) => {
-            settings.command = Some(command.line.clone());
-            Install::Command(command::Install::new(command, options, &statement, tasks, run)?)
+            let install = command::Install::new(command, options, &statement, tasks, run)?;
+            (settings.command, settings.mounts) = (Some(command.line.clone()), install.places());
+            Install::Command(install)
         }
     };
     Ok(Harness { install, options, settings, statement })

@@ -57,8 +57,14 @@ pub struct Settings {
     pub agent: String,
     /// Null for mini-swe-agent.
     pub command: Option<String>,
+    /// Each folder that a command was shown, and its path inside.
+    pub mounts: Vec<(String, String)>,
     /// As it was given.
     pub model: Option<String>,
+    /// A digest of the endpoint's URL, if there is no model's name to go by.
+    pub endpoint_sha256: Option<String>,
+    /// In US dollars for a million tokens of input, output and cached input, if it was given.
+    pub price: Option<[f64; 3]>,
     /// Null for a command.
     pub protocol: Option<Protocol>,
     /// The SHA-256 of the task's statement.
@@ -183,7 +189,12 @@ impl Settings {
     /// The first that is not as in `other`, with both values.
     pub fn difference(&self, other: &Self) -> Option<String> {
         let [ours, theirs] = [self, other].map(|settings| serde_json::to_value(settings).unwrap_or_default());
-        let (name, value) = ours.as_object()?.iter().find(|(name, value)| theirs[name] != **value)?;
+        // A number may have lost its last bit in the file.
+        let is_same = |one: &serde_json::Value, other: &serde_json::Value| {
+            let reread = |value: &serde_json::Value| value.to_string().parse::<serde_json::Value>().ok();
+            one == other || reread(one).as_ref() == Some(other)
+        };
+        let (name, value) = ours.as_object()?.iter().find(|(name, value)| !is_same(&theirs[name], value))?;
         Some(format!("{name} {value}, not {}", theirs[name]))
     }
 }

@@ -69,6 +69,9 @@ pub fn generate(
 }
 
 pub fn run(context: &Context, console: &Console, args: args::Run, jobs: Option<NonZeroUsize>) -> Result<u8, Error> {
+    if args.agent_cmd.is_some() && args.endpoint.is_none() && args.step_limit.is_some() {
+        return Err(Error::new(ErrorKind::Input, "a command's steps are counted only with an `--endpoint`"));
+    }
     let mut options = agent::Options::new(match args.agent_cmd {
         Some(line) => {
             let mut command = agent::Command::new(line);

@@ -79,6 +79,7 @@ fn effort(effort: eval::Effort) -> Vec<String> {
 pub fn agents(paint: Paint, report: &agent::Report, is_shard: bool, run: &Path) -> String {
     let attempts = report.attempts.iter().filter(|attempt| !attempt.tasks.is_empty());
     let mut parts: Vec<_> = attempts.map(|attempt| evaluation(paint, attempt, is_shard)).collect();
+    parts.extend(parts.is_empty().then(|| "this shard has no task\n".into()));
     let is_whole = report.attempts.len() > 1 && report.attempts.iter().all(|attempt| attempt.chosen.is_none());
     let scores = Vec::from_iter(report.attempts.iter().flat_map(|attempt| &attempt.tasks));
     parts.extend(is_whole.then(|| headline(paint, "all attempts", report.rates, &scores)));

@@ -35,8 +35,9 @@ impl Effort {
     pub(super) fn find(folder: &Path, task: &str) -> Option<(Self, Vec<String>)> {
         if let Ok(Some(Record { account, .. })) = Record::find(folder) {
             let Account { cost, steps, tokens, seconds, ended, nothing_to_build, .. } = account;
-            let idle =
-                (nothing_to_build && account.is_final()).then(|| "the agent stopped with nothing to build".into());
+            let how = account.detail.as_ref().map(|detail| format!(" ({detail})")).unwrap_or_default();
+            let idle = (nothing_to_build && account.is_final())
+                .then(|| format!("the agent stopped with nothing to build{how}; agent.log has its output"));
             let warnings = idle.into_iter().chain(account.warnings).collect();
             return ended.map(|_| (Self { cost, steps, tokens, seconds, ended, nothing_to_build }, warnings));
         }

@@ -112,8 +112,14 @@ impl Folder {
         let mut strays: Vec<_> =
             subfolders(&self.submissions).filter(is_foreign).filter(|name| self.submission(name).is_some()).collect();
         strays.sort();
-        let lists =
-            [("run.json has tasks that `--tasks` does not", dropped), ("submissions for no task of the set", strays)];
+        let is_new =
+            |name: &String| !listed.is_empty() && listed.binary_search_by(|member| member.name.cmp(name)).is_err();
+        let added = self.set.iter().map(|member| member.name.clone()).filter(is_new).collect();
+        let lists = [
+            ("run.json has tasks that `--tasks` does not", dropped),
+            ("`--tasks` adds to the set that rates are of", added),
+            ("submissions for no task of the set", strays),
+        ];
         let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
         let place = self.submissions.display();
         let lost = match (self.submissions.exists(), has_submissions(&self.submissions)) {

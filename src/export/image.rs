@@ -55,7 +55,8 @@ pub fn write(source: &Source, role: Role, folder: &Path) -> Result<(BTreeSet<Str
             fs::set_permissions(inside(&in_workspace), fs::Permissions::from_mode(0o755)).ours(&root)?;
             Some(layout::EXECUTABLE)
         }
-        Role::HarborVerifier => None,
+        // Git would not keep a folder with no file in it.
+        Role::HarborVerifier => put(&inside(".keep"), "").map(|()| None)?,
     };
     let mut hashes: BTreeSet<_> = staging.libraries.iter().map(|library| store::digest_bytes(&library.bytes)).collect();
     if let Some(original) = original.map(inside) {
@@ -78,7 +79,8 @@ pub fn write(source: &Source, role: Role, folder: &Path) -> Result<(BTreeSet<Str
     }
     warnings.extend(is_script.then(|| "the original is a script, so a solver can read it in the image".into()));
     // The exec form needs no shell, and so no quoting but JSON's. These come last, as they may be tools that the rest needs.
-    let hidden = staging.hiding.covers().into_iter().map(|cover| cover.path.to_string_lossy().into_owned());
+    let covers = staging.hiding.covers();
+    let hidden = covers.iter().map(|cover| cover.path.to_string_lossy().into_owned());
     let removal = serde_json::Value::from_iter(["rm", "-rf", "--"].map(String::from).into_iter().chain(hidden));
     let (more, last) = match original {
         Some(path) => ("", format!("chown root {path} && chmod {} {path}", if is_script { "555" } else { "111" })),
@@ -86,5 +88,6 @@ pub fn write(source: &Source, role: Role, folder: &Path) -> Result<(BTreeSet<Str
     };
     let fields = [("@BASE@", &*base), ("@COMPILERS@", compilers), ("@MORE@", more), ("@ROLE@", &last)];
     let text = fields.iter().fold(DOCKERFILE.to_owned(), |text, (field, value)| text.replace(field, value));
-    put(&folder.join("Dockerfile"), format!("{text}RUN {removal}\n")).map(|()| (hashes, warnings))
+    let removal = if covers.is_empty() { String::new() } else { format!("RUN {removal}\n") };
+    put(&folder.join("Dockerfile"), text + &removal).map(|()| (hashes, warnings))
 }

@@ -95,10 +95,13 @@ fn a_stopped_run_has_no_rates_and_goes_on_with_the_same_settings() {
 
     f.write("install/agent", SOLVE);
     f.run(&[&all[..], &["--step-limit", "5"]].concat()).expect(2, "was made with step_limit 1000, not 5");
+    f.run(&[&all[..], &["--mount", "install:/opt/b:ro"]].concat()).expect(2, "was made with mounts");
     let report = f.run(&all).expect(0, "").json();
     assert_eq!(json!([report["worked"], report["resolved_rate"]]), json!([2, 1.0]));
     assert_eq!(f.sh("tar -xOf run/b/earlier-1/submission.tar.gz work"), "half\n");
     assert_eq!(f.json(&all)["worked"], 0);
+    f.sh("cp -a task tasks/d");
+    f.run(&["eval", "run", "--tasks", "tasks"]).expect(0, "adds to the set that rates are of: d");
 }
 
 #[test]
@@ -125,7 +128,8 @@ fn a_run_writes_over_nothing_and_starts_no_agent_that_cannot_be_judged() {
     run(&f, ".", SOLVE, &[]).expect(2, "is the task itself");
     run(&f, "task/suite/run", SOLVE, &[]).expect(2, "is among the files of task");
     run(&f, "run", SOLVE, &["--prompt", "empty"]).expect(2, "the prompt is empty");
-    run(&f, "run", SOLVE, &["--cost-limit", "1"]).expect(2, "--price");
+    run(&f, "run", SOLVE, &["--cost-limit", "1"]).expect(2, "--endpoint");
+    run(&f, "run", SOLVE, &["--cost-limit", "1", "--endpoint", "http://127.0.0.1:9"]).expect(2, "--price");
     run(&f, "run", SOLVE, &["--endpoint", "http://me:secret@127.0.0.1:9"]).expect(2, "no user or password");
     assert!(!f.path("run").exists());
     run(&f, "run", SOLVE, &[]).expect(0, "");

@@ -10,6 +10,7 @@ use crate::{
     provider::{Provider, reply},
 };
 
+const KEY: &str = "sk-made-up-0123456789";
 const SUBMIT: &str = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT";
 
 /// The folder of its programs.
@@ -19,26 +20,24 @@ fn install() -> Option<String> {
     can_run(installed.status.success(), "mini-swe-agent from PyPI").then(|| Run::from(installed).stdout.trim().into())
 }
 
-fn start(f: &Fixture, bin: &str, provider: &Provider, output: &str, more: &[&str]) -> Child {
-    let args = [
-        "run",
-        "task",
-        "--json",
-        "--agent",
-        "mini-swe-agent",
-        "--model",
-        "scripted",
-        "--endpoint",
-        &provider.url,
-        "-o",
-        output,
-    ];
-    let mut command = f.command(&[&args, more].concat());
+fn command(f: &Fixture, bin: &str, provider: &Provider, output: &str, more: &[&str]) -> Command {
+    let args = ["run", "task", "--json", "--agent", "mini-swe-agent", "--endpoint", &provider.url, "-o", output];
+    let model: &[_] = if more.contains(&"--model") { &[] } else { &["--model", "scripted"] };
+    let mut command = f.command(&[&args, model, more].concat());
     command
         .env("PATH", format!("{}:{bin}", std::env::var("PATH").unwrap()))
         .env("MSWEA_GLOBAL_CONFIG_DIR", f.path("mini"));
     // LiteLLM would fetch its prices.
-    f.start(command.envs([("LITELLM_LOCAL_MODEL_COST_MAP", "True"), ("MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT", "1")]))
+    command.envs([
+        ("LITELLM_LOCAL_MODEL_COST_MAP", "True"),
+        ("MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT", "1"),
+        ("OPENAI_API_KEY", KEY),
+    ]);
+    command
+}
+
+fn start(f: &Fixture, bin: &str, provider: &Provider, output: &str, more: &[&str]) -> Child {
+    f.start(&mut command(f, bin, provider, output, more))
 }
 
 #[test]
@@ -154,9 +153,30 @@ fn it_ends_with_its_run_however_that_is_stopped() {
     assert!(!is_running(trajectory.to_str().unwrap()) && !is_running(&seconds));
     assert_eq!((&record(&f, "run/task")["ended"], provider.calls().len()), (&json!("interrupted"), 1));
 
-    let mut child = start(&f, &bin, &provider, "run", &[]);
-    eventually("its command", || is_running(&seconds));
+    let silent = Provider::start(|_, _| std::thread::sleep(std::time::Duration::from_secs(90)));
+    let mut child = start(&f, &bin, &silent, "run", &[]);
+    eventually("its call", || !silent.calls().is_empty());
     child.kill().and_then(|()| child.wait()).unwrap();
     eventually("its end", || !is_running(trajectory.to_str().unwrap()));
-    assert!(provider.calls().len() <= 3);
+}
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
+fn a_users_mistake_is_named_at_once_and_no_key_is_kept() {
+    let (Some(bin), f) = (install(), Fixture::new()) else { return };
+    let provider = Provider::start(|call, caller| reply(caller, 401, &json!({ "error": { "message": call.head } })));
+    task(&f).write("bad.yaml", "agent: [").write("empty.yaml", "").write("a=b.yaml", "agent: {}");
+    for (spec, said) in [
+        ("agent.step_limit=2", "sets that itself"),
+        ("bad.yaml", "bad.yaml: "),
+        ("empty.yaml", "no section"),
+        ("a=b.yaml", "no file with"),
+    ] {
+        f.finish(start(&f, &bin, &provider, "run", &["--agent-config", spec])).expect(2, said);
+    }
+    let refused = f.finish(start(&f, &bin, &provider, "run", &[]));
+    assert!(!refused.expect(3, "bearer [key]").stdout.contains(KEY));
+    assert_eq!(f.sh(&format!("grep -rl {KEY} run || :")), "");
+    let mut unknown = command(&f, &bin, &provider, "other", &["--model", "nobody/model"]);
+    f.finish(f.start(unknown.env_remove("MSWEA_MODEL_RETRY_STOP_AFTER_ATTEMPT"))).expect(3, "as in `openai/NAME`");
 }

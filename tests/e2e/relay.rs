@@ -164,7 +164,7 @@ fn an_outage_is_an_error_and_is_tried_again() {
     run(task(&f), &provider, "silent", script, &["--time-limit", "4s"]).expect(3, "waited for a reply");
     let impatient = "ask(first=True).read(); import signal; signal.alarm(1); ask()";
     run(&f, &provider, "impatient", impatient, &[]).expect(3, "gave up waiting");
-    for status in [503, 429, 200] {
+    for status in [503, 400, 200] {
         STATUS.store(status, Ordering::Relaxed);
         let score = first(run(&f, &provider, "run", script, &[]).expect(3, "the model's provider failed"));
         assert_eq!(
@@ -174,9 +174,10 @@ fn an_outage_is_an_error_and_is_tried_again() {
     }
     f.run(&["eval", "run", "--force"]).expect(3, "no rates yet");
     assert!(!f.path("run/task/result.json").exists());
-    STATUS.store(400, Ordering::Relaxed);
-    run(&f, &provider, "never", "ask().read()", &[]).expect(3, "HTTP 400");
+    STATUS.store(413, Ordering::Relaxed);
+    run(&f, &provider, "never", "ask().read()", &[]).expect(3, "HTTP 413");
     assert_eq!(first(&run(&f, &provider, "run", script, &[]))["verdict"], "resolved");
+    assert_eq!(record(&f, "run/task")["ended"], "context_limit");
     assert!(f.path("run/task/earlier-3/submission.tar.gz").exists());
 }
 

@@ -1,18 +1,21 @@
 //! What mini-swe-agent is told: our wording, which a user's configuration may replace, and what it may not.
 
-use std::path::Path;
+use std::{ffi::OsStr, path::Path};
 
 use serde_json::{Value, json};
 
 use crate::{
+    Error, Result,
     agent::{Options, Price, Protocol},
     layout::WORKSPACE,
+    store,
 };
 
 /// The name of `environment.sh` on the `PATH`. A whole path would meet a shell unquoted.
 pub const ENVIRONMENT: &str = "clonejudge-environment";
 /// The cleanroom stops a command itself, and then still has its output to give.
 const GRACE: u64 = 30;
+const MAX_FILE: u64 = 16 << 20;
 const SHELL: [&str; 3] = ["sh", "-c", r#"command -v bash >/dev/null && exec bash -c "$0"; exec sh -c "$0""#];
 
 const BY_TOOL: &str = "Give commands by calling the `bash` tool, at least once in every reply.";
@@ -54,6 +57,28 @@ shell with no input, and is stopped after {} seconds. Files and background proce
             "format_error_template": format!("Nothing was run. {{{{ error }}}}\n\n{how}\n\n{TO_FINISH}"),
         },
     })
+}
+
+/// Returns a digest of a user's piece of configuration.
+pub fn check(spec: &OsStr, options: &Options) -> Result<String> {
+    let (text, path) = (spec.to_string_lossy(), Path::new(spec));
+    let refused = |why: &str| Error::input(format!("{text}: {why}"));
+    let is_ours = |key: &str| fixed(options, "", None).pointer(&format!("/{}", key.replace('.', "/"))).is_some();
+    match text.split_once('=') {
+        Some(_) if path.is_file() => Err(refused("mini-swe-agent takes no file with `=` in its path")),
+        Some((key, _)) if is_ours(key) => Err(refused("`run` sets that itself").remedy("see `clonejudge run --help`")),
+        Some(_) => Ok(store::digest_bytes(text.as_bytes())),
+        None if text.ends_with(".yaml") => {
+            let bytes = store::read_limited(path, MAX_FILE)?;
+            let parsed = serde_saphyr::from_slice::<Value>(&bytes).map_err(|error| refused(&error.to_string()))?;
+            let is_known = |name: &String| ["agent", "model", "environment", "run"].contains(&name.as_str());
+            match parsed.as_object().is_some_and(|sections| sections.keys().any(is_known)) {
+                true => Ok(store::digest_bytes(&bytes)),
+                false => Err(refused("it has no section `agent`, `model` or `environment`")),
+            }
+        }
+        None => Err(refused("expected a .yaml file, or KEY=VALUE")),
+    }
 }
 
 /// `prices` is a file with the answer of [`prices`].

@@ -2,11 +2,7 @@
 # What mini-swe-agent takes for `docker`. `run` has started the cleanroom, and ends it.
 case $1 in
 run) echo "$CLONEJUDGE_CLEANROOM" ;;
-exec | cp)
-    # With nobody to judge its work, an agent must not go on spending.
-    kill -0 "$CLONEJUDGE_PID" 2>/dev/null || kill "$PPID"
-    exec "$CLONEJUDGE_PROGRAM" cleanroom "$@"
-    ;;
+exec | cp) exec "$CLONEJUDGE_PROGRAM" cleanroom "$@" ;;
 stop | rm) ;;
 *)
     echo "$0: no such command: $1" >&2

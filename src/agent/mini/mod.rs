@@ -1,30 +1,28 @@
 //! Runs mini-swe-agent as it is published, with a cleanroom in the place of its Docker container.
 
 mod config;
+mod log;
+mod process;
 mod trajectory;
 
 use std::{
     env,
-    ffi::{OsStr, OsString},
-    fs::{self, File},
-    os::unix::{ffi::OsStrExt, process::CommandExt},
+    ffi::OsString,
+    fs::File,
     path::{Path, PathBuf},
-    process::{self, Child, Stdio},
-    thread,
-    time::{Duration, Instant},
+    process::{Command, Stdio},
+    time::Instant,
 };
 
-use nix::{
-    sys::signal::{Signal, killpg},
-    unistd::{AccessFlags, Pid, access},
-};
+use nix::unistd::{AccessFlags, access};
+use process::{Process, interpreter};
 pub use trajectory::Trajectory;
 
 use super::{Ended, Mini, Options, Protocol, attempt::Job, record::Account};
 use crate::{
     Error, Result,
     cleanroom::Server,
-    error::{At, quote_tail},
+    error::At,
     staging,
     store::{self, Scratch},
 };
@@ -32,9 +30,6 @@ use crate::{
 const VERSION: &str = "2.4.";
 /// Of a command's output. The model sees far less, but the trajectory keeps it all.
 const SHOWN: u64 = 1 << 20;
-/// How long it has to save its trajectory when it is stopped.
-const GRACE: Duration = Duration::from_secs(15);
-const MAX_CONFIG: u64 = 16 << 20;
 
 /// An install that has been found.
 pub struct Install {
@@ -62,14 +57,7 @@ impl Install {
         })?;
         let clonejudge = mini.clonejudge.clone().or_else(|| on_path("clonejudge"));
         let clonejudge = clonejudge.ok_or_else(|| Error::input("clonejudge is not on the PATH"))?;
-        let content = |config: &OsString| match config.as_bytes().contains(&b'=') {
-            true => Ok(store::digest_bytes(config.as_bytes())),
-            false if Path::new(config).extension() == Some(OsStr::new("yaml")) => {
-                store::read_limited(config.as_ref(), MAX_CONFIG).map(|bytes| store::digest_bytes(&bytes))
-            }
-            false => Err(Error::input(format!("{}: expected a .yaml file, or KEY=VALUE", config.display()))),
-        };
-        let contents = mini.configs.iter().map(content).collect::<Result<Vec<_>>>()?;
+        let contents = mini.configs.iter().map(|spec| config::check(spec, options)).collect::<Result<Vec<_>>>()?;
         let config_sha256 = (!contents.is_empty()).then(|| store::digest(&contents));
         Ok(Self { mini: program, clonejudge, protocol: mini.protocol, configs: mini.configs.clone(), config_sha256 })
     }
@@ -77,18 +65,24 @@ impl Install {
     pub fn work(&self, job: &Job, server: &mut Server, account: &mut Account) -> Result<()> {
         let (scratch, path) = (Scratch::new()?, job.folder.join(format!("{}.traj.json", job.name)));
         let mut command = self.command(job, &scratch, &path)?;
-        let mut child = command.env("CLONEJUDGE_CLEANROOM", &server.listing().id).spawn().given(&self.mini)?;
-        let (started, mut is_late, mut waited) = (Instant::now(), false, None);
+        let mut process =
+            Process::start(command.env("CLONEJUDGE_CLEANROOM", &server.listing().id)).given(&self.mini)?;
+        let (started, log, mut is_late, mut waited, mut hopeless) = (Instant::now(), job.log(), false, None, None);
         server.shown = SHOWN;
         let served = server.serve_until(|| {
-            let has_ended = has_ended(&mut child);
-            is_late = !has_ended && started.elapsed() >= job.options.time;
+            if process.has_ended() {
+                return true;
+            }
+            is_late = started.elapsed() >= job.options.time;
             waited = is_late.then(|| path.metadata().and_then(|file| file.modified()).ok()?.elapsed().ok()).flatten();
+            hopeless = (!path.exists()).then(|| log::hopeless(&log)).flatten();
+            let is_over = is_late || hopeless.is_some() || job.context.check_cancelled().is_err();
             // It is told first, or it would take its command's end for news, and ask the model once more.
-            has_ended || ((is_late || job.context.check_cancelled().is_err()) && signal(&child, Signal::SIGINT))
+            is_over.then(|| process.interrupt()).is_some()
         });
         account.seconds = Some(started.elapsed().as_secs_f64());
-        end(&mut child, !is_late && job.context.check_cancelled().is_ok());
+        drop(process);
+        log::blot(&log).and(log::blot(&path)).and(hopeless.map_or(Ok(()), Err))?;
 
         let trajectory = Trajectory::read(&path);
         trajectory.iter().for_each(|trajectory| trajectory.tell(job.options.steps.get(), account));
@@ -103,17 +97,21 @@ impl Install {
         };
         match (account.ended, trajectory) {
             (None, Some(trajectory)) if is_late && is_stalled(&trajectory) => {
-                account.blame_the_provider("the time ran out while the agent waited for a reply");
+                let retry = log::last_retry(&log).map(|cause| format!("; it last retried after {cause}"));
+                account.blame_the_provider(&format!("the time ran out with no reply{}", retry.unwrap_or_default()));
             }
             (None, Some(_)) if is_late => account.ended = Some(Ended::TimeLimit),
-            (None, _) if is_late => return Err(Error::infrastructure("the time ran out, and left no trajectory")),
-            (None, _) => return Err(crash(account.detail.take(), &job.log())),
+            (None, _) if is_late => {
+                let error = Error::infrastructure("the time ran out before mini-swe-agent had begun");
+                return Err(error.remedy("it takes some seconds to start; give a longer `--time-limit`"));
+            }
+            (None, _) => return Err(log::crash(account.detail.take(), &log, job.options.price.is_some())),
             _ => {}
         }
         Ok(())
     }
 
-    fn command(&self, job: &Job, scratch: &Scratch, trajectory: &Path) -> Result<process::Command> {
+    fn command(&self, job: &Job, scratch: &Scratch, trajectory: &Path) -> Result<Command> {
         let (options, model, tools) = (job.options, config::model(job.options), scratch.folder("bin")?);
         staging::write(&tools.join(config::ENVIRONMENT), include_bytes!("environment.sh"), 0o555)?;
         let write = |name: &str, value| {
@@ -130,7 +128,7 @@ impl Install {
         staging::write(&start, include_bytes!("start.py"), 0o444)?;
         let python = interpreter(&self.mini).map(|python| [python, vec![start.into()]].concat());
         let words = [python.unwrap_or_default(), vec![self.mini.clone().into()]].concat();
-        let mut command = process::Command::new(&words[0]);
+        let mut command = Command::new(&words[0]);
         command.args(&words[1..]);
         command.args(["--agent-class", "default", "--environment-class", "docker", "--model", &model]);
         for config in
@@ -140,58 +138,12 @@ impl Install {
         }
         command.arg("--output").arg(trajectory);
         command.env("PATH", OsString::from_iter([tools.as_os_str(), ":".as_ref(), &inherited]));
-        command.env("CLONEJUDGE_PROGRAM", &self.clonejudge).env("CLONEJUDGE_PID", process::id().to_string());
+        command.env("CLONEJUDGE_PROGRAM", &self.clonejudge);
         command.envs([("MSWEA_CONFIGURED", "1"), ("MSWEA_SILENT_STARTUP", "1"), ("PYTHONUNBUFFERED", "1")]);
         if options.endpoint.is_some() && env::var_os("OPENAI_API_KEY").is_none() {
             command.env("OPENAI_API_KEY", "none");
         }
-        command.stdin(Stdio::null()).stdout(log.try_clone().ours(&job.log())?).stderr(log).process_group(0);
+        command.stdin(Stdio::null()).stdout(log.try_clone().ours(&job.log())?).stderr(log);
         Ok(command)
     }
-}
-
-/// The Python that runs an installed script, with its options. `None` for a wrapper of any other kind.
-fn interpreter(script: &Path) -> Option<Vec<OsString>> {
-    let text = String::from_utf8(store::read_limited(script, 64 << 10).ok()?).ok()?;
-    let mut lines = text.strip_prefix("#!").filter(|text| text.contains("minisweagent"))?.lines();
-    let words: Vec<OsString> = lines.next()?.split_whitespace().map(Into::into).collect();
-    if Path::new(words.first()?).file_name()?.as_bytes().starts_with(b"python") {
-        return Some(words);
-    }
-    // An installer goes by way of the shell if its Python's path is long, or has a space.
-    let beside = script.canonicalize().ok()?.with_file_name("python");
-    (lines.next()?.starts_with("'''exec'") && beside.exists()).then(|| vec![beside.into()])
-}
-
-fn has_ended(child: &mut Child) -> bool {
-    !matches!(child.try_wait(), Ok(None))
-}
-
-/// Always true, for a chain of conditions.
-fn signal(child: &Child, signal: Signal) -> bool {
-    let _ = killpg(Pid::from_raw(child.id() as i32), signal);
-    true
-}
-
-fn end(child: &mut Child, is_untold: bool) {
-    let started = Instant::now();
-    if is_untold && !has_ended(child) {
-        signal(child, Signal::SIGINT);
-    }
-    while !has_ended(child) {
-        if started.elapsed() > GRACE {
-            signal(child, Signal::SIGKILL);
-        }
-        thread::sleep(Duration::from_millis(20));
-    }
-}
-
-fn crash(exception: Option<String>, log: &Path) -> Error {
-    let tail = || quote_tail(&String::from_utf8_lossy(&fs::read(log).unwrap_or_default()));
-    let cause = exception.map_or_else(tail, |exception| format!(" {exception}"));
-    let remedy = match cause.contains("calculating cost") {
-        true => "a cost limit needs the model's price; give it with `--price`".into(),
-        false => format!("its output is in {}", log.display()),
-    };
-    Error::infrastructure(format!("mini-swe-agent failed:{cause}")).remedy(remedy)
 }

@@ -42,10 +42,12 @@ pub struct Ledger {
     cost: Option<f64>,
     /// When each call that is under way began.
     open: Vec<Instant>,
-    /// Why the last call failed, and since when none has succeeded, if the agent is not to blame.
+    /// Why the last call failed, and since when none has succeeded.
     trouble: Option<(String, Instant)>,
-    /// When the last whole reply ended.
+    /// When the latest call that has succeeded began.
     answered: Option<Instant>,
+    /// How the agent has brought that failure on itself, if it has.
+    rejected: Option<Ended>,
     refused: BTreeMap<String, u64>,
     reached: Option<Ended>,
     trajectory: Option<File>,
@@ -80,12 +82,14 @@ impl Ledger {
         self.tokens = self.tokens.into_iter().chain(usage.tokens).reduce(Tokens::plus);
         self.cost = self.cost.into_iter().chain(cost).reduce(|sum, more| sum + more);
         self.steps += u64::from(failure.is_none());
-        self.answered = failure.is_none().then(Instant::now).or(self.answered);
         self.uncounted += u64::from(failure.is_none() && usage.tokens.is_none());
-        // Once the provider has taken a request, one that it finds malformed or too long is the agent's own doing.
-        let is_agents = self.steps > 0 && matches!(status, Some(400 | 404 | 413 | 422));
-        let since = self.trouble.take().map_or(began, |(_, since)| since);
-        self.trouble = failure.clone().filter(|_| !is_agents).map(|failure| (failure, since));
+        // A call that has been overtaken says nothing of how things stand.
+        if Some(began) > self.answered {
+            self.answered = failure.is_none().then_some(began).or(self.answered);
+            self.rejected = failure.as_ref().filter(|_| self.steps > 0).and_then(|failure| own_doing(status, failure));
+            let since = self.trouble.take().map_or(began, |(_, since)| since);
+            self.trouble = failure.clone().map(|failure| (failure, since));
+        }
         let mut line = json!({
             "path": path, "status": status, "failure": failure, "seconds": began.elapsed().as_secs_f64(),
             "tokens": usage.tokens, "cost": cost,
@@ -127,14 +131,17 @@ impl Ledger {
         let refused =
             self.refused.iter().map(|(why, count)| format!("the relay refused {count} of its requests: {why}"));
         account.warnings.extend(refused);
-        account
-            .warnings
-            .extend((self.uncounted > 0).then(|| format!("no tokens are known for {} of its calls", self.uncounted)));
+        account.warnings.extend((self.uncounted > 0).then(|| {
+            format!(
+                "the provider counted no tokens for {} of its calls, which the cost and its limit leave out",
+                self.uncounted
+            )
+        }));
         account.warnings.extend(self.trajectory.take().is_none().then(|| "its trajectory is cut short".into()));
         let trouble = self.trouble.as_ref().map(|(failure, _)| failure.as_str());
         let is_unanswered = self.open.iter().any(|began| Some(*began) > self.answered);
-        match (self.reached, account.ended, trouble) {
-            (Some(limit), ..) => (account.ended, account.detail) = (Some(limit), None),
+        match (self.reached.or(self.rejected), account.ended, trouble) {
+            (Some(limit), ..) => (account.ended, account.detail) = (Some(limit), trouble.map(String::from)),
             (_, Some(Ended::TimeLimit), _) if has_stalled => {
                 account.blame_the_provider(trouble.unwrap_or("the time ran out while the agent waited for a reply"));
             }
@@ -147,6 +154,22 @@ impl Ledger {
             _ => {}
         }
     }
+}
+
+/// Providers also say 400 of their own troubles, such as an account with no credit, so only the text tells.
+fn own_doing(status: Option<u16>, failure: &str) -> Option<Ended> {
+    let text = failure.to_lowercase().replace('_', " ");
+    let says = |signs: &[&str]| matches!(status, Some(200 | 400 | 422)) && signs.iter().any(|sign| text.contains(sign));
+    let is_long = says(&[
+        "context length",
+        "context window",
+        "context size",
+        "context limit",
+        "too long",
+        "maximum number of tokens",
+    ]);
+    let is_declined = says(&["content policy", "content filter", "content management policy"]);
+    (is_long || status == Some(413)).then_some(Ended::ContextLimit).or(is_declined.then_some(Ended::Declined))
 }
 
 /// A request without what the one before had too, and for each such field, `true` or how many items it began with.

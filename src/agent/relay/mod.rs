@@ -17,7 +17,7 @@ use ::http::StatusCode;
 use ledger::Ledger;
 pub use route::Endpoint;
 use route::Route;
-pub use upstream::Upstream;
+pub use upstream::{MIN_SECRET, Upstream};
 
 use self::http::{Refusal, Request};
 use super::{Options, record::Account};

@@ -18,7 +18,7 @@ use crate::web;
 
 const CALL_TIME: Duration = Duration::from_secs(2 * 3600);
 /// A shorter key is a stand-in, such as `none`, and to blot it out would spoil the replies.
-const MIN_SECRET: usize = 8;
+pub const MIN_SECRET: usize = 8;
 const CREDENTIALS: [&str; 4] = ["authorization", "x-api-key", "api-key", "x-goog-api-key"];
 const SENT: [&str; 5] = ["accept", "user-agent", "anthropic-version", "anthropic-beta", "openai-beta"];
 const RETURNED: [&str; 6] =
