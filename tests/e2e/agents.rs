@@ -94,7 +94,7 @@ fn a_stopped_run_has_no_rates_and_goes_on_with_the_same_settings() {
     );
 
     f.write("install/agent", SOLVE);
-    f.run(&[&all[..], &["--step-limit", "5"]].concat()).expect(2, "was made with step_limit 1000, not 5");
+    f.run(&[&all[..], &["--time-limit", "5"]].concat()).expect(2, "was made with time_limit 21600.0, not 5.0");
     f.run(&[&all[..], &["--mount", "install:/opt/b:ro"]].concat()).expect(2, "was made with mounts");
     let report = f.run(&all).expect(0, "").json();
     assert_eq!(json!([report["worked"], report["resolved_rate"]]), json!([2, 1.0]));
