@@ -1,6 +1,6 @@
 //! Has an agent rewrite each task in its cleanroom, and judges what it leaves.
 //!
-//! The outcome is a run as [`eval`](crate::eval) and [`report`](crate::report) read it. A run that is stopped goes on
+//! The outcome is a run as [`eval`] and [`report`](crate::report) read it. A run that is stopped goes on
 //! from the tasks that have no score.
 //!
 //! ```no_run
