@@ -26,6 +26,7 @@ impl Cleanroom {
         Walk::new(source).copy_to(&copy, TREE_QUOTA).map_err(|fault| Error::of_tree(source, fault))?;
         let test = Exec::new(["sh".as_ref(), "-c".as_ref(), r#"test -d "$0""#.as_ref(), target.as_os_str()]);
         let is_folder = self.sandbox.capture(self.command(&test)?)?.succeeded();
+        check_folder(&target, is_folder || source.is_dir())?;
         let moved = self.sandbox.put_with(Rights::Program, &Walk::new(&copy), &place(source, &target, is_folder))?;
         moved.map_err(refusal)
     }
@@ -39,6 +40,7 @@ impl Cleanroom {
         if !copy.exists() {
             return Err(refusal(format!("{} is neither a file nor a folder", source.display())));
         }
+        check_folder(target, target.is_dir() || copy.is_dir())?;
         let target = match target.is_dir() {
             true => place(source, &target.canonicalize().given(target)?, true),
             false => target.into(),
@@ -52,6 +54,14 @@ fn inside(path: &Path) -> Result<PathBuf> {
     match path.to_str().filter(|text| !text.contains('\0')) {
         Some(_) => Ok(Path::new(WORKSPACE).join(path)),
         None => Err(Error::input(format!("{}: a path in the cleanroom must be UTF-8, with no NUL", path.display()))),
+    }
+}
+
+/// A last `/` names a folder, which a file cannot make.
+fn check_folder(target: &Path, will_be_one: bool) -> Result<()> {
+    match target.as_os_str().as_encoded_bytes().ends_with(b"/") && !will_be_one {
+        true => Err(Error::input(format!("{}: no such folder", target.display()))),
+        false => Ok(()),
     }
 }
 

@@ -50,12 +50,12 @@ impl Remote {
 
     /// Runs a command with this process's standard streams.
     pub fn attach(&self, exec: &Exec) -> Result<Outcome> {
-        self.borrow()?.attach(exec.bare()?).map(Outcome::of)
+        self.borrow()?.attach(exec.bare()?).map(Outcome::of).map_err(|error| self.cut_off(error))
     }
 
     /// Runs a command with no input, and returns what it printed.
     pub fn capture(&self, exec: &Exec) -> Result<Output> {
-        self.borrow()?.capture(exec.bare()?).map(Output::of)
+        self.borrow()?.capture(exec.bare()?).map(Output::of).map_err(|error| self.cut_off(error))
     }
 
     /// Copies a file or folder of the host's in.
@@ -71,6 +71,16 @@ impl Remote {
     /// Ends it, and any command in it, and waits until its workspace is back in its folder.
     pub fn stop(&self) -> Result<()> {
         self.ask(&Call::Stop)
+    }
+
+    /// A server tells a command nothing when it ends, and just hangs up.
+    fn cut_off(&self, error: Error) -> Error {
+        match error.kind {
+            crate::ErrorKind::Infrastructure => {
+                Error::infrastructure(format!("the cleanroom `{}` ended before the command did", self.id))
+            }
+            _ => error,
+        }
     }
 
     fn call(&self, call: &Call) -> Result<UnixStream> {

@@ -50,7 +50,17 @@ fn run(f: &Fixture, provider: &Provider, output: &str, script: &str, more: &[&st
 
 #[test]
 fn an_agent_reaches_its_model_and_no_other_listener_and_finds_the_key_nowhere() {
-    for setup in [Setup::Native, Setup::Unprivileged, Setup::Docker].into_iter().filter(|setup| setup.can_run()) {
+    try_each_way_out(&[Setup::Unprivileged]);
+}
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
+fn nor_does_it_find_more_in_any_other_setup() {
+    try_each_way_out(&[Setup::Native, Setup::Rooted, Setup::Docker]);
+}
+
+fn try_each_way_out(setups: &[Setup]) {
+    for &setup in setups.iter().filter(|setup| setup.can_run()) {
         let (f, second) = (Fixture::with(setup), Provider::start(|_, _| {}));
         let moved = second.url.clone();
         let provider = Provider::start(move |call, caller| match call.body["play"].as_str() {

@@ -85,6 +85,8 @@ fn a_copy_takes_only_what_the_solver_could_read() {
         }
         room.run(&["copy", "@ID:/program/executable", "taken"]).expect(2, "Permission denied");
         room.run(&["copy", "in/deep/file", "@ID:/program/executable"]).expect(2, "");
+        room.run(&["copy", "in/deep/file", "@ID:none/"]).expect(2, "no such folder");
+        room.run(&["copy", "@ID:in/deep/file", "none/"]).expect(2, "no such folder");
         room.run(&["copy", "in", "out"]).expect(2, "ID:PATH");
     });
 }
@@ -99,6 +101,10 @@ fn a_command_ends_with_its_caller() {
     caller.kill().and_then(|()| caller.wait()).unwrap();
     eventually("its end", || !is_running(&seconds));
     room.sh("./executable").expect(0, "the original");
+    let caller = f.start(&mut f.command(&["cleanroom", "exec", &room.1, "sh", "-c", &format!("sleep {seconds}; :")]));
+    eventually("the command", || is_running(&seconds));
+    drop(room);
+    Run::from(caller.wait_with_output().unwrap()).expect(3, "ended before the command did");
 }
 
 #[test]
