@@ -70,7 +70,7 @@ impl Harness<'_> {
         set_aside(folder, name)?;
         let mut account = Account::default();
         Record::new(&self.settings, account.clone()).store(folder)?;
-        let done = build::ensure(context, task).and_then(|_| build::stored(task)).and_then(|original| {
+        let done = build::ensure(context, task).and_then(|original| {
             let job = Job { context, options: self.options, statement: &self.statement, task, original, folder, name };
             self.work(&job, &mut account)
         });

@@ -60,8 +60,7 @@ pub fn check(mounts: &[Mount], tasks: &[Task], run: &Path) -> Result<Vec<(PathBu
             .filter(|own| !own.components().any(|part| part == Component::ParentDir));
         let at = PathBuf::from_iter(mount.at.clone().or(own).unwrap_or(real.clone()).components());
         let taken = Vec::from_iter(checked.iter().map(|(_, at)| at.as_path()).chain([TASK, SPARE].map(Path::new)));
-        if (layout::is_ours(&at) && !needs_link(&at))
-            || is_the_machines(&at) && !needs_link(&at)
+        if ((layout::is_ours(&at) || is_the_machines(&at)) && !needs_link(&at))
             || at.to_str().is_none()
             || at.components().any(|part| part == Component::ParentDir)
             || taken.iter().any(|other| other.starts_with(&at) || at.starts_with(other))

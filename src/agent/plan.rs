@@ -38,7 +38,7 @@ pub struct Plan<'a> {
 impl<'a> Plan<'a> {
     pub fn new(context: &Context, paths: &[PathBuf], output: &Path, options: &'a Options) -> Result<Self> {
         let (members, tasks) = load(paths)?;
-        let run = real(output)?;
+        let run = store::real_path(output)?;
         let harness = harness(options, &tasks, &run)?;
         let runs = runs(&run, options.attempts.get())?;
         let folders = || runs.iter().flat_map(|run| members.iter().map(|member| (run.join(&member.name), member)));
@@ -76,17 +76,6 @@ fn load(paths: &[PathBuf]) -> Result<(Vec<Member>, Vec<Task>)> {
     }
     tasks.iter().try_for_each(|task| Suite::open(task).map(drop))?;
     Ok((members, tasks))
-}
-
-/// The canonical path of a folder that may not be there yet.
-fn real(output: &Path) -> Result<PathBuf> {
-    let absolute = std::path::absolute(output).given(output)?;
-    let existing = absolute.ancestors().find(|folder| folder.exists()).unwrap_or(&absolute);
-    let rest = absolute.strip_prefix(existing).into_iter().flat_map(Path::components);
-    existing.canonicalize().given(output).map(|mut real| {
-        real.extend(rest);
-        real
-    })
 }
 
 fn harness<'a>(options: &'a Options, tasks: &[Task], run: &Path) -> Result<Harness<'a>> {

@@ -49,7 +49,6 @@ pub struct Cleanroom {
     workspace: Workspace,
     staging: Staging,
     task: Task,
-    is_kept: bool,
 }
 
 impl Cleanroom {
@@ -99,7 +98,7 @@ impl Cleanroom {
         spec.holds_secret = true;
         spec.shared = Some((layout::WORKSPACE, workspace.dir.clone()));
         let sandbox = staging.engine.start(&spec)?;
-        Ok(Self { sandbox, workspace, staging, task: task.clone(), is_kept: dir.is_some() })
+        Ok(Self { sandbox, workspace, staging, task: task.clone() })
     }
 
     /// Runs a command with this process's standard streams.

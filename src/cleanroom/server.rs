@@ -85,7 +85,7 @@ impl Server {
             id: scratch.id(),
             task: cleanroom.task.name().into(),
             engine: cleanroom.staging.engine.name().into(),
-            dir: cleanroom.is_kept.then(|| cleanroom.workspace.dir.display().to_string()),
+            dir: cleanroom.workspace.kept().map(|dir| dir.display().to_string()),
             timeout_seconds: timeout.map(|time| time.as_secs_f64()),
         };
         Ok(Self { cleanroom, listing, timeout, shown: u64::MAX, listener: listener.ours(scratch.path())?, scratch })

@@ -10,7 +10,7 @@ use crate::{
     Error, ErrorKind, Result, Task,
     error::At,
     sandbox, staging,
-    store::Scratch,
+    store::{self, Scratch},
     tree::{Fault, Kind, Quota, Walk, Writer},
 };
 
@@ -23,15 +23,15 @@ const SYSTEM: [&str; 9] =
 /// `./executable` in it is a launcher, so no byte of the original is ever there.
 pub struct Workspace {
     pub dir: PathBuf,
-    _temporary: Option<Scratch>,
+    temporary: Option<Scratch>,
 }
 
 impl Workspace {
     pub(super) fn prepare(task: &Task, dir: Option<&Path>, docs: &Path, execute_only: u32) -> Result<Self> {
         let workspace = match dir {
-            Some(dir) => Self { dir: claim(task, dir)?, _temporary: None },
+            Some(dir) => Self { dir: claim(task, dir)?, temporary: None },
             None => Scratch::new()
-                .and_then(|scratch| Ok(Self { dir: scratch.folder("workspace")?, _temporary: Some(scratch) }))?,
+                .and_then(|scratch| Ok(Self { dir: scratch.folder("workspace")?, temporary: Some(scratch) }))?,
         };
         // A killed cleanroom leaves its own, with the mode that its engine needed.
         workspace.remove_launcher();
@@ -51,6 +51,11 @@ impl Workspace {
             }
         });
         copied.map_err(|fault| Error::of_tree(&workspace.dir, fault)).map(|()| workspace)
+    }
+
+    /// Its folder, unless that is deleted at the end.
+    pub(super) fn kept(&self) -> Option<&Path> {
+        self.temporary.is_none().then_some(&self.dir)
     }
 
     /// Takes the launcher away, unless the solver has replaced it, so that the folder is a submission as it stands.
@@ -74,8 +79,6 @@ impl Drop for Workspace {
 
 /// Makes `dir` if it is new, and refuses one that would show the solver too much.
 fn claim(task: &Task, dir: &Path) -> Result<PathBuf> {
-    let absolute = std::path::absolute(dir).given(dir)?;
-    let existing = absolute.ancestors().find(|folder| folder.exists()).unwrap_or(&absolute);
     let check = |real: &Path| {
         if task.would_expose(real) || is_the_machines(real) {
             let error = Error::input(format!(
@@ -86,7 +89,7 @@ fn claim(task: &Task, dir: &Path) -> Result<PathBuf> {
         }
         Ok(())
     };
-    check(&existing.canonicalize().given(dir)?.join(absolute.strip_prefix(existing).unwrap_or(Path::new(""))))?;
+    check(&store::real_path(dir)?)?;
     let real = fs::create_dir_all(dir).and_then(|()| dir.canonicalize()).given(dir)?;
     check(&real).map(|()| real)
 }

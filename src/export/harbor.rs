@@ -9,7 +9,7 @@ use super::{
     image::{self, Role},
     put, slug,
 };
-use crate::{Result, agent, build::Record, error::At, judge, layout, store};
+use crate::{Result, agent, error::At, judge, layout, store};
 
 const SCRIPT: &str = "#!/bin/sh\nexec python3 -I -B /tests/verify.py\n";
 const AGENT_SECONDS: u64 = 6 * 3600;
@@ -22,11 +22,10 @@ pub fn id(source: &Source) -> String {
 }
 
 /// Returns warnings.
-pub fn write(source: &Source, record: &Record, folder: &Path) -> Result<Vec<String>> {
+pub fn write(source: &Source, folder: &Path) -> Result<Vec<String>> {
     let (tests, limits) = (folder.join("tests"), layout::submission_build_limits(source.task));
-    let (mut hashes, warnings) = image::write(source, Role::HarborAgent, &folder.join("environment"))?;
+    let (hashes, warnings) = image::write(source, Role::HarborAgent, &folder.join("environment"))?;
     image::write(source, Role::HarborVerifier, &tests)?;
-    hashes.extend([record.sha256.clone(), record.unstripped_sha256.clone()]);
     source.tests.write(source, &tests.join("eval"))?;
     let build_seconds = limits.time.unwrap_or(layout::BUILD_TIME).as_secs_f64();
     let settings = json!({

@@ -26,9 +26,9 @@ pub enum Role {
     HarborVerifier,
 }
 
-/// Returns the hashes of the original and its parts as they are there, and warnings.
+/// Returns the hashes of the original and its parts as built and as they are there, and warnings.
 pub fn write(source: &Source, role: Role, folder: &Path) -> Result<(BTreeSet<String>, Vec<String>)> {
-    let Source { task, staging, .. } = source;
+    let Source { task, record, staging, .. } = source;
     let (root, mut warnings) = (folder.join("root"), Vec::new());
     let inside = |path: &str| root.join(path.trim_start_matches('/'));
     let copy = |from: &Path, to: &str| {
@@ -59,6 +59,7 @@ pub fn write(source: &Source, role: Role, folder: &Path) -> Result<(BTreeSet<Str
         Role::HarborVerifier => put(&inside(".keep"), "").map(|()| None)?,
     };
     let mut hashes: BTreeSet<_> = staging.libraries.iter().map(|library| store::digest_bytes(&library.bytes)).collect();
+    hashes.extend([record.sha256.clone(), record.unstripped_sha256.clone()]);
     if let Some(original) = original.map(inside) {
         fs::set_permissions(&original, fs::Permissions::from_mode(0o755)).ours(&original)?;
         hashes.insert(store::digest_file(&original).ours(&original)?);

@@ -56,6 +56,7 @@ pub struct Report {
 struct Source<'a> {
     task: &'a Task,
     suite: &'a Suite,
+    record: &'a build::Record,
     staging: &'a Staging,
     tests: &'a pytest::Tests,
 }
@@ -68,7 +69,7 @@ pub fn run(context: &Context, task: &Task, harness: Harness, output: &Path) -> R
     let (suite, record) = (Suite::open(task)?, build::stored(task)?);
     suite.check_is_of(task, &record)?;
     let (staging, tests) = (Staging::new(context, task, &record)?, pytest::Tests::of(task, &suite)?);
-    let source = Source { task, suite: &suite, staging: &staging, tests: &tests };
+    let source = Source { task, suite: &suite, record: &record, staging: &staging, tests: &tests };
     let (id, image) = match harness {
         Harness::ProgramBench => programbench::names(&source),
         Harness::Harbor => (harbor::id(&source), None),
@@ -80,7 +81,7 @@ pub fn run(context: &Context, task: &Task, harness: Harness, output: &Path) -> R
         .map_err(|error| Error::input(error.message).remedy("give `-o` another folder"))?;
     let mut warnings = suite.staleness(task, &record)?;
     let write = if harness == Harness::Harbor { harbor::write } else { programbench::write };
-    warnings.extend(write(&source, &record, draft.path())?);
+    warnings.extend(write(&source, draft.path())?);
     put(&draft.path().join(MARK), format!("{}\n", suite.manifest.sha256))?;
     context.check_cancelled()?;
     draft.commit()?;

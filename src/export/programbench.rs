@@ -7,7 +7,6 @@ use flate2::{Compression, write::GzEncoder};
 use super::{Source, image, put, pytest, slug};
 use crate::{
     Result, archive,
-    build::Record,
     error::At,
     programbench::{
         Settings,
@@ -25,7 +24,7 @@ pub fn names(source: &Source) -> (String, Option<String>) {
 }
 
 /// Returns warnings.
-pub fn write(source: &Source, record: &Record, folder: &Path) -> Result<Vec<String>> {
+pub fn write(source: &Source, folder: &Path) -> Result<Vec<String>> {
     let (branch, scratch) = (&source.suite.manifest.sha256[..12], Scratch::new()?);
     source.tests.write(source, &scratch.folder("eval")?)?;
     let path = folder.join(format!("tests/{branch}.tar.gz"));
@@ -47,8 +46,7 @@ pub fn write(source: &Source, record: &Record, folder: &Path) -> Result<Vec<Stri
     };
     store::write_json(&folder.join(TESTS), &Tests { branches: [(branch.into(), tests)].into() })?;
 
-    let (mut hashes, warnings) = image::write(source, image::Role::ProgramBench, &folder.join("image"))?;
-    hashes.extend([record.sha256.clone(), record.unstripped_sha256.clone()]);
+    let (hashes, warnings) = image::write(source, image::Role::ProgramBench, &folder.join("image"))?;
     let language = match source.task.manifest.language {
         Language::C => "c",
         Language::Cpp => "cpp",

@@ -7,7 +7,11 @@ mod replace;
 mod scratch;
 mod shelf;
 
-use std::{fs::File, io::Read, path::Path};
+use std::{
+    fs::File,
+    io::Read,
+    path::{Path, PathBuf},
+};
 
 pub use cache::{Entry, cache_dir, cached};
 pub use digest::{digest, digest_bytes, digest_file, digest_tree};
@@ -28,6 +32,17 @@ pub fn sweep_all() -> Result<usize> {
     let cache = cache_dir()?;
     let shelves = cache.read_dir().ours(&cache)?.flatten().map(|shelf| shelf.path());
     Ok(shelves.chain([Scratch::parent()?]).map(|folder| scratch::sweep(&folder)).sum())
+}
+
+/// The canonical path of a folder that may not be there yet.
+pub fn real_path(folder: &Path) -> Result<PathBuf> {
+    let absolute = std::path::absolute(folder).given(folder)?;
+    let existing = absolute.ancestors().find(|above| above.exists()).unwrap_or(&absolute);
+    let rest = absolute.strip_prefix(existing).into_iter().flat_map(Path::components);
+    existing.canonicalize().given(folder).map(|mut real| {
+        real.extend(rest);
+        real
+    })
 }
 
 /// Reads a regular file of at most `limit` bytes that the caller named.

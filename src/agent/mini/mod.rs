@@ -41,9 +41,8 @@ pub struct Install {
 }
 
 fn on_path(name: &str) -> Option<PathBuf> {
-    let mut candidates = env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).collect::<Vec<_>>();
-    candidates.retain(|path| path.is_file() && access(path, AccessFlags::X_OK).is_ok());
-    candidates.into_iter().next()
+    let is_program = |path: &PathBuf| path.is_file() && access(path, AccessFlags::X_OK).is_ok();
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(name)).find(is_program)
 }
 
 impl Install {

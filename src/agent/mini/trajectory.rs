@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::{
     agent::{Ended, Tokens, record::Account, usage::Usage},
@@ -75,7 +75,7 @@ impl Trajectory {
     pub fn tokens(&self) -> Option<Tokens> {
         let of = |reply: &Value| {
             let mut usage = Usage::default();
-            usage.hear(&json!({ "usage": reply["usage"] }));
+            usage.hear(reply);
             usage.tokens
         };
         self.replies().filter_map(of).reduce(Tokens::plus)
