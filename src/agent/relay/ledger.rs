@@ -165,7 +165,8 @@ fn own_doing(status: Option<u16>, failure: &str) -> Option<Ended> {
         "context window",
         "context size",
         "context limit",
-        "too long",
+        "is too long",
+        "string too long",
         "maximum number of tokens",
     ]);
     let is_declined = says(&["content policy", "content filter", "content management policy"]);
@@ -190,4 +191,16 @@ fn without_repeats(
         };
     }
     (news, repeated)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_provider_is_not_a_long_conversation() {
+        assert_eq!(own_doing(Some(400), "prompt is too long"), Some(Ended::ContextLimit));
+        assert_eq!(own_doing(Some(400), "context_length_exceeded"), Some(Ended::ContextLimit));
+        assert_eq!(own_doing(Some(200), "the request took too long"), None);
+    }
 }
