@@ -46,6 +46,7 @@ mod likeness;
 pub mod lint;
 mod mutants;
 mod programbench;
+pub mod quality;
 pub mod report;
 mod runner;
 mod sandbox;

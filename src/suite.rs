@@ -21,6 +21,7 @@ use crate::{
     coverage::Coverage,
     error::At,
     layout,
+    quality::{Feature, Quality},
     runner::Runner,
     store::{self, FileDraft, Replacement},
     task::authored,
@@ -57,6 +58,12 @@ pub struct Manifest {
     pub environment: Environment,
     pub counts: Counts,
     pub coverage: Option<Coverage>,
+    /// The original's features, and how many required cases use and show each.
+    #[serde(default)]
+    pub features: Vec<Feature>,
+    /// Null if the suite was not graded.
+    #[serde(default)]
+    pub quality: Option<Quality>,
     /// The version of clonejudge that wrote it.
     pub generator: String,
 }

@@ -54,6 +54,7 @@ pub fn generate(
         model
     });
     (options.mutants, options.wrap_up) = (args.mutants, console.flags.wrap_up.clone());
+    options.samples = args.samples;
     let mut many = generate::Spread::default();
     (many.shard, many.slurm) = spread(args.spread, jobs)?;
     if let ([task], None, None) = (&args.tasks[..], many.shard, &many.slurm) {

@@ -10,6 +10,7 @@ mod report;
 mod work;
 
 use std::{
+    path::PathBuf,
     sync::{Arc, atomic::AtomicBool},
     time::Duration,
 };
@@ -53,6 +54,8 @@ pub struct Options {
     pub seed: u64,
     /// Drop the cases that earlier searches found.
     pub reset: bool,
+    /// Files and folders to build inputs on, besides those that the task names.
+    pub samples: Vec<PathBuf>,
     /// A model to ask for inputs during the search.
     pub model: Option<Model>,
     /// How many mutants to aim the second half of the search at, besides those of the last verification. With 0, none.
@@ -67,6 +70,7 @@ impl Default for Options {
             budget: Some(Budget::Time(Duration::from_secs(60))),
             seed: 0,
             reset: false,
+            samples: Vec::new(),
             model: None,
             mutants: 0,
             wrap_up: Arc::default(),
@@ -154,6 +158,8 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
         environment,
         counts: report.counts,
         coverage: report.coverage.clone(),
+        features: Vec::new(),
+        quality: None,
         generator: format!("clonejudge {}", env!("CARGO_PKG_VERSION")),
     })?;
     report.sha256 = manifest.sha256;

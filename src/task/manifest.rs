@@ -37,6 +37,8 @@ pub struct Manifest {
     #[serde(default)]
     pub submission: Submission,
     #[serde(default)]
+    pub search: Search,
+    #[serde(default)]
     pub suite: Suite,
     #[serde(default)]
     pub coverage: Coverage,
@@ -217,6 +219,22 @@ impl Default for Submission {
             time_factor: Count(50),
             time_floor: None,
         }
+    }
+}
+
+/// What the search for cases starts from, and what it tries.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Search {
+    /// Files and folders to build inputs on, from the task's folder.
+    pub samples: Vec<PathBuf>,
+    /// Whether inputs are tried on a terminal too.
+    pub terminals: bool,
+}
+
+impl Default for Search {
+    fn default() -> Self {
+        Self { samples: Vec::new(), terminals: true }
     }
 }
 

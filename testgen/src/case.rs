@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Behaviour, Input};
+use crate::{Behaviour, Input, Provenance, Response};
 
 /// Where a case's input came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -28,6 +28,12 @@ pub struct Case {
     pub name: String,
     /// Where the input came from.
     pub origin: Origin,
+    /// What a generated input was built on, if that was recorded.
+    pub provenance: Option<Provenance>,
+    /// What the original made of the input, if that was recorded.
+    pub response: Option<Response>,
+    /// The names of the features that the case shows.
+    pub shows: Vec<String>,
     /// Whether a rewrite must pass it to be resolved.
     pub required: bool,
     /// Whether passing it earns credit.
@@ -50,6 +56,9 @@ impl Case {
             id,
             name,
             origin,
+            provenance: None,
+            response: None,
+            shows: Vec::new(),
             required: true,
             scored: true,
             flags: Vec::new(),

@@ -9,6 +9,7 @@ mod bytes;
 mod case;
 pub mod compare;
 mod executor;
+pub mod feature;
 #[cfg(any(fuzzing, test))]
 #[doc(hidden)]
 pub mod fuzz;
@@ -19,6 +20,8 @@ pub mod mask;
 mod naming;
 mod observation;
 mod observer;
+mod provenance;
+mod response;
 pub mod scene;
 pub mod search;
 mod shrink;
@@ -31,3 +34,5 @@ pub use executor::{Executor, in_parallel};
 pub use input::{FilePath, Input, InvalidInput, Node, Step};
 pub use observation::{Behaviour, Limit, Observation, Reply, Status};
 pub use observer::Observer;
+pub use provenance::{Provenance, Start};
+pub use response::Response;

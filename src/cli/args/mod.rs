@@ -171,7 +171,10 @@ pub struct Gen {
     /// Drop the cases that earlier searches found
     #[arg(long)]
     pub reset: bool,
-    /// Spend half of the search on killing up to N mutants, and those that the last `verify` drew
+    /// A file or folder of typical inputs to build on; may be repeated
+    #[arg(long, value_name = "PATH", conflicts_with = "no_search")]
+    pub samples: Vec<PathBuf>,
+    /// Spend half of the search on killing up to N small mutants, and those that the last `verify` drew
     #[arg(long, value_name = "N", default_value_t = 0, hide_default_value = true, conflicts_with = "no_search")]
     pub mutants: usize,
     /// Also ask this model for inputs; it is shown the docs and uncovered source

@@ -3,6 +3,7 @@
 mod examples;
 mod keys;
 pub(crate) mod markup;
+mod material;
 mod operands;
 mod options;
 mod records;
@@ -16,6 +17,7 @@ use std::{
 use regex::Regex;
 
 use crate::{Bytes, Executor, Input, Step, in_parallel, scene::Key};
+pub use material::{Call, Document, Material};
 pub(crate) use options::{Flag, Kind};
 
 const MAX_SUBCOMMANDS: usize = 200;
@@ -23,39 +25,6 @@ const MAX_LEVELS: usize = 4;
 const MAX_EXAMPLES: usize = 3000;
 const MAX_WORDS: usize = 2000;
 const MAX_VARIABLES: usize = 32;
-
-/// A named piece of content.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Document {
-    /// Its file name, with no folder.
-    pub name: String,
-    /// Its bytes.
-    pub content: Bytes,
-}
-
-impl Document {
-    /// A document from its parts.
-    pub fn new(name: impl Into<String>, content: impl Into<Bytes>) -> Self {
-        Self { name: name.into(), content: content.into() }
-    }
-}
-
-/// What there is to learn from, besides the program's own help.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Material {
-    /// What the docs call the program in their examples.
-    pub names: Vec<String>,
-    /// Manuals: plain text, Markdown or man pages.
-    pub docs: Vec<Document>,
-    /// Files that the program may take as input.
-    pub samples: Vec<Document>,
-    /// The program's own tests: scripts, and lists of records. Only their inputs are used.
-    pub tests: Vec<Document>,
-    /// The absolute paths of files and folders that every run can read.
-    pub assets: Vec<String>,
-}
 
 /// The program itself, or one of its subcommands.
 #[derive(Debug, Default)]

@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{Case, compare::Expectation};
+use crate::{Case, Origin, Provenance, Response, compare::Expectation};
 pub(crate) use blobs::Blob;
 use blobs::Blobs;
 use record::Record;
@@ -156,6 +156,26 @@ impl Entry {
     /// See [`Case::name`].
     pub fn name(&self) -> &str {
         &self.record.name
+    }
+
+    /// See [`Case::origin`].
+    pub fn origin(&self) -> Origin {
+        self.record.origin
+    }
+
+    /// See [`Case::provenance`].
+    pub fn provenance(&self) -> Option<&Provenance> {
+        self.record.provenance.as_ref()
+    }
+
+    /// See [`Case::response`].
+    pub fn response(&self) -> Option<Response> {
+        self.record.response
+    }
+
+    /// See [`Case::shows`].
+    pub fn shows(&self) -> &[String] {
+        &self.record.shows
     }
 
     /// See [`Case::required`].

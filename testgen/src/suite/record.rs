@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Blob, Blobs, Error};
 use crate::{
-    Behaviour, Bytes, Case, FilePath, Input, Node, Origin, Reply, Status, Step,
+    Behaviour, Bytes, Case, FilePath, Input, Node, Origin, Provenance, Reply, Response, Status, Step,
     compare::Place,
     scene::{Peer, Protocol, Scene, Server, Signal, Terminal},
 };
@@ -30,7 +30,14 @@ fn invalid(reason: impl ToString) -> Fault {
 pub(super) struct Record {
     pub id: String,
     pub name: String,
-    origin: Origin,
+    pub origin: Origin,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub provenance: Option<Provenance>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub response: Option<Response>,
+    /// The names of the features that the case shows.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub shows: Vec<String>,
     pub required: bool,
     pub scored: bool,
     pub flags: Vec<String>,
@@ -229,6 +236,9 @@ impl Record {
             id: case.id.clone(),
             name: case.name.clone(),
             origin: case.origin,
+            provenance: case.provenance.clone(),
+            response: case.response,
+            shows: case.shows.clone(),
             required: case.required,
             scored: case.scored,
             flags: case.flags.clone(),
@@ -285,6 +295,9 @@ impl Record {
             id: self.id.clone(),
             name: self.name.clone(),
             origin: self.origin,
+            provenance: self.provenance.clone(),
+            response: self.response,
+            shows: self.shows.clone(),
             required: self.required,
             scored: self.scored,
             flags: self.flags.clone(),

@@ -36,7 +36,7 @@ impl Scope {
     }
 
     /// An excluded option is refused wherever it may be read as one: in a cluster, abbreviated, or as a value.
-    pub(super) fn admits(&self, interface: &Interface, input: &Input) -> bool {
+    pub fn admits(&self, interface: &Interface, input: &Input) -> bool {
         if input.has_terminal() && !self.compares(Channel::Screen) {
             return false;
         }

@@ -1,0 +1,41 @@
+//! A program's features, and the cases that show them.
+//!
+//! A feature is a documented option, listed choice, subcommand or variable. A case shows a feature if the program
+//! does its work in that case, and what it does changes when the feature is taken out.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What kind of thing a feature is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(rename = "FeatureKind")]
+#[non_exhaustive]
+pub enum Kind {
+    /// An option, named by its longest spelling: `--width`.
+    Option,
+    /// One of the values that an option's docs list, named with the option: `--to=html`.
+    Choice,
+    /// A subcommand, named by its words: `remote add`.
+    Subcommand,
+    /// An environment variable.
+    Variable,
+}
+
+/// How well a suite shows one feature.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Feature")]
+#[non_exhaustive]
+pub struct Tally {
+    /// The feature's name.
+    pub name: String,
+    /// What kind of thing it is.
+    pub kind: Kind,
+    /// How many required cases use it.
+    pub used: usize,
+    /// How many required cases show it.
+    pub shown: usize,
+    /// Why too few cases show it, if too few do.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub note: Option<String>,
+}

@@ -1,0 +1,57 @@
+//! What there is to learn from, besides a program's own help.
+
+use crate::{Bytes, Input};
+
+/// A named piece of content.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Document {
+    /// Its file name, with no folder.
+    pub name: String,
+    /// Its bytes.
+    pub content: Bytes,
+    /// The path of the file that it is, or that it was found in, for a case's provenance.
+    pub found_in: Option<String>,
+}
+
+impl Document {
+    /// A document from its parts.
+    pub fn new(name: impl Into<String>, content: impl Into<Bytes>) -> Self {
+        Self { name: name.into(), content: content.into(), found_in: None }
+    }
+}
+
+/// One call of the program that the project's own tests make.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Call {
+    /// Its arguments, input, variables and files.
+    pub input: Input,
+    /// The path of the test, if that is known.
+    pub found_in: Option<String>,
+}
+
+impl Call {
+    /// A call from its parts.
+    pub fn new(input: Input, found_in: Option<String>) -> Self {
+        Self { input, found_in }
+    }
+}
+
+/// What there is to learn from, besides the program's own help.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Material {
+    /// What the docs call the program in their examples.
+    pub names: Vec<String>,
+    /// Manuals: plain text, Markdown or man pages.
+    pub docs: Vec<Document>,
+    /// Contents that the program may take as input. The likeliest come first.
+    pub samples: Vec<Document>,
+    /// The calls that the project's own tests make, whole.
+    pub calls: Vec<Call>,
+    /// The program's own tests: scripts, and lists of records. Only their inputs are used.
+    pub tests: Vec<Document>,
+    /// The absolute paths of files and folders that every run can read.
+    pub assets: Vec<String>,
+}
