@@ -9,6 +9,7 @@ mod show_audit;
 mod show_diff;
 mod show_judgement;
 mod show_lint;
+mod show_quality;
 mod show_reports;
 mod show_runs;
 mod signals;

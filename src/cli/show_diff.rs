@@ -43,14 +43,14 @@ fn account(tried: &Tried) -> String {
     let (used, unused) = (tried.exercised.len(), &tried.unexercised);
     let options = match used + unused.len() {
         0 => ", and its help lists no option".into(),
-        all => format!(", with {used} of its {all} documented options and subcommands"),
+        all => format!(", in which {used} of its {all} features had an effect"),
     };
     let edges = tried.edges.map(|edges| format!(", and took {}", count(edges, "edge"))).unwrap_or_default();
     let mut shown =
-        format!("{} agreed{others}\nthe original succeeded on {}{options}{edges}\n", tried.agreed, tried.succeeded);
+        format!("{} agreed{others}\nthe original did its work on {}{options}{edges}\n", tried.agreed, tried.succeeded);
     if !unused.is_empty() {
         let names: Vec<_> = unused.iter().take(NAMES).map(text::line).collect();
-        shown += &format!("never with: {}{}\n", names.join(" "), if unused.len() > NAMES { " …" } else { "" });
+        shown += &format!("no effect seen of: {}{}\n", names.join(" "), if unused.len() > NAMES { " …" } else { "" });
     }
     shown
 }

@@ -9,6 +9,7 @@ use super::{
     paint::{Paint, Tone, count, indent, word},
     show_judgement,
     show_lint::{counts, findings},
+    show_quality,
 };
 
 /// How many uncovered stretches of the source are named.
@@ -37,6 +38,10 @@ pub fn build(paint: Paint, report: &build::Report) -> String {
 
 pub fn generate(paint: Paint, report: &generate::Report) -> String {
     let mut shown = format!("{} {}\n", paint.on(Tone::Good, "suite:"), counts(&report.counts));
+    shown += &format!("  quality   {}\n", show_quality::grade(paint, report.quality.grade));
+    let work = text::percent(report.scored_work as f64 / report.counts.scored.max(1) as f64);
+    shown += &format!("  work      {work} of the score is work on well-formed input\n");
+    shown.extend(show_quality::features(&report.features).map(|features| format!("  features  {features}\n")));
     if let Some(coverage) = &report.coverage {
         shown += &format!(
             "  coverage  {:.1}% of lines ({} of {})\n",
@@ -82,7 +87,10 @@ pub fn generate(paint: Paint, report: &generate::Report) -> String {
         ("coverage", time.coverage),
     ];
     shown += &format!("  time      {}\n", parts.map(|(part, seconds)| format!("{part} {seconds:.1}s")).join(", "));
-    shown + &findings(paint, &report.lint) + &paint.warnings(&report.warnings)
+    shown
+        + &findings(paint, &report.lint)
+        + &paint.warnings(&report.warnings)
+        + &show_quality::reasons(paint, &report.quality, "")
 }
 
 pub fn doctor(paint: Paint, report: &doctor::Report) -> String {

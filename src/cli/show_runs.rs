@@ -248,13 +248,19 @@ pub fn suites(paint: Paint, batch: &generate::Batch) -> String {
             counts.required.to_string(),
             counts.scored.to_string(),
             coverage,
+            task.quality.as_ref().map_or("-", |quality| quality.grade.name()).into(),
         ])
     });
-    let rows = Vec::from_iter([row(["task", "cases", "required", "scored", "lines"])].into_iter().chain(lines));
+    let rows =
+        Vec::from_iter([row(["task", "cases", "required", "scored", "lines", "quality"])].into_iter().chain(lines));
     let tone = if batch.complete { Tone::Good } else { Tone::Bad };
     let mut shown =
         format!("{} {} of {}\n", paint.on(tone, "written:"), rows.len() - 1, count(batch.tasks.len(), "suite"));
     shown.extend((rows.len() > 1).then(|| table(paint, &rows, 1..5)));
+    for task in &batch.tasks {
+        let place = format!("{}: ", task.path);
+        shown.extend(task.quality.iter().map(|quality| super::show_quality::reasons(paint, quality, &place)));
+    }
     let warnings =
         batch.tasks.iter().flat_map(|task| task.warnings.iter().map(|warning| format!("{}: {warning}", task.path)));
     shown

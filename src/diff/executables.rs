@@ -86,8 +86,11 @@ pub fn compare(context: &Context, paths: [&Path; 2], (options, plan): (&Options,
     let interface = originals[0].learn(material)?;
     let calls = [programs[0].call(), programs[1].call()];
     let pair = Pair { guide: runner(0, tight), originals, rewrite, limit: &|_, _| timeout, calls };
-    let mut report =
-        pair.compare(context, Start { interface: &interface, known: &[], gate: None }, (options, &plan))?;
+    let mut report = pair.compare(
+        context,
+        Start { interface: &interface, known: &[], tries_terminals: true, gate: None },
+        (options, &plan),
+    )?;
     report.warnings.extend(warnings);
     Ok(report)
 }

@@ -3,10 +3,10 @@
 use std::{sync::atomic::Ordering, time::Duration};
 
 use clonejudge_testgen::{
-    Input, Observation,
+    Input, Observation, Provenance,
     harvest::Interface,
     in_parallel,
-    search::{Divergence, Gate, Plan, Rivals, Search, Tried},
+    search::{self, Divergence, Gate, Plan, Rivals, Search, Tried},
     text,
 };
 
@@ -40,6 +40,7 @@ pub struct Start<'a> {
     pub interface: &'a Interface,
     /// Inputs to build upon, that are not compared.
     pub known: &'a [Input],
+    pub tries_terminals: bool,
     pub gate: Option<&'a dyn Gate<Error>>,
 }
 
@@ -57,7 +58,10 @@ impl Rivals<Error> for Pair<'_> {
 impl Pair<'_> {
     pub fn compare(&self, context: &Context, start: Start, (options, plan): (&Options, &Plan)) -> Result<Report> {
         context.start(Stage::Comparing);
-        let mut search = Search::new(&self.guide, start.interface, start.known, options.seed)?.until(&options.wrap_up);
+        let known = start.known.iter().map(|input| search::Finding::new(input.clone(), Provenance::default()));
+        let known: Vec<_> = known.collect();
+        let mut search = Search::new(&self.guide, start.interface, &known, options.seed)?.until(&options.wrap_up);
+        search.try_terminals_too(start.tries_terminals);
         let contrast =
             search.contrast(self, start.gate, plan, |inputs, found| context.emit(Event::Compared { inputs, found }))?;
         let cut_short = options.wrap_up.load(Ordering::Relaxed);

@@ -124,8 +124,9 @@ impl Setting<'_> {
             limit: &|input, original| pace.limit(Spent::of(original), input.steps.len()),
             calls: [Call::of(&task.executable(), build::is_script(&task.executable())?), call(rewrite, program)],
         };
-        let mut report =
-            pair.compare(context, Start { interface: &interface, known, gate: Some(&examiner) }, (options, plan))?;
+        let tries_terminals = task.manifest.search.terminals;
+        let start = Start { interface: &interface, known, tries_terminals, gate: Some(&examiner) };
+        let mut report = pair.compare(context, start, (options, plan))?;
         report.warnings.extend(warnings);
         Ok(report)
     }

@@ -9,7 +9,7 @@ use std::{
 use clonejudge_testgen::{
     Input,
     harvest::Interface,
-    search::{Budget, Progress, Search},
+    search::{Budget, Finding, Progress, Search},
 };
 
 use super::{Options, model::Adviser};
@@ -43,7 +43,7 @@ impl<'a> Exploration<'a> {
         options: &'a Options,
         guide: &'a Runner,
         interface: &'a Interface,
-        known: &[Input],
+        known: &[Finding],
     ) -> Result<Self> {
         // With the seed alone, extending a suite would try the same mutations again.
         let seed = options.seed.wrapping_add((known.len() as u64) << 32);

@@ -76,8 +76,10 @@ impl Quarry {
         self.seen.extend(ids);
 
         context.start(Stage::Hunting);
-        let (known, mutants): (Vec<_>, _) =
-            (mutated.cases.iter().map(|(case, _)| &case.input).collect(), mutated.sites.len());
+        let (known, mutants): (Vec<_>, _) = (
+            mutated.cases.iter().map(|(case, _)| clonejudge_testgen::search::Finding::of_case(case)).collect(),
+            mutated.sites.len(),
+        );
         let report = |execs, alive| context.emit(Event::Hunted { execs, alive });
         let catch = search.hunt((&mutated, mutants as u32), &known, examiner, budget, report)?;
         let killed_now = mutants - catch.killed_before - catch.survivors;

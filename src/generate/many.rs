@@ -13,6 +13,7 @@ use super::{Counts, Coverage, Options};
 use crate::{
     Context, Error, ErrorKind, Event, Result, Task,
     batch::{Shard, Slurm},
+    quality::Quality,
 };
 
 /// Where [`run_many`] works.
@@ -48,6 +49,9 @@ pub struct Generated {
     pub counts: Option<Counts>,
     /// The share of the original's lines that it runs, from 0 to 1.
     pub coverage: Option<f64>,
+    /// Its grade, and the reasons for it. Null on an error.
+    #[serde(default)]
+    pub quality: Option<Quality>,
     /// What was not as it might be.
     pub warnings: Vec<String>,
     /// Why no suite was written.
@@ -94,6 +98,7 @@ fn here(context: &Context, folders: &[&PathBuf], options: &Options) -> Result<Ve
                 sha256: Some(report.sha256),
                 counts: Some(report.counts),
                 coverage: report.coverage.as_ref().map(Coverage::share),
+                quality: Some(report.quality),
                 warnings: report.warnings,
                 error: None,
             },

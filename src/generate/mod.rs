@@ -141,6 +141,7 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
             lines = work.measure(&meter)?;
         }
     }
+    work.grade(&examiner)?;
     let timings = std::mem::take(&mut work.timings);
     let (cases, mut report) = work.conclude(lines, &draft.path().join(LCOV))?;
     let environment = Environment::current(context, task)?;
@@ -158,8 +159,8 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
         environment,
         counts: report.counts,
         coverage: report.coverage.clone(),
-        features: Vec::new(),
-        quality: None,
+        features: report.features.clone(),
+        quality: Some(report.quality.clone()),
         generator: format!("clonejudge {}", env!("CARGO_PKG_VERSION")),
     })?;
     report.sha256 = manifest.sha256;

@@ -4,7 +4,10 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Counts, Coverage, Hunted, ModelUse};
-use crate::lint::Findings;
+use crate::{
+    lint::Findings,
+    quality::{Feature, Quality},
+};
 
 /// The answer of [`run`](super::run).
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
@@ -18,7 +21,9 @@ pub struct Report {
     /// How many cases the suite has.
     #[serde(flatten)]
     pub counts: Counts,
-    /// How many of them are authored.
+    /// How many of the scored ones are work on well-formed input.
+    pub scored_work: usize,
+    /// How many of all cases are authored.
     pub authored: usize,
     /// How many of them this search found.
     pub added: usize,
@@ -36,6 +41,10 @@ pub struct Report {
     pub edges: usize,
     /// The lines of the original's own source that the required cases run.
     pub coverage: Option<Coverage>,
+    /// The original's features, and how many required cases use and show each.
+    pub features: Vec<Feature>,
+    /// How far the suite's verdicts can be trusted.
+    pub quality: Quality,
     /// Null if no model was asked.
     pub model: Option<ModelUse>,
     /// Null if the search was not aimed at mutants.

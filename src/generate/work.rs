@@ -3,7 +3,7 @@
 use std::{collections::HashMap, fs, path::Path, sync::atomic::Ordering, time::Instant};
 
 use clonejudge_testgen::{
-    Behaviour, Case, Executor, Input, Origin,
+    Behaviour, Case, Executor, Input, Origin, Provenance, Response, feature,
     harvest::Interface,
     in_parallel,
     lint::{self as rules, Category, Settings},
@@ -17,6 +17,7 @@ use crate::{
     coverage::{Lines, Meter},
     error::At,
     lint::examiner::Examiner,
+    quality::{self, Emptied, Evidence},
     runner::Runner,
     suite::{self, Suite},
     task::authored,
@@ -24,6 +25,12 @@ use crate::{
 };
 
 const BATCH: usize = 256;
+
+fn generated(name: String, input: Input, provenance: Option<Provenance>) -> Case {
+    let mut case = Case::new(name, Origin::Generated, input, Behaviour::default());
+    case.provenance = provenance;
+    case
+}
 
 pub struct Work<'a> {
     context: &'a Context,
@@ -56,8 +63,7 @@ impl<'a> Work<'a> {
     }
 
     /// Adds a case with no expectation yet, unless one with the same inputs is there: then gives its name.
-    fn add(&mut self, name: String, origin: Origin, input: Input) -> Result<(), &str> {
-        let case = Case::new(name, origin, input, Behaviour::default());
+    fn add(&mut self, case: Case) -> Result<(), &str> {
         if self.names.contains_key(&case.id) {
             return Err(&self.names[&case.id]);
         }
@@ -68,7 +74,7 @@ impl<'a> Work<'a> {
 
     pub fn add_authored(&mut self) -> Result<()> {
         for (name, input) in authored::read(self.task, &mut self.report.warnings)? {
-            if let Err(twin) = self.add(name.clone(), Origin::Authored, input) {
+            if let Err(twin) = self.add(Case::new(&name, Origin::Authored, input, Behaviour::default())) {
                 let warning = format!("the case `{name}` has the same inputs as `{twin}`, and counts once");
                 self.report.warnings.push(warning);
             }
@@ -91,7 +97,7 @@ impl<'a> Work<'a> {
                 tripped.map(|rule| (rule, case.reasons.get(rule.name).cloned().unwrap_or_default())).collect();
             unstable.insert(case.id, reasoned);
             if case.origin == Origin::Generated {
-                let _ = self.add(case.name, case.origin, case.input);
+                let _ = self.add(generated(case.name, case.input, case.provenance));
             }
         }
         let still_holds = suite.is_of(build) && suite.manifest.masks == self.task.manifest.mask;
@@ -110,7 +116,9 @@ impl<'a> Work<'a> {
             if self.cases.len() as u64 >= self.task.manifest.suite.max_cases.0 {
                 return self.report.warnings.push("the search found more cases than `max_cases` has room for".into());
             }
-            self.report.added += usize::from(self.add(found.name, Origin::Generated, found.input).is_ok());
+            // Lint names it, once it is known what it shows.
+            let case = generated(String::new(), found.input, Some(found.provenance));
+            self.report.added += usize::from(self.add(case).is_ok());
         }
     }
 
@@ -139,8 +147,9 @@ impl<'a> Work<'a> {
         'a: 's,
     {
         let context = self.context;
-        let known: Vec<_> = self.cases.iter().map(|case| case.input.clone()).collect();
+        let known: Vec<_> = self.cases.iter().map(Finding::of_case).collect();
         let mut exploration = Exploration::new(context, options, guide, interface, &known)?;
+        exploration.search.try_terminals_too(self.task.manifest.search.terminals);
         let end = match adviser {
             None => exploration.alone(budget)?,
             Some(mut adviser) => {
@@ -198,6 +207,21 @@ impl<'a> Work<'a> {
         lines
     }
 
+    /// Counts the cases that show each feature, and grades the suite.
+    pub fn grade(&mut self, examiner: &Examiner) -> Result<()> {
+        let interface = examiner.interface();
+        self.report.features = feature::tally(interface, &self.cases);
+        let evidence = Evidence {
+            task: self.task,
+            interface,
+            cases: &self.cases,
+            features: &self.report.features,
+            emptied: Emptied::default(),
+        };
+        self.report.quality = quality::assess(&evidence, examiner)?;
+        Ok(())
+    }
+
     /// Writes the lines to `lcov`, and finishes the report.
     pub fn conclude(mut self, lines: Result<Lines, String>, lcov: &Path) -> Result<(Vec<Case>, Report)> {
         match lines {
@@ -209,6 +233,8 @@ impl<'a> Work<'a> {
         }
         self.report.counts = self.cases.iter().fold(Counts::default(), Counts::add);
         let required = || self.cases.iter().filter(|case| case.required);
+        let is_work = |case: &&Case| case.scored && case.response == Some(Response::Work);
+        self.report.scored_work = self.cases.iter().filter(is_work).count();
         self.report.on_terminal = required().filter(|case| case.input.has_terminal()).count();
         self.report.on_localhost = required().filter(|case| case.input.is_networked()).count();
         if self.report.counts.scored == 0 {

@@ -7,7 +7,7 @@ use std::{
 
 use clonejudge_testgen::{
     Case, Executor, Input, Observation, Reply, Step,
-    harvest::{Document, Material},
+    harvest::{Document, Interface, Material},
     lint::{Examination, Incidental, Original, Settings, Severity, crashed, rule},
     mask::Masks,
     search::Gate,
@@ -101,6 +101,11 @@ impl Examiner {
             None => {}
         }
         Ok(examiner)
+    }
+
+    /// How the original is called, as a solver can learn it.
+    pub fn interface(&self) -> &Interface {
+        &self.settings.interface
     }
 
     fn read_docs(&mut self, task: &Task) -> Result<()> {

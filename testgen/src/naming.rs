@@ -1,11 +1,29 @@
-//! Names a generated case after what it asks for, and of what.
+//! Names a generated case after what it shows, and on what.
 
-use crate::{Bytes, Input, Node, Step, harvest::Interface};
+use crate::{Bytes, Case, Input, Node, Response, Step, feature::usage, harvest::Interface};
 
 const MAX_WORDS: usize = 48;
+/// A longer value is left out of a name.
+const MAX_VALUE: usize = 8;
 
-/// For example `sum-2-on-csv` or `rejects-width-x`. Names may repeat; ids do not.
-pub fn name(interface: &Interface, input: &Input, failed: bool) -> String {
+/// For example `width-3-on-csv`, `default-on-json` or `rejects-width-x`. Names may repeat; ids do not.
+pub fn name(interface: &Interface, case: &Case) -> String {
+    let response = case.response.unwrap_or(Response::Work);
+    if !response.is_work() || !case.required {
+        return by_arguments(interface, &case.input, response);
+    }
+    // What has no effect in the case is no part of what it shows.
+    let mut telling = case.input.clone();
+    for id in interface.features_used(&case.input) {
+        if !case.shows.contains(&interface.features.all[id].name) && interface.features.option_of(id) == id {
+            telling = interface.without_feature(&telling, id);
+        }
+    }
+    by_arguments(interface, &telling, response)
+}
+
+/// A name from all of an input's arguments, whether or not they have an effect.
+pub fn by_arguments(interface: &Interface, input: &Input, response: Response) -> String {
     let steps: Vec<_> = input.steps.iter().map(|step| words(interface, input, step)).collect();
     let mut name =
         input.env.keys().map(|name| name.to_lowercase()).chain([steps.join("-then-")]).collect::<Vec<_>>().join("-");
@@ -22,24 +40,42 @@ pub fn name(interface: &Interface, input: &Input, failed: bool) -> String {
         1 => "-1-key".into(),
         _ => format!("-{keys}-keys"),
     };
-    format!("{}{name}{}", if failed { "rejects-" } else { "" }, on.unwrap_or_default())
+    let start = match response {
+        Response::Complaint => "rejects-",
+        Response::Warning => "warns-",
+        Response::Help if !name.contains("help") && !name.contains("version") => "help-",
+        Response::Help | Response::Work => "",
+    };
+    format!("{start}{name}{}", on.unwrap_or_default())
 }
 
 /// Options by their long names, and other arguments by their letters and digits. Files speak for themselves.
 fn words(interface: &Interface, input: &Input, step: &Step) -> String {
     let is_file =
-        |arg: &&Bytes| input.files.keys().any(|path| arg.strip_prefix(b"./").unwrap_or(arg) == &path.relative()[..]);
-    let spelt = step.args.iter().filter(|arg| !is_file(arg)).map(|arg| match interface.flag(arg) {
-        Some(flag) if !arg.contains(&b'=') => flag.name().as_bytes(),
-        _ if arg.starts_with(b"/") => arg.rsplit(|&byte| byte == b'/').next().unwrap_or(arg),
-        _ => arg,
-    });
+        |arg: &Bytes| input.files.keys().any(|path| arg.strip_prefix(b"./").unwrap_or(arg) == &path.relative()[..]);
+    let options = usage::options(interface, step);
+    let mut spelt: Vec<&[u8]> = Vec::new();
+    for (at, arg) in step.args.iter().enumerate() {
+        for option in options.iter().filter(|option| option.args.start == at) {
+            spelt.push(option.flag.name().as_bytes());
+            let is_choice = |value: &Bytes| option.flag.choices.iter().any(|choice| choice.as_bytes() == &value[..]);
+            let value = option.value.as_ref().filter(|value| !is_file(value));
+            spelt.extend(value.filter(|value| value.len() <= MAX_VALUE || is_choice(value)).map(|value| &value[..]));
+        }
+        if !is_file(arg) && !options.iter().any(|option| option.args.contains(&at)) {
+            let last_part = arg.rsplit(|&byte| byte == b'/').next().filter(|_| arg.starts_with(b"/"));
+            spelt.push(last_part.unwrap_or(arg));
+        }
+    }
+    let spelt = spelt.into_iter();
     let parts: Vec<_> =
         spelt.flat_map(|arg| arg.split(|byte| !byte.is_ascii_alphanumeric())).filter(|part| !part.is_empty()).collect();
-    match parts.is_empty() {
-        true if step.args.iter().all(|arg| is_file(&arg)) => "default".into(),
-        true => "symbols".into(),
-        false => String::from_utf8_lossy(&parts.join(&b'-')).into(),
+    if !parts.is_empty() {
+        String::from_utf8_lossy(&parts.join(&b'-')).into()
+    } else if step.args.iter().all(is_file) {
+        "default".into()
+    } else {
+        "symbols".into()
     }
 }
 
@@ -62,23 +98,23 @@ fn kind(content: &Bytes) -> &'static str {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::harvest::{Command, Flag};
+    use crate::{Behaviour, Origin};
 
     #[test]
-    fn a_name_has_the_long_option_the_kind_of_input_and_the_outcome() {
-        let flags = vec![Flag { spellings: vec!["-w".into(), "--width".into()], ..Flag::default() }];
-        let interface = Interface { commands: vec![Command { flags, ..Command::default() }], ..Interface::default() };
-        let input = Step { stdin: "a,b\n1,2\n".into(), ..Step::new(["-w", "3"]) }.into();
-        assert_eq!(
-            [false, true].map(|failed| name(&interface, &input, failed)),
-            ["width-3-on-csv", "rejects-width-3-on-csv"]
-        );
+    fn a_name_has_what_is_shown_the_kind_of_input_and_the_outcome() {
+        let interface = Interface::of_help("-w, --width N\n-q, --quiet");
+        let input = Step { stdin: "a,b\n1,2\n".into(), ..Step::new(["-qw3"]) }.into();
+        let mut case = Case::new("", Origin::Generated, input, Behaviour::default());
+        case.shows = vec!["--width".into()];
+        assert_eq!(name(&interface, &case), "width-3-on-csv");
+        case.response = Some(Response::Complaint);
+        assert_eq!(name(&interface, &case), "rejects-quiet-width-3-on-csv");
     }
 
     #[test]
     fn a_long_name_is_cut_between_characters() {
         let mut input = Input::from(Step::default());
         input.env.insert(format!("A{}", "É".repeat(40)), "1".into());
-        assert_eq!(name(&Interface::default(), &input, false), format!("a{}", "é".repeat(23)));
+        assert_eq!(by_arguments(&Interface::default(), &input, Response::Work), format!("a{}", "é".repeat(23)));
     }
 }

@@ -3,9 +3,9 @@
 use std::convert::Infallible;
 
 use clonejudge_testgen::{
-    Executor, Input, Observation, Reply, Status,
+    Executor, Input, Observation, Provenance, Reply, Status,
     harvest::{Interface, Material},
-    search::{Budget, Search},
+    search::{Budget, Finding, Search},
 };
 
 const LOCKS: [&str; 4] = ["--one", "--two", "--three", "--four"];
@@ -39,8 +39,9 @@ impl Executor for Safe {
 }
 
 fn search(safe: &Safe, known: &[Input]) -> Vec<Input> {
+    let known: Vec<_> = known.iter().map(|input| Finding::new(input.clone(), Provenance::default())).collect();
     let Ok(interface) = Interface::learn(safe, Material::default());
-    let Ok(mut search) = Search::new(safe, &interface, known, 7);
+    let Ok(mut search) = Search::new(safe, &interface, &known, 7);
     let Ok(progress) = search.explore(Budget::Execs(20_000), |_| {});
     assert_eq!(progress.execs, 20_000);
     let Ok(found) = search.finish();

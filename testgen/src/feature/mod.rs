@@ -3,8 +3,17 @@
 //! A feature is a documented option, listed choice, subcommand or variable. A case shows a feature if the program
 //! does its work in that case, and what it does changes when the feature is taken out.
 
+mod catalogue;
+mod effect;
+mod survey;
+pub(crate) mod usage;
+
+pub(crate) use catalogue::{Catalogue, FeatureId, Request};
+pub(crate) use effect::{Effects, Outcome};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub(crate) use survey::effects;
+pub use survey::{ENOUGH_CASES, survey, tally};
 
 /// What kind of thing a feature is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

@@ -25,13 +25,50 @@ pub fn plain_text(document: &Document) -> String {
     }
 }
 
+/// Requests that lay out a page or define something, and print none of their arguments.
+const LAYOUT: &str = "TH TP PP LP HP RS RE PD TS TE EX EE Dd Dt Os Bl El Bd Ed Pp";
+
+/// The words of a BSD manual page's line, without the macros among them.
+fn mdoc_words(words: &str) -> String {
+    let mut text = String::new();
+    let mut closing = String::new();
+    let mut is_joined = true;
+    for word in words.split_whitespace() {
+        let (printed, joins_next) = match word {
+            "Ns" => ("", true),
+            "Fl" => ("-", true),
+            "Bro" => ("{", true),
+            "Op" | "Oo" => ("[", true),
+            "Ar" | "Cm" | "Ic" | "Ev" | "Pa" | "Li" | "Xo" => continue,
+            _ => (word, false),
+        };
+        closing.extend((word == "Op").then_some(']'));
+        match word {
+            "Brc" => text.push('}'),
+            "Oc" => text.push(']'),
+            "Ns" | "," => text.push_str(printed),
+            _ => text.extend([if is_joined { "" } else { " " }, printed]),
+        }
+        is_joined = joins_next;
+    }
+    text + &closing
+}
+
 fn roff_line(line: &str) -> String {
+    let is_one_word = |words: &str| words.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
     let text = match line.strip_prefix('.').map(|request| request.split_once(' ').unwrap_or((request, ""))) {
         None => line.to_owned(),
-        Some(("B" | "I" | "IP" | "SH" | "SS" | "BI" | "BR" | "IB" | "IR" | "RB" | "RI", words)) => {
+        Some(("It", words)) => mdoc_words(words),
+        // A word in bold is often one of an option's values, as a quoted one is.
+        Some(("B" | "Cm" | "Ql", word)) if word.len() > 1 && !word.starts_with('-') && is_one_word(word) => {
+            format!("'{word}'")
+        }
+        // A page may define macros of its own, and by custom they start with a capital.
+        Some((request, words))
+            if request.starts_with(char::is_uppercase) && !LAYOUT.split(' ').any(|known| known == request) =>
+        {
             words.replace('"', "")
         }
-        Some(("It", words)) => words.replace("Fl ", "-").replace("Ar ", ""),
         Some(_) => String::new(),
     };
     let text = ROFF_ESCAPE.replace_all(&text, "").replace(" \\ ", " ");
@@ -47,6 +84,8 @@ mod tests {
     fn markup_goes_and_options_stay() {
         let man = Document::new("x.1", ".TH X 1\n.TP\n.BI \\-w \\ width\n\\fB\\-\\-all\\fR");
         assert_eq!(plain_text(&man).trim(), "-w width\n--all");
+        let bsd = Document::new("x.1", ".Dt X 1\n.It Fl D Ns Ar name Ns Op = Ns Ar value\n.It Fl m Bro Ar 01 Brc");
+        assert_eq!(plain_text(&bsd).trim(), "-Dname[=value]\n-m {01}");
         assert_eq!(plain_text(&Document::new("x.md", "**\\--length** _N_ NO_COLOR")), "--length N NO_COLOR");
     }
 }

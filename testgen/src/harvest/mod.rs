@@ -1,12 +1,18 @@
 //! Learns a program's interface from its help text and its docs.
 
+mod entry;
 mod examples;
+mod flag;
+mod help;
 mod keys;
 pub(crate) mod markup;
 mod material;
 mod operands;
 mod options;
+mod probe;
 mod records;
+mod subcommands;
+pub(crate) mod variables;
 
 use std::{
     collections::{BTreeSet, HashSet},
@@ -16,15 +22,16 @@ use std::{
 
 use regex::Regex;
 
-use crate::{Bytes, Executor, Input, Step, in_parallel, scene::Key};
+use crate::{Bytes, Executor, Provenance, Start, Step, feature::Catalogue, scene::Key};
+pub(crate) use flag::{Arity, Flag, Kind};
+use help::HelpLines;
 pub use material::{Call, Document, Material};
-pub(crate) use options::{Flag, Kind};
+pub(crate) use options::is_about_the_program;
 
 const MAX_SUBCOMMANDS: usize = 200;
 const MAX_LEVELS: usize = 4;
 const MAX_EXAMPLES: usize = 3000;
 const MAX_WORDS: usize = 2000;
-const MAX_VARIABLES: usize = 32;
 
 /// The program itself, or one of its subcommands.
 #[derive(Debug, Default)]
@@ -41,12 +48,23 @@ impl Command {
     }
 }
 
+/// A command that stands in the docs or in a test script.
+#[derive(Debug)]
+pub(crate) struct Example {
+    pub step: Step,
+    pub provenance: Provenance,
+}
+
 /// What was learnt about how to call a program.
 #[derive(Debug, Default)]
 pub struct Interface {
     /// The program itself comes first.
     pub(crate) commands: Vec<Command>,
-    pub(crate) examples: Vec<Step>,
+    pub(crate) features: Catalogue,
+    pub(crate) help_lines: HelpLines,
+    pub(crate) examples: Vec<Example>,
+    pub(crate) calls: Vec<Call>,
+    /// Every name that may be a variable's.
     pub(crate) variables: Vec<String>,
     pub(crate) words: Vec<String>,
     pub(crate) keys: Vec<Key>,
@@ -62,49 +80,41 @@ pub struct Interface {
 impl Interface {
     /// Asks `program` for its help, and reads that with `material`.
     pub fn learn<E: Executor>(program: &E, material: Material) -> Result<Self, E::Error> {
-        let help = ask_for_help(program, &[])?;
         let docs: Vec<_> = material.docs.iter().map(markup::plain_text).collect();
-        let mut everything = format!("{help}\n{}\n", docs.join("\n"));
+        let docs = docs.join("\n");
+        let mut help_lines = HelpLines::default();
+        let (mut commands, help) = find_commands(program, &docs, &mut help_lines)?;
+        help_lines.ask_for_version(program)?;
+        correct_options(program, &mut commands)?;
 
-        let mut commands =
-            vec![Command { path: Vec::new(), flags: options::flags(&everything), operands: operands::find(&help) }];
-        // The subcommands that each command's help lists.
-        let mut listings = vec![subcommands(&help)];
-        for parent in 0..MAX_SUBCOMMANDS {
-            let Some(listed) = listings.get(parent).filter(|_| commands[parent].path.len() < MAX_LEVELS) else { break };
-            // A command with no help of its own may print that of the one above it.
-            let is_inherited = listings[..parent].contains(listed);
-            let names = listed.clone().into_iter().filter(|name| parent == 0 || !(is_inherited || name == "help"));
-            for name in names.take(MAX_SUBCOMMANDS - commands.len()) {
-                let path = [&commands[parent].path[..], &[name]].concat();
-                let help = ask_for_help(program, &path)?;
-                everything.push_str(&help);
-                commands.push(Command { path, flags: options::flags(&help), operands: operands::find(&help) });
-                listings.push(subcommands(&help));
-            }
-        }
-        let tests: Vec<_> = material.tests.iter().map(|test| String::from_utf8_lossy(&test.content)).collect();
-        let of_tests = tests.iter().flat_map(|text| match examples::find(text, &material.names) {
-            commands if commands.is_empty() => records::find(text),
-            commands => commands,
-        });
-        let mut seen = HashSet::new();
-        let examples = examples::find(&everything, &material.names).into_iter().chain(of_tests);
-        let examples: Vec<_> = examples.filter(|step| seen.insert(step.clone())).take(MAX_EXAMPLES).collect();
-        let operands = examples.iter().flat_map(|step| &step.args).filter_map(Bytes::as_str);
+        let everything = format!("{help}\n{docs}\n");
+        let examples = find_examples(&everything, &material);
+        let operands = examples.iter().flat_map(|example| &example.step.args).filter_map(Bytes::as_str);
         let marked = material.docs.iter().map(|doc| String::from_utf8_lossy(&doc.content)).collect::<String>();
         Ok(Self {
+            features: Catalogue::new(&commands, &variables::documented(&everything)),
             commands,
+            help_lines,
             terms: matches(&TERM, &marked, MAX_WORDS),
             joints: operands.flat_map(|operand| matches(&JOINT, operand, 2)).collect(),
             examples,
-            variables: [&NAMED_VARIABLE, &VARIABLE].map(|kind| matches(kind, &everything, MAX_VARIABLES)).concat(),
+            calls: material.calls,
+            variables: variables::likely(&everything),
             keys: keys::find(&everything),
             words: matches(&WORD, &everything, MAX_WORDS),
             samples: material.samples,
             assets: material.assets,
             docs: without_repeats(&everything),
         })
+    }
+
+    /// The interface of a program that prints `help`, with nothing checked against it.
+    #[cfg(test)]
+    pub(crate) fn of_help(help: &str) -> Self {
+        let commands = vec![Command { flags: options::flags(help, ""), ..Command::default() }];
+        let mut help_lines = HelpLines::default();
+        help_lines.add(help);
+        Self { features: Catalogue::new(&commands, &[]), commands, help_lines, ..Self::default() }
     }
 
     /// The help and the docs as plain text, with each line once.
@@ -130,6 +140,67 @@ impl Interface {
     }
 }
 
+/// The program itself and its subcommands, and all of their help.
+fn find_commands<E: Executor>(
+    program: &E,
+    docs: &str,
+    help_lines: &mut HelpLines,
+) -> Result<(Vec<Command>, String), E::Error> {
+    let mut all_help = help_lines.ask_for_help(program, &[])?;
+    let mut commands =
+        vec![Command { path: Vec::new(), flags: options::flags(&all_help, docs), operands: operands::find(&all_help) }];
+    // The subcommands that each command's help lists.
+    let mut listings = vec![subcommands::find(&all_help, &[])];
+    for parent in 0..MAX_SUBCOMMANDS {
+        let Some(listed) = listings.get(parent).filter(|_| commands[parent].path.len() < MAX_LEVELS) else { break };
+        // A command with no help of its own may print that of the one above it.
+        let is_inherited = listings[..parent].contains(listed);
+        let names = listed.clone().into_iter().filter(|name| parent == 0 || !(is_inherited || name == "help"));
+        for name in names.take(MAX_SUBCOMMANDS - commands.len()) {
+            let path = [&commands[parent].path[..], &[name]].concat();
+            let help = help_lines.ask_for_help(program, &path)?;
+            listings.push(subcommands::find(&help, &path));
+            commands.push(Command { path, flags: options::flags(&help, ""), operands: operands::find(&help) });
+            all_help.push_str(&help);
+        }
+    }
+    Ok((commands, all_help))
+}
+
+fn correct_options<E: Executor>(program: &E, commands: &mut [Command]) -> Result<(), E::Error> {
+    let Some((main, subcommands)) = commands.split_first_mut() else { return Ok(()) };
+    let has = |command: &Command, flag: &Flag| command.flags.iter().any(|own| own.is_spelt(flag.name().as_bytes()));
+    // The docs do not say whose an option is, and a subcommand's help does.
+    main.flags.retain(|flag| flag.is_in_help || !subcommands.iter().any(|command| has(command, flag)));
+    for command in subcommands.iter_mut() {
+        // What a subcommand's help only repeats has been asked about already.
+        let (shared, own) = std::mem::take(&mut command.flags).into_iter().partition(|flag| has(main, flag));
+        command.flags = own;
+        if !command.flags.is_empty() {
+            probe::correct(program, command, false)?;
+        }
+        command.flags.extend::<Vec<_>>(shared);
+    }
+    probe::correct(program, main, subcommands.is_empty())
+}
+
+fn find_examples(docs: &str, material: &Material) -> Vec<Example> {
+    let from_docs = Provenance::new(Start::Example, None);
+    let documented = examples::find(docs, &material.names).into_iter();
+    let mut all: Vec<_> = documented.map(|step| Example { step, provenance: from_docs.clone() }).collect();
+    for test in &material.tests {
+        let text = String::from_utf8_lossy(&test.content);
+        let commands = examples::find(&text, &material.names);
+        let steps = if commands.is_empty() { records::find(&text) } else { commands };
+        let provenance = Provenance::new(Start::ProjectTest, test.found_in.clone());
+        all.extend(steps.into_iter().map(|step| Example { step, provenance: provenance.clone() }));
+    }
+    let mut seen = HashSet::new();
+    all.retain(|example| seen.insert(example.step.clone()));
+    all.truncate(MAX_EXAMPLES);
+    all
+}
+
 fn without_repeats(text: &str) -> String {
     let mut seen = HashSet::new();
     text.lines().filter(|line| seen.insert(line.trim())).flat_map(|line| [line, "\n"]).collect()
@@ -139,60 +210,14 @@ pub(crate) fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("the pattern is a constant")
 }
 
-static VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([A-Z][A-Z0-9]+(?:_[A-Z0-9]+)+)\b"));
-/// A name of one word is known for a variable's only by what stands ahead of it.
-static NAMED_VARIABLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:env: |variable `?\$?|`\$)([A-Z][A-Z0-9]+)\b"));
 static WORD: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([A-Za-z][A-Za-z0-9_-]{0,22}[A-Za-z0-9])\b"));
 /// In backquotes, or in a manual page's bold.
 static TERM: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:`|\\fB)([@$]?[a-z_][\w@]{1,24})(?:[`(/]|\\f)"));
 static JOINT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\S( [-+*/%|<>=!&]{1,3} |[,;] )\S"));
-static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^[a-z ]*commands\b[^.]*$"));
-static LISTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\s{1,8}([a-z][a-z0-9_-]*)(?:[,:\s]|$)"));
 
 /// The first group of each match, without repeats.
 fn matches(pattern: &Regex, text: &str, most: usize) -> Vec<String> {
     let mut seen = BTreeSet::new();
     let found = pattern.captures_iter(text).filter_map(|captures| captures.get(1)).map(|group| group.as_str());
     found.filter(|word| seen.insert(*word)).take(most).map(String::from).collect()
-}
-
-fn ask_for_help<E: Executor>(program: &E, path: &[String]) -> Result<String, E::Error> {
-    let path: Vec<_> = path.iter().map(String::as_str).collect();
-    let questions: Vec<Vec<&str>> = match path.is_empty() {
-        true => vec![vec!["--help"], vec!["-h"], vec!["-?"], vec![]],
-        false => vec![[&path[..], &["--help"]].concat(), [&["help"], &path[..]].concat()],
-    };
-    let inputs: Vec<_> = questions.into_iter().map(|args| Input::from(Step::new(args))).collect();
-    let answers = in_parallel(program.jobs(), &inputs, |input| program.run(input))?;
-    let replies = answers.iter().filter(|run| run.limit.is_none()).flat_map(|run| &run.behaviour.replies);
-    let streams = replies.flat_map(|reply| [&reply.stdout, &reply.stderr]);
-    Ok(streams.map(|stream| markup::without_colour(&String::from_utf8_lossy(stream)) + "\n").collect())
-}
-
-/// The names listed under a heading such as `Commands:`.
-fn subcommands(help: &str) -> Vec<String> {
-    let mut names: Vec<String> = Vec::new();
-    let mut listing = false;
-    for line in help.lines().filter(|line| !line.trim().is_empty()) {
-        if !line.starts_with(char::is_whitespace) {
-            listing = HEADING.is_match(line);
-        } else if let Some(captures) = LISTED.captures(line).filter(|_| listing && names.len() < MAX_SUBCOMMANDS)
-            && !names.iter().any(|name| *name == captures[1])
-        {
-            names.push(captures[1].into());
-        }
-    }
-    names
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn subcommands_come_from_their_own_section() {
-        let help =
-            "Usage: x\n  plain words\n\nAvailable Commands:\n  add   Adds\n  rm, del  Removes\n\nFlags:\n  not this";
-        assert_eq!(subcommands(help), ["add", "rm"]);
-    }
 }

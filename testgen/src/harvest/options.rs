@@ -1,116 +1,151 @@
-//! Finds options, and likely values for them, in help text.
+//! Finds options, and likely values for them, in help text and docs.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{WORD, matches, pattern};
+use super::{
+    Arity, Flag, Kind, WORD,
+    entry::{self, Entry, Form},
+    flag::{MAX_VALUES, extend},
+    matches, pattern,
+};
 
 const MAX_FLAGS: usize = 400;
-const MAX_VALUES: usize = 40;
 const MAX_DESCRIPTION_LINES: usize = 40;
 
-/// One option of a command.
-#[derive(Clone, Debug, Default)]
-pub struct Flag {
-    /// Empty only for an operand.
-    pub spellings: Vec<String>,
-    pub takes_value: bool,
-    pub kind: Kind,
-    /// Values that its description quotes or lists.
-    pub values: Vec<String>,
-    /// The other words of its description, among which there may be more.
-    pub words: Vec<String>,
-}
-
-/// What an option's placeholder says of its value.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Kind {
-    #[default]
-    Unknown,
-    Number,
-    File,
-    Folder,
-}
-
-impl Kind {
-    /// From the text of an option with its placeholder.
-    pub(super) fn of(head: &str) -> Self {
-        static KINDS: LazyLock<[(Kind, Regex); 3]> = LazyLock::new(|| {
-            [
-                (Kind::Folder, r"(?i)dir(ectory)?\b|folder"),
-                (Kind::File, r"(?i)file(name)?s?\b|path\b"),
-                (Kind::Number, r"(?i)[ <=\[](n|#|int|secs?|ms)\b|num|count|width|height|size|length|depth|level|limit|offset|columns"),
-            ]
-            .map(|(kind, sign)| (kind, pattern(sign)))
-        });
-        KINDS.iter().find(|(_, sign)| sign.is_match(head)).map_or(Self::Unknown, |(kind, _)| *kind)
-    }
-}
-
-impl Flag {
-    pub fn is_spelt(&self, name: &[u8]) -> bool {
-        self.spellings.iter().any(|spelling| spelling.as_bytes() == name)
-    }
-
-    /// The longest spelling, which says most.
-    pub fn name(&self) -> &str {
-        self.spellings.iter().max_by_key(|spelling| spelling.len()).map_or("", String::as_str)
-    }
-}
-
-/// A line that starts with an option: the spellings and placeholder, then the description.
-static ENTRY: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^\s*(?:[*|+#-]+\s+)?`?(--?[A-Za-z0-9?].*?)(?:(?:\s{2,}|\t|:\s|\s\|\s)(.*))?$"));
-static SPELLING: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[\s,/|`])(--?[A-Za-z0-9?][A-Za-z0-9_-]*)"));
-static PLACEHOLDER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"-[\w?-]+(?:\[?=| [<\[{A-Z]| [a-z][\w|-]*`?\s*(?:,|$))"));
 /// `[ -abc ]` or `[-w width]`, as in a usage line.
-static USAGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"\[\s*(--?[A-Za-z0-9][\w-]*)([ =]<?[A-Za-z][^\]\s]*)?\s*\]"));
-static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[`'"]([^\s`'"]{1,24})[`'"]"#));
+static USAGE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"\[\s*(--?[A-Za-z0-9][\w-]*)(?:[ =](<?[A-Za-z][^\]\s]*))?\s*\]"));
+static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[`'"‘“]([^\s`'"’”]{1,24})[`'"’”]"#));
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[\s=(])(-?\d[\w.]{0,11}\b)"));
 static BULLET: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\s*[-*] ([\w-]+):"));
 static LIST: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"((?:[\w-]+(?:,\s+|,|\|))*[\w-]+(?:,\s+or\s+|\s+or\s+|,\s+|,|\|)[\w-]+)"));
+    LazyLock::new(|| pattern(r"((?:[\w-]+(?:,\s+|[,|/]))*[\w-]+(?:,?\s+(?:or|and)\s+|,\s+|[,|/])[\w-]+)"));
+/// A list that says of itself that it is complete.
+static CLOSED_LIST: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?i)(?:possible values|one of|choices):?\s+((?:[\w-]+,\s+)+(?:or\s+)?[\w-]+)"));
+static ALTERNATIVES: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:\{([a-z0-9,|_-]+)\}|[<(]?([a-z0-9_-]+(?:\|[a-z0-9_-]+)+)[>)]?)$"));
+static ABOUT_THE_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)^\s*(?:print|show|display|output|give)s?(?: (?:the|this|an?|program|short|brief|long))* (?:help|usage|version)\b",
+    )
+});
 
-pub fn flags(text: &str) -> Vec<Flag> {
+/// The options of a help text, with what `docs` add to them, and then those that the docs alone have.
+pub fn flags(help: &str, docs: &str) -> Vec<Flag> {
     let mut found = Vec::new();
-    let lines: Vec<_> = text.lines().collect();
-    for (at, line) in lines.iter().enumerate() {
-        let Some(entry) = ENTRY.captures(line) else { continue };
-        let head = &entry[1];
-        let more = lines[at + 1..].iter().take(MAX_DESCRIPTION_LINES).take_while(|line| !ENTRY.is_match(line));
-        let description = more.fold(line.to_string(), |all, line| all + "\n" + line);
-        let flag = Flag {
-            spellings: matches(&SPELLING, head, 4),
-            takes_value: PLACEHOLDER.is_match(head),
-            kind: Kind::of(head),
-            values: values(&description),
-            words: matches(&WORD, &description, MAX_VALUES),
-        };
-        merge(&mut found, flag);
-    }
-    for usage in USAGE.captures_iter(text) {
-        let (name, takes_value) = (&usage[1], usage.get(2).is_some());
-        let known = found.iter().any(|flag| flag.is_spelt(name.as_bytes()));
-        let names = match takes_value || known || name.starts_with("--") {
-            true => vec![name.to_owned()],
-            false => name.chars().skip(1).map(|letter| format!("-{letter}")).collect(),
-        };
-        for name in names {
-            merge(
-                &mut found,
-                Flag { spellings: vec![name], takes_value, kind: Kind::of(&usage[0]), ..Flag::default() },
-            );
+    for (text, is_in_help) in [(help, true), (docs, false)] {
+        for flag in listed(text) {
+            merge(&mut found, Flag { is_in_help, ..flag });
+        }
+        for flag in in_usage_lines(text, &found) {
+            merge(&mut found, Flag { is_in_help, ..flag });
         }
     }
     found
 }
 
-fn values(description: &str) -> Vec<String> {
-    let lists = matches(&LIST, description, MAX_VALUES).join(" ");
-    let listed = lists.split([',', '|', ' ', '\n']).filter(|word| !matches!(*word, "" | "or")).map(String::from);
-    let marked = [&BULLET, &QUOTED, &NUMBER].into_iter().flat_map(|kind| matches(kind, description, MAX_VALUES));
+fn listed(text: &str) -> Vec<Flag> {
+    let lines: Vec<_> = text.lines().collect();
+    let mut found = Vec::new();
+    for (at, line) in lines.iter().enumerate() {
+        let Some(Entry { forms, mut description }) = entry::read(line) else { continue };
+        for more in lines[at + 1..].iter().take(MAX_DESCRIPTION_LINES).take_while(|line| !entry::is_entry(line)) {
+            description.extend(["\n", more]);
+        }
+        found.extend(group(forms).iter().map(|forms| describe(forms, &description)));
+    }
+    found
+}
+
+/// Pairs a short spelling with a long one. Two long spellings on one line may be two options, so they are kept apart.
+fn group(forms: Vec<Form>) -> Vec<Vec<Form>> {
+    let mut groups: Vec<Vec<Form>> = Vec::new();
+    for form in forms {
+        let is_long = form.spelling.starts_with("--");
+        match groups.last_mut() {
+            Some(group) if group.iter().all(|other| other.spelling.starts_with("--") != is_long) => group.push(form),
+            _ => groups.push(vec![form]),
+        }
+    }
+    groups
+}
+
+fn describe(forms: &[Form], description: &str) -> Flag {
+    let valued = forms.iter().rfind(|form| form.arity != Arity::None);
+    let placeholder = valued.map_or("", |form| &form.placeholder);
+    let spellings: Vec<_> = forms.iter().map(|form| form.spelling.clone()).collect();
+    let has_telling_name = spellings.iter().any(|name| is_about_the_program(name));
+    let choices = if valued.is_some() { choices(placeholder, description) } else { Vec::new() };
+    let mut all_values = choices.clone();
+    extend(&mut all_values, values(description));
+    Flag {
+        arity: valued.map_or(Arity::None, |form| form.arity),
+        placeholders: valued.iter().map(|form| form.placeholder.clone()).collect(),
+        kind: Kind::of(&format!("{} {placeholder}", spellings.join(" "))),
+        values: all_values,
+        choices,
+        words: matches(&WORD, description, MAX_VALUES),
+        is_about_the_program: !matches!(valued, Some(Form { arity: Arity::Following(_), .. }))
+            && (has_telling_name || ABOUT_THE_PROGRAM.is_match(description)),
+        is_in_help: false,
+        spellings,
+    }
+}
+
+/// With an option or subcommand of such a name a program prints its help or version, whatever else it is given.
+pub fn is_about_the_program(name: &str) -> bool {
+    matches!(name.trim_start_matches('-'), "help" | "version" | "usage" | "?")
+}
+
+fn in_usage_lines(text: &str, known: &[Flag]) -> Vec<Flag> {
+    let mut found = Vec::new();
+    for usage in USAGE.captures_iter(text) {
+        let name = &usage[1];
+        let placeholder = usage.get(2).map(|placeholder| placeholder.as_str());
+        let is_known = known.iter().any(|flag| flag.is_spelt(name.as_bytes()));
+        let names = if placeholder.is_some() || is_known || name.starts_with("--") {
+            vec![name.to_owned()]
+        } else {
+            name.chars().skip(1).map(|letter| format!("-{letter}")).collect()
+        };
+        let arity = if placeholder.is_some() { Arity::Following(1) } else { Arity::None };
+        for spelling in names {
+            let form = Form { spelling, arity, placeholder: placeholder.unwrap_or_default().into() };
+            found.push(describe(&[form], ""));
+        }
+    }
+    found
+}
+
+fn choices(placeholder: &str, description: &str) -> Vec<String> {
+    let alternatives = ALTERNATIVES.captures(placeholder).and_then(|found| found.get(1).or(found.get(2)));
+    let mut choices = Vec::new();
+    match alternatives.map(|list| list.as_str()) {
+        Some(digits) if digits.bytes().all(|byte| byte.is_ascii_digit()) => {
+            extend(&mut choices, digits.chars().map(String::from));
+        }
+        Some(list) if list.contains([',', '|']) => extend(&mut choices, items(list)),
+        _ => {}
+    }
+    extend(&mut choices, items(&matches(&CLOSED_LIST, description, 1).concat()));
+    if description.contains("ossible values:") {
+        extend(&mut choices, matches(&BULLET, description, MAX_VALUES));
+    }
+    choices
+}
+
+fn items(list: &str) -> Vec<String> {
+    let words = list.split([',', '|', '/', ' ', '\n', '\t']);
+    words.filter(|word| !matches!(*word, "" | "or" | "and")).map(String::from).collect()
+}
+
+/// The values that a description or a complaint quotes or lists.
+pub fn values(text: &str) -> Vec<String> {
+    let listed = items(&matches(&LIST, text, MAX_VALUES).join(" "));
+    let marked = [&BULLET, &QUOTED, &NUMBER].into_iter().flat_map(|kind| matches(kind, text, MAX_VALUES));
     let is_option =
         |word: &String| word.starts_with('-') && word.trim_start_matches('-').starts_with(char::is_alphabetic);
     let mut values = Vec::new();
@@ -118,25 +153,19 @@ fn values(description: &str) -> Vec<String> {
     values
 }
 
-fn extend(list: &mut Vec<String>, more: impl IntoIterator<Item = String>) {
-    for item in more {
-        if list.len() < MAX_VALUES && !list.contains(&item) {
-            list.push(item);
+pub fn merge(found: &mut Vec<Flag>, new: Flag) {
+    let shares_a_spelling = |flag: &Flag| new.spellings.iter().any(|name| flag.is_spelt(name.as_bytes()));
+    let same: Vec<_> = (0..found.len()).filter(|at| shares_a_spelling(&found[*at])).collect();
+    match same[..] {
+        [] if found.len() < MAX_FLAGS => found.push(new),
+        [only] => found[only].absorb(new),
+        // The new mention shows that a short and a long spelling, met apart, are one option.
+        [first, second] if found[first].spellings.len() + found[second].spellings.len() == 2 => {
+            let twin = found.remove(second);
+            found[first].absorb(twin);
+            found[first].absorb(new);
         }
-    }
-}
-
-fn merge(found: &mut Vec<Flag>, new: Flag) {
-    let same = |flag: &&mut Flag| new.spellings.iter().any(|name| flag.is_spelt(name.as_bytes()));
-    if let Some(flag) = found.iter_mut().find(same) {
-        flag.takes_value |= new.takes_value;
-        if flag.kind == Kind::Unknown {
-            flag.kind = new.kind;
-        }
-        extend(&mut flag.values, new.values);
-        extend(&mut flag.words, new.words);
-    } else if !new.spellings.is_empty() && found.len() < MAX_FLAGS {
-        found.push(new);
+        _ => {}
     }
 }
 
@@ -144,22 +173,45 @@ fn merge(found: &mut Vec<Flag>, new: Flag) {
 mod tests {
     use super::*;
 
-    fn summary(text: &str) -> Vec<String> {
-        flags(text).iter().map(|flag| flag.spellings.join(" ") + if flag.takes_value { " V" } else { "" }).collect()
+    fn summary(help: &str, docs: &str) -> Vec<String> {
+        let line = |flag: &Flag| flag.spellings.join(" ") + if flag.takes_value() { " V" } else { "" };
+        flags(help, docs).iter().map(line).collect()
     }
 
     #[test]
-    fn the_usual_layouts_are_read() {
-        let help = "  -n, --length <N>  Read N\n  -v  Talk\n  --color[=WHEN]\n| `-o FILE` | Write |\n-f font\n";
-        assert_eq!(summary(help), ["-n --length V", "-v", "--color V", "-o V", "-f V"]);
-        assert_eq!(summary("Usage: x [ -ab ] [ -w width ] [--all]"), ["-a", "-b", "-w V", "--all"]);
+    fn a_usage_line_gives_options() {
+        assert_eq!(summary("Usage: x [ -ab ] [ -w width ] [--all]", ""), ["-a", "-b", "-w V", "--all"]);
+    }
+
+    #[test]
+    fn two_long_names_on_a_line_are_two_options() {
+        assert_eq!(summary("  -l, --left, --right  Turn", ""), ["-l --left", "--right"]);
+    }
+
+    #[test]
+    fn docs_add_spellings_and_do_not_overrule_the_help() {
+        assert_eq!(summary("  -c  Be brief", "--compact / -c:\n-c option\n--more N"), ["-c --compact", "--more V"]);
     }
 
     #[test]
     fn listed_and_quoted_values_are_found() {
         let help = "--format F  plain, csv or json\n--mode M\n   - fast: quick\n   or 'slow', up to 4KiB\n";
-        let found = flags(help);
+        let found = flags(help, "");
         assert_eq!(found[0].values, ["plain", "csv", "json"]);
         assert_eq!(found[1].values, ["fast", "slow", "4KiB"]);
+    }
+
+    #[test]
+    fn only_a_closed_list_gives_choices() {
+        let help = "-a{01}  x\n-b <up|down>  x\n-c C  [possible values: on, off]\n-d D  sizes, such as 4";
+        let choices: Vec<_> = flags(help, "").iter().map(|flag| flag.choices.join(" ")).collect();
+        assert_eq!(choices, ["0 1", "up down", "on off", ""]);
+    }
+
+    #[test]
+    fn help_and_version_are_known_by_name_or_by_description() {
+        let help = "-V  print version\n--help\n-v  print more\n--version N  make this version";
+        let about: Vec<_> = flags(help, "").iter().map(|flag| flag.is_about_the_program).collect();
+        assert_eq!(about, [true, true, false, false]);
     }
 }

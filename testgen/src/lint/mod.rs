@@ -3,6 +3,7 @@
 //! A weak case is true but proves little, so it stays required and earns no credit. An unstable, unsound or
 //! unfair case could fail a correct rewrite, so it is set aside.
 
+mod balance;
 mod clock;
 mod kinship;
 mod remedy;
@@ -27,7 +28,13 @@ pub use unstable::Incidental;
 pub use vocabulary::Vocabulary;
 
 use crate::{
-    Behaviour, Case, Executor, Input, Observation, harvest::Interface, in_parallel, mask::Masks, scene::screen,
+    Behaviour, Case, Executor, Input, Observation,
+    feature::{self, Effects},
+    harvest::Interface,
+    in_parallel,
+    mask::Masks,
+    naming,
+    scene::screen,
 };
 
 const BATCH: usize = 128;
@@ -71,6 +78,8 @@ pub struct Settings {
 pub struct Examination {
     /// How many cases have been run again.
     done: usize,
+    /// What the features of each of those cases do.
+    effects: Vec<Effects>,
     remedies: remedy::Remedies,
     routine_faults: BTreeSet<String>,
 }
@@ -110,7 +119,7 @@ impl Settings {
 
 impl Examination {
     /// Runs each required case again, and applies the rules that it trips. In a later call, `cases` starts with
-    /// those of the call before. `report` is told how many are done, of how many.
+    /// those of the call before. Each case also gets its `response` and `shows`, and a name if it has none. `report` is told how many are done, of how many.
     pub fn examine<O: Original>(
         &mut self,
         original: &O,
@@ -145,9 +154,17 @@ impl Examination {
         }
         let unfair = unfair::examine(original, settings, cases)?;
         settings.apply_all(cases, unfair);
-        let weak = cases.iter().map(|case| weak::examine(settings, case)).collect();
+        self.effects.extend(feature::effects(original, &settings.interface, &mut cases[from..])?);
+        for case in cases.iter_mut() {
+            if case.name.is_empty() {
+                case.name = naming::name(&settings.interface, case);
+            }
+            balance::undo(case);
+        }
+        let weak = cases.iter().map(|case| [weak::examine(settings, case), balance::project_test(case)].concat());
+        let weak = weak.collect();
         settings.apply_all(cases, weak);
-        let common = weak::common_replies(cases);
+        let common = balance::examine(settings, cases, &self.effects);
         settings.apply_all(cases, common);
         Ok(())
     }

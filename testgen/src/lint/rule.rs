@@ -3,14 +3,14 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{clock, sanitizer, stamps, unfair, unsound, unstable, weak};
+use super::{balance, clock, sanitizer, stamps, unfair, unsound, unstable, weak};
 
 /// The kind of fault that a rule finds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Category {
-    /// A program that knows nothing passes the case.
+    /// The case proves little: a program that knows nothing passes it, or the suite has enough of its like.
     Weak,
     /// What the original does depends on something besides the input.
     Unstable,
@@ -65,7 +65,11 @@ pub const RULES: &[&Rule] = &[
     &weak::COPIES_STDIN,
     &weak::ECHOES_ARGS,
     &weak::MASKED,
-    &weak::COMMON_REPLY,
+    &balance::PROJECT_TEST,
+    &balance::COMMON_REPLY,
+    &balance::COMMON_REFUSAL,
+    &balance::COMMON_MESSAGE,
+    &balance::COMMON_FEATURE,
     &unstable::UNSTABLE,
     &clock::CLOCK,
     &unstable::CPU_COUNT,

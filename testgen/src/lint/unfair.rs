@@ -112,7 +112,7 @@ fn suspects(settings: &Settings, vocabulary: &Vocabulary, input: &Input) -> Vec<
                 // In a cluster it is the last letter that may take the next word.
                 let last = (!text.starts_with("--")).then(|| [b'-', arg[arg.len() - 1]]);
                 let flag = settings.interface.flag(arg).or_else(|| settings.interface.flag(&last?));
-                is_value = !text.contains('=') && flag.is_some_and(|flag| flag.takes_value);
+                is_value = !text.contains('=') && flag.is_some_and(|flag| flag.takes_value());
             } else if !std::mem::replace(&mut has_operand, true) && is_name(text) {
                 let mut paths = settings.interface.commands.iter().flat_map(|command| &command.path);
                 let is_known = vocabulary.has_word(text) || paths.any(|word| word.starts_with(text));
@@ -140,7 +140,7 @@ fn unknown_part(settings: &Settings, vocabulary: &Vocabulary, arg: &str) -> Opti
     for (at, letter) in name.char_indices().take_while(|(_, letter)| letter.is_ascii_alphabetic()) {
         if !vocabulary.has_option(&name[at..=at], false) {
             return (at == 0 || name.len() - at < 2 || !vocabulary.has_word(&name[at..])).then(|| 1 + at..2 + at);
-        } else if settings.interface.flag(format!("-{letter}").as_bytes()).is_some_and(|flag| flag.takes_value) {
+        } else if settings.interface.flag(format!("-{letter}").as_bytes()).is_some_and(|flag| flag.takes_value()) {
             break;
         }
     }

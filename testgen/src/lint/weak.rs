@@ -1,12 +1,7 @@
 //! Cases that a program passes without knowing anything. Each dummy is granted the right exit status.
 
-use std::collections::HashMap;
-
 use super::{Category, Rule, Settings, Tripped, outputs};
-use crate::{Case, Origin, Reply, Step, scene::screen};
-
-/// The share of the score that one reply may make up among generated cases.
-const COMMON_PERCENT: usize = 5;
+use crate::{Case, Reply, Step, scene::screen};
 
 const fn rule(name: &'static str, explanation: &'static str) -> Rule {
     Rule { name, category: Category::Weak, explanation }
@@ -16,7 +11,6 @@ pub const SILENT: Rule = rule("dummy_silent", "a program that prints nothing pas
 pub const COPIES_STDIN: Rule = rule("dummy_copies_stdin", "a program that copies its standard input passes");
 pub const ECHOES_ARGS: Rule = rule("dummy_echoes_args", "a program that echoes its arguments passes");
 pub const MASKED: Rule = rule("masked", "the masks leave no letter or digit to check");
-pub const COMMON_REPLY: Rule = rule("common_reply", "the same reply already makes up 5% of the score");
 
 /// Whether a program that only prints this gives the reply. A terminal also echoes what is typed.
 fn is_given_by(step: &Step, reply: &Reply, printed: &[u8]) -> bool {
@@ -46,36 +40,4 @@ pub fn examine(settings: &Settings, case: &Case) -> Tripped {
         (&MASKED, weights.iter().any(|(masked, _)| *masked) && !weights.iter().any(|(_, has_more)| *has_more)),
     ];
     checks.into_iter().filter(|(_, trips)| *trips && case.required).map(|(rule, _)| (rule, String::new())).collect()
-}
-
-/// The generated cases past each reply's share. Those with the smallest inputs keep their credit, and one always does.
-pub fn common_replies(cases: &[Case]) -> Vec<Tripped> {
-    let mut groups = HashMap::<_, Vec<_>>::new();
-    for (at, case) in cases.iter().enumerate().filter(|(_, case)| case.scored && case.origin == Origin::Generated) {
-        // A dummy that always prints the same passes any number of such steps.
-        let mut printed: Vec<_> = case
-            .expect
-            .replies
-            .iter()
-            .map(|reply| (&reply.stdout, &reply.stderr, &reply.screens, &reply.received))
-            .collect();
-        printed.dedup();
-        groups.entry((printed, &case.expect.files)).or_default().push(at);
-    }
-    let authored = cases.iter().filter(|case| case.scored && case.origin != Origin::Generated).count();
-    // Each case that loses its credit makes the score smaller, and so the share.
-    let mut most = usize::MAX;
-    loop {
-        let score = authored + groups.values().map(|group| group.len().min(most)).sum::<usize>();
-        let share = (score * COMMON_PERCENT / 100).max(1);
-        if std::mem::replace(&mut most, share) == share {
-            break;
-        }
-    }
-    let mut tripped = vec![Tripped::new(); cases.len()];
-    for mut group in groups.into_values() {
-        group.sort_by_key(|at| cases[*at].input.size());
-        group.into_iter().skip(most).for_each(|at| tripped[at].push((&COMMON_REPLY, String::new())));
-    }
-    tripped
 }

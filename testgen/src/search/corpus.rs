@@ -5,36 +5,40 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use fastrand::Rng;
 
 use super::{
-    feedback::{Feature, Novelty, Variety, features, hash},
+    Finding,
+    attempt::{Attempt, is_project_test, is_usable},
+    feedback::{Hit, Refusals, hash, hits},
     hints::Hints,
 };
-use crate::{Bytes, Input, Observation, harvest::Interface, lint::crashed};
+use crate::{Bytes, Input, Observation, Provenance, Response, feature::Outcome, harvest::Interface, lint::crashed};
 
-/// A run that prints or writes more makes a case that nobody can read.
-const MAX_BEHAVIOUR: usize = 128 << 10;
 /// Past this many bytes of inputs, only one that takes a new edge is kept.
 const MAX_BYTES: usize = 96 << 20;
 /// An output that is kept, to be given as input.
 const MAX_OUTPUT: usize = 2048;
 /// A few crashes are kept, so that lint can report them.
 const MAX_CRASHES: usize = 3;
+/// The most inputs that are kept to build on for their sort alone.
+const MAX_VARIED: usize = 900;
+const MAX_PROJECT_TESTS: usize = 400;
 const TOURNAMENT: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reason {
     Known,
     Coverage,
+    /// The program worked on a new sort of input.
     Variety,
-    /// Another distinct answer, for a suite that would otherwise be small.
-    Reserve,
+    /// The program made a new kind of complaint, or printed another help.
+    Refusal,
 }
 
 /// How poor a case an input makes, by what counts most first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cost {
-    fails: bool,
+    response: Response,
     /// What ran leaves no trace, so a fault in it would not show.
-    is_silent: bool,
+    is_idle: bool,
     pub is_binary: bool,
     has_terminal: bool,
     /// The order of its size.
@@ -44,17 +48,17 @@ pub struct Cost {
 #[derive(Debug)]
 pub struct Entry {
     pub input: Input,
+    pub provenance: Provenance,
     pub reason: Reason,
     pub cost: Cost,
-    /// The hash of its behaviour.
-    answer: u64,
+    pub outcome: Outcome,
     /// How many bytes it printed and wrote.
     pub shown: usize,
     /// What its last step printed, and the files that it made.
     pub output: Bytes,
     pub made: Vec<Bytes>,
     pub hints: Option<Hints>,
-    /// How many features it is the best input for.
+    /// How many hits it is the best input for.
     owned: usize,
     /// What one mutation uses of its share, and how much of that it has had.
     price: u64,
@@ -62,15 +66,17 @@ pub struct Entry {
 }
 
 impl Entry {
-    /// One that is in no corpus, to be built upon.
-    pub fn parent(input: &Input, run: &Observation) -> Self {
+    /// An entry that is in no corpus, to be built upon.
+    pub fn of(attempt: &Attempt) -> Self {
+        let run = &attempt.run;
         let printed = run.behaviour.replies.last().map(|reply| reply.stdout.clone());
         let made = run.behaviour.files.keys().filter(|path| !path.in_home()).map(|path| path.relative().clone());
         Self {
-            input: input.clone(),
-            reason: Reason::Known,
-            cost: cost(input, run),
-            answer: hash(&run.behaviour),
+            input: attempt.input().clone(),
+            provenance: attempt.proposal.provenance.clone(),
+            reason: if attempt.is_known { Reason::Known } else { Reason::Variety },
+            cost: cost(attempt),
+            outcome: attempt.outcome,
             shown: run.behaviour.size(),
             output: printed.filter(|output| output.len() <= MAX_OUTPUT).unwrap_or_default(),
             made: made.take(4).collect(),
@@ -82,23 +88,24 @@ impl Entry {
     }
 
     pub fn is_answered_by(&self, run: &Observation) -> bool {
-        run.limit.is_none() && hash(&run.behaviour) == self.answer
+        run.limit.is_none() && hash(&run.behaviour) == self.outcome.answer
     }
 
+    /// Whether the program did no work.
     pub fn failed(&self) -> bool {
-        self.cost.fails
+        !self.outcome.response.is_work()
     }
-}
 
-pub fn is_usable(run: &Observation) -> bool {
-    run.limit.is_none() && run.behaviour.size() <= MAX_BEHAVIOUR && !crashed(&run.behaviour)
+    pub fn is_known(&self) -> bool {
+        self.reason == Reason::Known
+    }
 }
 
 #[derive(Debug, Default)]
 pub struct Corpus {
     /// By the order in which they came.
     entries: BTreeMap<usize, Entry>,
-    /// The keys of those that are built upon.
+    /// The keys of the entries, to draw from.
     parents: Vec<usize>,
     next: usize,
     known: usize,
@@ -106,72 +113,97 @@ pub struct Corpus {
     untried: usize,
     is_networked: bool,
     bytes: usize,
-    owners: HashMap<Feature, usize>,
+    owners: HashMap<Hit, usize>,
     edges: HashSet<u32>,
-    crashes: Vec<Input>,
-    variety: Variety,
+    crashes: Vec<Finding>,
+    refusals: Refusals,
+    varied: usize,
+    /// The project's own tests in which the program works, with the hash of each one's answer.
+    project_tests: Vec<Entry>,
+    project_answers: HashSet<u64>,
 }
 
 impl Corpus {
-    /// Adds an input that the suite has already.
-    pub fn know(&mut self, interface: &Interface, input: &Input, run: &Observation) {
-        let blank = Observation::default();
-        let run = if is_usable(run) { run } else { &blank };
-        self.variety.weigh(interface, input, run);
-        let cost = cost(input, run);
-        let won = features(run).filter(|feature| !self.owners.contains_key(feature)).collect();
-        self.add(input.clone(), Reason::Known, cost, won, run);
-        self.known += 1;
-    }
-
-    /// Keeps `input` if it does something new, or does something in a better way.
-    pub fn offer(&mut self, interface: &Interface, input: Input, run: &Observation) -> bool {
+    /// Keeps an input that is known, is of a new sort, does something new, or does something in a better way.
+    pub fn offer(&mut self, interface: &Interface, attempt: &Attempt, is_of_new_sort: bool) -> bool {
+        let run = &attempt.run;
+        let is_new_refusal =
+            is_usable(run) && !attempt.outcome.response.is_work() && self.refusals.is_new(interface, attempt);
+        if attempt.is_known {
+            let won = hits(run).filter(|hit| is_usable(run) && !self.owners.contains_key(hit)).collect();
+            self.add(Entry::of(attempt), won);
+            self.known += 1;
+            return true;
+        }
         if !is_usable(run) {
             if run.limit.is_none() && crashed(&run.behaviour) && self.crashes.len() < MAX_CRASHES {
-                self.crashes.push(input);
+                let provenance = attempt.proposal.provenance.clone();
+                self.crashes.push(Finding { input: attempt.input().clone(), provenance });
             }
             return false;
         }
-        let (cost, is_full) = (cost(&input, run), self.bytes > MAX_BYTES);
-        let wins = |feature: &Feature| match self.owners.get(feature).map(|owner| &self.entries[owner]) {
-            Some(owner) => owner.reason != Reason::Known && cost < owner.cost,
-            None => !is_full || !self.edges.contains(&feature.0),
+        self.note_project_test(attempt);
+
+        let cost = cost(attempt);
+        let is_full = self.bytes > MAX_BYTES;
+        let wins = |hit: &Hit| match self.owners.get(hit).map(|owner| &self.entries[owner]) {
+            Some(owner) => !owner.is_known() && cost < owner.cost,
+            None => !is_full || !self.edges.contains(&hit.0),
         };
-        let won: Vec<_> = features(run).filter(wins).collect();
-        let reason = match self.variety.weigh(interface, &input, run) {
-            Novelty::Wanted => Reason::Variety,
-            _ if !won.is_empty() => Reason::Coverage,
-            Novelty::Spare => Reason::Reserve,
-            Novelty::None => return false,
+        let won: Vec<_> = hits(run).filter(wins).collect();
+        let reason = if is_new_refusal {
+            Reason::Refusal
+        } else if !won.is_empty() {
+            Reason::Coverage
+        } else if is_of_new_sort && self.varied < MAX_VARIED {
+            self.varied += 1;
+            Reason::Variety
+        } else {
+            return false;
         };
-        self.add(input, reason, cost, won, run);
+        self.add(Entry { reason, ..Entry::of(attempt) }, won);
         true
     }
 
-    fn add(&mut self, input: Input, reason: Reason, cost: Cost, won: Vec<Feature>, run: &Observation) {
-        let (key, edges, features) = (self.next, self.edges.len(), self.owners.len());
-        for feature in &won {
-            self.edges.insert(feature.0);
-            self.owners.insert(*feature, key).into_iter().for_each(|loser| self.release(loser));
+    fn note_project_test(&mut self, attempt: &Attempt) {
+        if is_project_test(&attempt.proposal.provenance)
+            && attempt.outcome.response.is_work()
+            && self.project_tests.len() < MAX_PROJECT_TESTS
+            && self.project_answers.insert(attempt.outcome.answer)
+        {
+            self.project_tests.push(Entry::of(attempt));
+        }
+    }
+
+    fn add(&mut self, entry: Entry, won: Vec<Hit>) {
+        let key = self.next;
+        let edges = self.edges.len();
+        let hits = self.owners.len();
+        for hit in &won {
+            self.edges.insert(hit.0);
+            if let Some(loser) = self.owners.insert(*hit, key) {
+                self.release(loser);
+            }
         }
         // Those that succeed lead further, as do those that went somewhere new.
-        let novelty = match (self.edges.len() > edges, self.owners.len() > features, won.is_empty()) {
+        let novelty = match (self.edges.len() > edges, self.owners.len() > hits, won.is_empty()) {
             (true, ..) => 1,
             (_, true, _) => 3,
             (.., false) => 4,
             _ => 12,
         };
-        self.is_networked |= input.is_networked();
+        self.is_networked |= entry.input.is_networked();
         // Most of what a program does on the network is out of reach of an input that is not on it.
-        let is_aside = self.is_networked && !input.is_networked();
-        let price = novelty * if cost.fails { 3 } else { 1 } * if is_aside { 16 } else { 1 };
-        let entry = Entry { reason, cost, owned: won.len(), price, spent: 2 * price, ..Entry::parent(&input, run) };
-        self.parents.extend((reason != Reason::Reserve).then_some(key));
-        (self.next, self.bytes) = (key + 1, self.bytes + entry.input.size());
+        let is_aside = self.is_networked && !entry.input.is_networked();
+        let price = novelty * if entry.failed() { 3 } else { 1 } * if is_aside { 16 } else { 1 };
+        let entry = Entry { owned: won.len(), price, spent: 2 * price, ..entry };
+        self.parents.push(key);
+        self.next += 1;
+        self.bytes += entry.input.size();
         self.entries.insert(key, entry);
     }
 
-    /// Takes a feature from an entry, which goes if that was all that it was kept for.
+    /// Takes a hit from an entry, which goes if that was all that it was kept for.
     fn release(&mut self, key: usize) {
         let Some(entry) = self.entries.get_mut(&key) else { return };
         entry.owned -= 1;
@@ -206,7 +238,7 @@ impl Corpus {
     /// The keys of the next few entries of one step on pipes.
     pub fn untried_on_terminal(&mut self, most: usize) -> Vec<usize> {
         let is_fit = |entry: &Entry| match &entry.input.steps[..] {
-            [step] => step.scene.terminal.is_none() && step.scene.server.is_none() && entry.reason != Reason::Reserve,
+            [step] => step.scene.terminal.is_none() && step.scene.server.is_none(),
             _ => false,
         };
         let fit = self.entries.range(self.untried..).filter(|(_, entry)| is_fit(entry));
@@ -219,17 +251,21 @@ impl Corpus {
         self.entries.entry(key).and_modify(|entry| entry.hints = Some(hints));
     }
 
-    /// Each entry, with the features that it is the best input for, in order.
-    pub fn with_features(&self) -> Vec<(&Entry, Vec<Feature>)> {
+    /// Each entry, with the hits that it is the best input for, in order.
+    pub fn with_hits(&self) -> Vec<(&Entry, Vec<Hit>)> {
         let mut all: BTreeMap<_, _> = self.entries.iter().map(|(key, entry)| (key, (entry, Vec::new()))).collect();
-        for (feature, owner) in self.owners.iter().collect::<BTreeMap<_, _>>() {
-            all.entry(owner).and_modify(|(_, features)| features.push(*feature));
+        for (hit, owner) in self.owners.iter().collect::<BTreeMap<_, _>>() {
+            all.entry(owner).and_modify(|(_, owned)| owned.push(*hit));
         }
         all.into_values().collect()
     }
 
-    pub fn crashes(&self) -> &[Input] {
+    pub fn crashes(&self) -> &[Finding] {
         &self.crashes
+    }
+
+    pub fn project_tests(&self) -> &[Entry] {
+        &self.project_tests
     }
 
     pub fn found(&self) -> usize {
@@ -241,11 +277,11 @@ impl Corpus {
     }
 }
 
-fn cost(input: &Input, run: &Observation) -> Cost {
-    let (fails, is_silent) = (!run.behaviour.succeeded(), run.behaviour.size() == 0 && run.behaviour.files.is_empty());
+fn cost(attempt: &Attempt) -> Cost {
+    let input = attempt.input();
     Cost {
-        fails,
-        is_silent,
+        response: attempt.outcome.response,
+        is_idle: attempt.outcome.is_idle,
         is_binary: !input.is_text(),
         has_terminal: input.has_terminal(),
         size: input.size().max(64).ilog2(),

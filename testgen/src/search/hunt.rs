@@ -10,10 +10,11 @@ use std::{
 
 use super::{
     BATCH, Budget, Finding, Search,
-    corpus::{Entry, is_usable},
+    attempt::{Attempt, Proposal, is_usable},
+    corpus::Entry,
     is_set, mutate, values,
 };
-use crate::{Executor, Input, Observation, in_parallel, naming, shrink};
+use crate::{Executor, Input, Observation, harvest::Interface, in_parallel, shrink};
 
 /// Each mutant is first tried alone, on this many of the known inputs that reach it.
 const FIRST_TRIES: usize = 6;
@@ -71,6 +72,7 @@ fn patience(run: &Observation) -> Option<Duration> {
 
 struct Hunt<'a, M: Mutable> {
     program: &'a M,
+    interface: &'a Interface,
     gate: &'a dyn Gate<M::Error>,
     /// Each live mutant, with how many inputs have reached it, and an even draw from those.
     live: BTreeMap<u32, (usize, Vec<Entry>)>,
@@ -84,19 +86,25 @@ impl<E: Executor> Search<'_, E> {
     pub fn hunt<M: Mutable<Error = E::Error>>(
         &mut self,
         (program, count): (&M, u32),
-        known: &[&Input],
+        known: &[Finding],
         gate: &dyn Gate<E::Error>,
         budget: Budget,
         mut report: impl FnMut(u64, usize),
     ) -> Result<Catch, E::Error> {
         let live = (0..count).map(|mutant| (mutant, Default::default())).collect();
-        let (mut hunt, stop, rng) =
-            (Hunt { program, gate, live, width: count as usize, execs: 0 }, self.stop, &mut self.source.rng);
-        let runs = in_parallel(program.jobs(), known, |input| program.run(input))?;
-        known.iter().zip(&runs).for_each(|(input, run)| hunt.note(rng, input, run));
+        let interface = self.source.interface;
+        let mut hunt = Hunt { program, interface, gate, live, width: count as usize, execs: 0 };
+        let stop = self.stop;
+        let rng = &mut self.source.rng;
+        let known: Vec<_> =
+            known.iter().map(|known| Proposal::new(known.input.clone(), known.provenance.clone())).collect();
+        let runs = in_parallel(program.jobs(), &known, |known| program.run(&known.input))?;
+        for (known, run) in known.iter().zip(runs) {
+            hunt.note(rng, known, run);
+        }
         hunt.try_each_alone(|| is_set(stop))?;
         for batch in known.chunks(BATCH).take_while(|_| !is_set(stop)) {
-            hunt.fire(rng, batch.iter().map(|input| (*input).clone()).collect(), &|| true)?;
+            hunt.fire(rng, batch.to_vec(), &|| true)?;
             report(hunt.execs, hunt.live.len());
         }
         let (killed_before, mut kills) = (count as usize - hunt.live.len(), Vec::new());
@@ -104,7 +112,9 @@ impl<E: Executor> Search<'_, E> {
         let (started, before) = (Instant::now(), hunt.execs);
         let in_time = || !is_set(stop) && !matches!(budget, Budget::Time(time) if started.elapsed() >= time);
         // What the search kept and the suite had no room for comes first.
-        let mut spare: Vec<_> = self.corpus.with_features().into_iter().map(|(entry, _)| entry.input.clone()).collect();
+        let kept = self.corpus.with_hits().into_iter();
+        let mut spare: Vec<_> =
+            kept.map(|(entry, _)| Proposal::new(entry.input.clone(), entry.provenance.clone())).collect();
         while !hunt.live.is_empty()
             && in_time()
             && !matches!(budget, Budget::Execs(most) if hunt.execs - before >= most)
@@ -115,17 +125,17 @@ impl<E: Executor> Search<'_, E> {
             batch.resize_with(BATCH, || {
                 let parents = self.source.rng.choice(&reached);
                 let parent = parents.and_then(|parents| self.source.rng.choice(*parents));
-                mutate::propose_from(&mut self.source, &mut self.corpus, &self.odds, parent).0
+                mutate::propose(&mut self.source, &mut self.corpus, &self.odds, parent)
             });
-            batch.retain(|input| gate.admits(input));
+            batch.retain(|proposal| gate.admits(&proposal.input));
             hunt.execs += (BATCH - batch.len()) as u64;
             kills.extend(hunt.fire(&mut self.source.rng, batch, &in_time)?);
             report(hunt.execs, hunt.live.len());
         }
 
-        let interface = self.source.interface;
-        let findings = in_parallel(program.jobs(), &kills, |(input, killed)| {
-            let input = shrink::shrink(input.clone(), shrink::ALL, SHRINK_RUNS, |smaller| {
+        let seeds = &self.seeds;
+        let findings = in_parallel(program.jobs(), &kills, |(proposal, killed)| {
+            let input = shrink::shrink(proposal.input.clone(), shrink::ALL, SHRINK_RUNS, |smaller| {
                 if is_set(stop) || !values::is_contained(interface, smaller) || !gate.admits(smaller) {
                     return Ok(false);
                 }
@@ -136,22 +146,22 @@ impl<E: Executor> Search<'_, E> {
                 }
                 Ok(holds && gate.upholds(smaller)?)
             })?;
-            let failed = !program.run(&input)?.behaviour.succeeded();
-            Ok(Finding { name: naming::name(interface, &input, failed), input })
+            Ok(seeds.finding(input, &proposal.input, &proposal.provenance))
         })?;
         Ok(Catch { killed_before, survivors: hunt.live.len(), findings, execs: hunt.execs })
     }
 }
 
 impl<M: Mutable> Hunt<'_, M> {
-    fn note(&mut self, rng: &mut fastrand::Rng, input: &Input, run: &Observation) {
-        for (mutant, _) in run.edges.iter().filter(|_| is_usable(run)) {
+    fn note(&mut self, rng: &mut fastrand::Rng, proposal: &Proposal, run: Observation) {
+        let attempt = Attempt::new(self.interface, proposal.clone(), run);
+        for (mutant, _) in attempt.run.edges.iter().filter(|_| is_usable(&attempt.run)) {
             let Some((seen, parents)) = self.live.get_mut(mutant) else { continue };
             *seen += 1;
             // The newer have a better chance than an even draw would give them, so that the hunt moves on.
             match rng.usize(..(*seen).min(8 * PARENTS)) {
-                _ if parents.len() < PARENTS => parents.push(Entry::parent(input, run)),
-                place if place < PARENTS => parents[place] = Entry::parent(input, run),
+                _ if parents.len() < PARENTS => parents.push(Entry::of(&attempt)),
+                place if place < PARENTS => parents[place] = Entry::of(&attempt),
                 _ => {}
             }
         }
@@ -176,13 +186,13 @@ impl<M: Mutable> Hunt<'_, M> {
     fn fire(
         &mut self,
         rng: &mut fastrand::Rng,
-        inputs: Vec<Input>,
+        inputs: Vec<Proposal>,
         in_time: &(dyn Fn() -> bool + Sync),
-    ) -> Result<Vec<(Input, Vec<u32>)>, M::Error> {
+    ) -> Result<Vec<(Proposal, Vec<u32>)>, M::Error> {
         let mut kills = Vec::new();
         // In small parts, since a mutant that one input kills is looked for again by the others of its part.
         for part in inputs.chunks(BATCH / 8) {
-            let seeded: Vec<_> = part.iter().map(|input| (input, rng.u64(..))).collect();
+            let seeded: Vec<_> = part.iter().map(|proposal| (&proposal.input, rng.u64(..))).collect();
             let shoot = |(input, seed): &(&Input, u64)| in_time().then(|| self.shoot(input, *seed)).transpose();
             let shots = in_parallel(self.program.jobs(), &seeded, shoot)?;
             let muddled = shots.iter().flatten().filter(|shot| shot.is_muddled).count();
@@ -195,7 +205,7 @@ impl<M: Mutable> Hunt<'_, M> {
             for (input, mut shot) in part.iter().zip(shots).filter_map(|(input, shot)| Some((input, shot?))) {
                 self.execs += shot.execs;
                 shot.killed.retain(|mutant| self.live.remove(mutant).is_some());
-                self.note(rng, input, &shot.run);
+                self.note(rng, input, shot.run);
                 kills.extend((!shot.killed.is_empty()).then(|| (input.clone(), shot.killed)));
             }
         }

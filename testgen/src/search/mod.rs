@@ -1,19 +1,26 @@
-//! Searches for inputs that make a program do something new.
+//! Searches for inputs that show what a program is for, or make it do something new.
 //!
 //! Mutators propose inputs, the executor observes them, and feedbacks decide which to keep. Inputs
 //! are proposed in batches of a fixed size and weighed in order, so the number of jobs does not
 //! change what is found.
 
+mod attempt;
 mod contrast;
 mod corpus;
 mod feedback;
 mod hints;
 mod hunt;
 mod mutate;
+mod numbers;
+mod own_words;
+mod placeholder;
 mod seeds;
 mod select;
+mod showcase;
+mod stock;
 mod terminal;
 mod values;
+mod weigh;
 
 use std::{
     collections::HashSet,
@@ -21,21 +28,27 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::{Executor, Input, Observation, harvest::Interface, in_parallel, naming, shrink};
+use attempt::{Attempt, Proposal};
+pub(crate) use contrast::Given;
 pub use contrast::{Contrast, Divergence, Kind, Plan, Rivals, Scope, Tried};
 use corpus::Corpus;
+pub(crate) use feedback::hash;
 use hints::Hints;
 pub use hunt::{Catch, Gate, Mutable};
-use mutate::{Odds, Used};
+use mutate::Odds;
 use seeds::Seeds;
+use showcase::Showcase;
 use values::Source;
+use weigh::Outcomes;
+
+use crate::{Case, Executor, Input, Origin, Provenance, Start, harvest::Interface, in_parallel};
 
 const BATCH: usize = 128;
 /// After each batch, this many inputs are run again to see what the program compares them with.
 const HINTED: usize = 6;
-/// The least and the most runs spent on making one input smaller. Together they get a share of the search's.
-const SHRINK_RUNS: (usize, usize) = (4, 80);
-const SHRINK_SHARE: u64 = 4;
+/// Of each hundred proposals, so many are aimed at a feature, and so many at the values in an input that works.
+const AT_FEATURES: u32 = 28;
+const AT_VALUES: u32 = 12;
 
 /// When the search stops.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +64,7 @@ pub enum Budget {
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Progress {
-    /// Runs made, apart from those of known inputs and of shrinking.
+    /// Runs made, apart from those of known inputs, of testing features and of shrinking.
     pub execs: u64,
     /// New inputs kept.
     pub kept: usize,
@@ -63,10 +76,23 @@ pub struct Progress {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Finding {
-    /// A name made from its arguments.
-    pub name: String,
     /// The input.
     pub input: Input,
+    /// What it was built on.
+    pub provenance: Provenance,
+}
+
+impl Finding {
+    /// An input that is known already, with what it was built on.
+    pub fn new(input: Input, provenance: Provenance) -> Self {
+        Self { input, provenance }
+    }
+
+    /// The input of a case that a suite has.
+    pub fn of_case(case: &Case) -> Self {
+        let start = if case.origin == Origin::Authored { Start::Authored } else { Start::Invented };
+        Self::new(case.input.clone(), case.provenance.clone().unwrap_or(Provenance::new(start, None)))
+    }
 }
 
 /// A search in one program, which guides it by its edges when it is instrumented.
@@ -75,44 +101,57 @@ pub struct Search<'a, E> {
     program: &'a E,
     source: Source<'a>,
     corpus: Corpus,
+    showcase: Showcase<'a>,
+    outcomes: Outcomes,
     /// Those yet to be tried.
     seeds: Seeds,
     odds: Odds,
     execs: u64,
     stop: Option<&'a AtomicBool>,
+    tries_terminals: bool,
     /// The ids of the known inputs.
     known: HashSet<String>,
 }
 
 impl<'a, E: Executor> Search<'a, E> {
     /// Starts from `known` inputs, which are built upon and not found again.
-    pub fn new(program: &'a E, interface: &'a Interface, known: &[Input], seed: u64) -> Result<Self, E::Error> {
-        let mut corpus = Corpus::default();
-        for batch in known.chunks(BATCH) {
-            let runs = in_parallel(program.jobs(), batch, |input| program.run(input))?;
-            batch.iter().zip(&runs).for_each(|(input, run)| corpus.know(interface, input, run));
-        }
+    pub fn new(program: &'a E, interface: &'a Interface, known: &[Finding], seed: u64) -> Result<Self, E::Error> {
+        let inputs: Vec<_> = known.iter().map(|known| known.input.clone()).collect();
         let mut source = Source::new(interface, seed);
         let mut seeds = seeds::all(&mut source);
-        seeds.put_first(seeds::of_networked(&mut source, known));
+        seeds.put_first(seeds::of_networked(&mut source, &inputs));
         let mut search = Self {
             program,
             seeds,
             odds: Odds::new(),
             source,
-            corpus,
+            corpus: Corpus::default(),
+            showcase: Showcase::new(interface),
+            outcomes: Outcomes::default(),
             execs: 0,
             stop: None,
-            known: known.iter().map(Input::id).collect(),
+            tries_terminals: true,
+            known: inputs.iter().map(Input::id).collect(),
         };
+        for batch in known.chunks(BATCH) {
+            let proposals = batch.iter().map(|known| Proposal::new(known.input.clone(), known.provenance.clone()));
+            let attempts = search.attempt(proposals.collect(), &|| true)?;
+            let attempts: Vec<_> = attempts.into_iter().map(|attempt| Attempt { is_known: true, ..attempt }).collect();
+            search.weigh(&attempts, &|| true)?;
+        }
         let has_keys = |input: &&Input| input.steps.last().is_some_and(|step| !step.scene.keys().is_empty());
-        known.iter().find(has_keys).into_iter().for_each(|input| search.notice_full_screen(input));
+        inputs.iter().find(has_keys).into_iter().for_each(|input| search.notice_full_screen(input));
         Ok(search)
     }
 
     /// Once `flag` is set, exploring ends and nothing more is shrunk.
     pub fn until(self, flag: &'a AtomicBool) -> Self {
         Self { stop: Some(flag), ..self }
+    }
+
+    /// With `false`, no input is put on a terminal that was not on one.
+    pub fn try_terminals_too(&mut self, tries_terminals: bool) {
+        self.tries_terminals = tries_terminals;
     }
 
     /// Tries the seeds, then mutations of what was kept, until the budget is spent.
@@ -129,30 +168,40 @@ impl<'a, E: Executor> Search<'a, E> {
                 return Ok(self.progress());
             }
             let batch = self.propose(size);
-            let run = |(input, _): &(Input, _)| in_time().then(|| self.program.run(input)).transpose();
-            let runs = in_parallel(self.program.jobs(), &batch, run)?;
-            for ((input, used), run) in batch.into_iter().zip(runs).filter_map(|(input, run)| Some((input, run?))) {
-                self.weigh(input, used, &run);
-            }
+            let attempts = self.attempt(batch, &in_time)?;
+            self.execs += attempts.len() as u64;
+            self.weigh(&attempts, &in_time)?;
             if in_time() {
                 self.gather_hints()?;
+            }
+            if in_time() && self.tries_terminals {
                 self.try_terminals()?;
             }
             report(self.progress());
         }
     }
 
-    fn propose(&mut self, size: usize) -> Vec<(Input, Used)> {
-        let mut batch: Vec<_> = self.seeds.take(size).into_iter().map(|seed| (seed, 0)).collect();
-        batch.resize_with(size, || mutate::propose(&mut self.source, &mut self.corpus, &self.odds));
+    fn propose(&mut self, size: usize) -> Vec<Proposal> {
+        let mut batch = self.seeds.take(size);
+        batch.resize_with(size, || {
+            let aimed = match self.source.rng.u32(..100) {
+                ..AT_FEATURES => mutate::at_a_feature(&mut self.source, &mut self.showcase, &self.odds),
+                drawn if drawn < AT_FEATURES + AT_VALUES => mutate::at_values(&mut self.source, &self.showcase),
+                _ => None,
+            };
+            let aimed = aimed.filter(|proposal| !self.outcomes.has(&proposal.input));
+            aimed.unwrap_or_else(|| mutate::propose(&mut self.source, &mut self.corpus, &self.odds, None))
+        });
         batch
     }
 
-    fn weigh(&mut self, input: Input, used: Used, run: &Observation) {
-        self.execs += 1;
-        let edges = self.corpus.edges();
-        self.corpus.offer(self.source.interface, input, run);
-        self.odds.note(used, self.corpus.edges() > edges);
+    /// Runs the proposals, for as long as `in_time` holds.
+    fn attempt(&self, batch: Vec<Proposal>, in_time: &(dyn Fn() -> bool + Sync)) -> Result<Vec<Attempt>, E::Error> {
+        let attempt = |proposal: &Proposal| {
+            let run = in_time().then(|| self.program.run(&proposal.input)).transpose()?;
+            Ok(run.map(|run| Attempt::new(self.source.interface, proposal.clone(), run)))
+        };
+        Ok(in_parallel(self.program.jobs(), &batch, attempt)?.into_iter().flatten().collect())
     }
 
     fn gather_hints(&mut self) -> Result<(), E::Error> {
@@ -167,50 +216,24 @@ impl<'a, E: Executor> Search<'a, E> {
         Ok(())
     }
 
-    /// Weighs inputs from elsewhere as it does its own, and returns those that it keeps.
-    pub fn offer(&mut self, mut inputs: Vec<Input>) -> Result<Vec<Input>, E::Error> {
-        let interface = self.source.interface;
-        inputs.retain(|input| values::is_contained(interface, input));
-        let mut runs = in_parallel(self.program.jobs(), &inputs, |input| self.program.run(input))?.into_iter();
-        inputs.retain(|input| runs.next().is_some_and(|run| self.corpus.offer(interface, input.clone(), &run)));
-        Ok(inputs)
+    /// Weighs a model's inputs as it does its own, and returns those that it keeps.
+    pub fn offer(&mut self, inputs: Vec<Input>) -> Result<Vec<Input>, E::Error> {
+        let contained = inputs.into_iter().filter(|input| values::is_contained(self.source.interface, input));
+        let proposals = contained.map(|input| Proposal::new(input, Provenance::new(Start::Model, None)));
+        let attempts = self.attempt(proposals.collect(), &|| true)?;
+        let kept = self.weigh(&attempts, &|| true)?;
+        Ok(attempts
+            .into_iter()
+            .zip(kept)
+            .filter(|(_, kept)| *kept)
+            .map(|(attempt, _)| attempt.proposal.input)
+            .collect())
     }
 
     /// Inputs that together take every edge seen so far.
     pub fn covering(&self) -> Vec<&Input> {
-        let needed = self.corpus.with_features().into_iter().filter(|(_, features)| !features.is_empty());
+        let needed = self.corpus.with_hits().into_iter().filter(|(_, owned)| !owned.is_empty());
         needed.map(|(entry, _)| &entry.input).collect()
-    }
-
-    /// The new inputs, each made as small as it can be without losing the edges that it alone takes.
-    pub fn finish(&self) -> Result<Vec<Finding>, E::Error> {
-        let (interface, keepers) = (self.source.interface, select::select(&self.corpus));
-        let untidy = keepers.iter().filter(|keeper| !keeper.is_for_its_answer()).count();
-        let runs = ((self.execs / SHRINK_SHARE) as usize / untidy.max(1)).clamp(SHRINK_RUNS.0, SHRINK_RUNS.1);
-        let inputs = in_parallel(self.program.jobs(), &keepers, |keeper| {
-            let passes = if keeper.is_for_its_answer() { shrink::TIDY } else { shrink::ALL };
-            let (mut input, mut answer) = (keeper.entry.input.clone(), None);
-            if let Some(louder) =
-                keeper.amplified().filter(|louder| !is_set(self.stop) && values::is_contained(interface, louder))
-            {
-                let run = self.program.run(&louder)?;
-                if keeper.is_served_by(&run) && run.behaviour.size() > keeper.entry.shown {
-                    (input, answer) = (louder, Some(run.behaviour));
-                }
-            }
-            let smaller = shrink::shrink(input, passes, runs, |smaller| {
-                if is_set(self.stop) || !values::is_contained(interface, smaller) {
-                    return Ok(false);
-                }
-                let run = self.program.run(smaller)?;
-                Ok(keeper.is_served_by(&run) && answer.as_ref().is_none_or(|answer| run.behaviour == *answer))
-            });
-            smaller.map(|input| (input, keeper.entry.failed()))
-        })?;
-        let all = inputs.into_iter().chain(self.corpus.crashes().iter().map(|input| (input.clone(), false)));
-        let mut seen = self.known.clone();
-        let fresh = all.filter(|(input, _)| seen.insert(input.id()));
-        Ok(fresh.map(|(input, failed)| Finding { name: naming::name(interface, &input, failed), input }).collect())
     }
 
     fn progress(&self) -> Progress {

@@ -56,7 +56,10 @@ impl<E: Executor> Search<'_, E> {
             if run.behaviour.replies.iter().any(is_drawn) {
                 self.notice_full_screen(input);
             }
-            self.corpus.offer(self.source.interface, input.clone(), run);
+            self.weigh(
+                &[super::Attempt::new(self.source.interface, super::Proposal::invented(input.clone()), run.clone())],
+                &|| true,
+            )?;
         }
         Ok(inputs)
     }

@@ -2,137 +2,34 @@
 
 use fastrand::Rng;
 
+use super::stock::{ODD_NUMBERS, ODD_WORDS, SMALL_NUMBERS, TEXTS};
 use crate::{
     Bytes, FilePath, Input, Node,
-    harvest::{Document, Flag, Interface, Kind},
+    harvest::{Document, Flag, Interface, Kind, variables},
 };
 
 const MAX_INPUT: usize = 96 << 10;
 const MAX_ARGS: usize = 16;
 const MAX_STEPS: usize = 5;
-
-/// How the names of variables start that a loader or an interpreter acts on before the program does, and
-/// so differently for each rewrite. Perl and bash complain of an unknown locale, for one.
-const FOR_RUNTIMES: &[&str] = &[
-    "LD_",
-    "GLIBC_",
-    "MALLOC_",
-    "LC_",
-    "LANG",
-    "BASH",
-    "PERL",
-    "PYTHON",
-    "RUBY",
-    "NODE_",
-    "JAVA_",
-    "JDK_",
-    "_JAVA",
-    "RUST_",
-    "GODEBUG",
-    "GOGC",
-    "GOMAXPROCS",
-    "GOCOVERDIR",
-    "GCOV_",
-    "LLVM_",
-    "PATH",
-    "IFS",
-    "ENV",
-    "SHELLOPTS",
-    "PWD",
-];
-
-pub const SMALL_NUMBERS: &[&str] = &["1", "2", "3", "0", "4", "5", "8", "10", "16"];
-pub const ODD_NUMBERS: &[&str] = &[
-    "-1",
-    "-2",
-    "7",
-    "15",
-    "17",
-    "31",
-    "32",
-    "63",
-    "64",
-    "80",
-    "100",
-    "127",
-    "128",
-    "255",
-    "256",
-    "1000",
-    "65536",
-    "2147483647",
-    "2147483648",
-    "9223372036854775807",
-    "18446744073709551616",
-    "+3",
-    "007",
-    "0x10",
-    "1.5",
-    "-0.25",
-    "1e3",
-    "2k",
-];
-const ODD_WORDS: &[&str] = &[
-    "",
-    " ",
-    "-",
-    "--",
-    ",",
-    ";",
-    "\t",
-    ":",
-    "|",
-    ".",
-    "*",
-    "a",
-    "Z",
-    "a b",
-    "a,b",
-    "a=b",
-    "Hello",
-    "hello world",
-    "é",
-    "日本語",
-    "\"",
-    "\\",
-    "%s",
-    "a\nb",
-    "true",
-    "missing.txt",
-    "no/such/file",
-    "out.txt",
-    "--no-such-option",
-];
-/// Of ASCII, and some of Latin-1 and beyond.
-pub const EVERY_CHARACTER: &[u8] = concat!(
-    " !\"#$%&'()*+,-./0123456789:;<=>?@\nABCDEFGHIJKLMNOPQRSTUVWXYZ[\\]^_`\nabcdefghijklmnopqrstuvwxyz{|}~\n",
-    "\u{a1}\u{c4}\u{df}\u{e9}\u{ff}\u{100}\u{3b1}\u{416}\u{20ac}\n"
-)
-.as_bytes();
-pub const TEXTS: &[&[u8]] = &[
-    b"hello world\n",
- EVERY_CHARACTER,
-    b"",
-    b"The quick brown fox jumps over the lazy dog.\n\n  Pack my box\twith 5 dozen jugs!\nEND",
-    b"name,count,price\npear,3,1.25\nApple,10,0.5\npear,-4,2\n",
-    b"{\"a\": [1, 2.5, null], \"b\": {\"c\": \"text\", \"d\": true}}\n",
-    b"3\n1\n2\n2\n10\n",
-    "caf\u{e9} \u{3b1}\u{3b2} \u{65e5}\u{672c} \u{1f600}\r\n".as_bytes(),
-    b"\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\0\x01\x1b\x7f\x80\xfe\xff",
-];
+/// So many of the contents that the program has worked on are kept, to be given to it again.
+const MAX_ACCEPTED: usize = 256;
 
 /// Random draws from what is known about a program.
 #[derive(Debug)]
 pub struct Source<'a> {
     pub interface: &'a Interface,
     pub rng: Rng,
+    /// Contents that the program has worked on.
+    accepted: Vec<Document>,
+    /// Words that stand ahead of those that options have an effect with.
+    pub(super) cues: Vec<Bytes>,
     /// Whether the program has been seen to draw a screen and wait for keys.
     pub is_full_screen: bool,
 }
 
 impl<'a> Source<'a> {
     pub fn new(interface: &'a Interface, seed: u64) -> Self {
-        Self { interface, rng: Rng::with_seed(seed), is_full_screen: false }
+        Self { interface, rng: Rng::with_seed(seed), accepted: Vec::new(), cues: Vec::new(), is_full_screen: false }
     }
 
     pub fn one_in(&mut self, n: u32) -> bool {
@@ -153,8 +50,29 @@ impl<'a> Source<'a> {
         documented.or_else(|| self.of(ODD_WORDS)).unwrap_or_default()
     }
 
-    /// A sample, or a small text of a common kind. Of two samples the smaller is taken.
+    /// Notes the largest content of an input that the program did its work on.
+    pub fn learn_accepted(&mut self, input: &Input) {
+        let files = input.files.iter().filter_map(|(path, node)| Some((path.relative().as_str()?, node.content()?)));
+        let piped = input.steps.iter().map(|step| ("in.txt", &step.stdin));
+        let largest = files.chain(piped).max_by_key(|(_, content)| content.len());
+        let Some((path, content)) = largest.filter(|(_, content)| !content.is_empty()) else { return };
+        if self.accepted.iter().any(|document| document.content == *content) {
+            return;
+        }
+        let document = Document::new(path.rsplit('/').next().unwrap_or(path), content.clone());
+        if self.accepted.len() < MAX_ACCEPTED {
+            self.accepted.push(document);
+        } else {
+            let at = self.rng.usize(..MAX_ACCEPTED);
+            self.accepted[at] = document;
+        }
+    }
+
+    /// A content that has worked, a sample, or a small text of a common kind. Of two samples the smaller is taken.
     pub fn document(&mut self) -> Document {
+        if let Some(accepted) = self.rng.choice(&self.accepted).filter(|_| self.rng.bool()) {
+            return accepted.clone();
+        }
         let samples = &self.interface.samples;
         let drawn = [self.rng.choice(samples), self.rng.choice(samples)];
         match drawn.into_iter().flatten().min_by_key(|sample| sample.content.len()).filter(|_| !self.one_in(3)) {
@@ -165,18 +83,21 @@ impl<'a> Source<'a> {
 
     /// A value for `flag`, or an operand. A file that it names is added to `input`.
     pub fn value(&mut self, flag: Option<&Flag>, input: &mut Input) -> Bytes {
-        let drawn = match (self.rng.u32(..20), flag) {
-            (0..=11, Some(Flag { kind: Kind::Number, values, .. })) if values.is_empty() || !self.one_in(3) => None,
-            (0..=5, Some(Flag { kind: Kind::File, .. })) => self.file(input),
+        let drawn = match (self.rng.u32(..24), flag) {
+            (0..=13, Some(Flag { kind: Kind::Number, values, .. })) if values.is_empty() || !self.one_in(3) => None,
+            (..6, Some(Flag { kind: Kind::File, .. })) => self.file(input),
             (..=11, Some(Flag { kind: Kind::File, .. })) if !self.interface.assets.is_empty() => self.asset(),
+            (6..=9, Some(Flag { kind: Kind::File, .. })) => self.file_of_own_lines(input),
+            (10 | 11, Some(Flag { kind: Kind::File, .. })) => Some("out".into()),
             (0..=7, Some(Flag { kind: Kind::Folder, .. })) => self.of(&[".", "dir", "missing"]),
-            (0..=6, Some(flag)) => self.of(&flag.values),
+            (0..=6, Some(flag)) => self.of(&flag.values).or_else(|| self.own_word(input)),
             (7, Some(flag)) => self.of(&flag.words),
             (0..=3, None) | (8..=9, _) => self.file(input),
-            (4..=6, None) | (10..=11, _) => self.word_from(input),
+            (4..=6, None) | (10..=11 | 20..=22, _) => self.own_word(input),
             (12, _) => self.asset(),
             (13, _) => self.rng.choice(input.files.keys()).map(|path| path.relative().clone()),
             (14..=16, _) => Some(self.word()),
+            (23, _) => self.example_argument(),
             _ => None,
         };
         drawn.unwrap_or_else(|| self.number())
@@ -194,19 +115,23 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// A word that the input or an example holds already: a column's name, a key, a tag.
-    fn word_from(&mut self, input: &Input) -> Option<Bytes> {
-        let steps = input.steps.iter().chain(self.rng.choice(&self.interface.examples));
-        let files = input.files.values().filter_map(Node::content);
-        let texts: Vec<_> = steps.flat_map(|step| step.args.iter().chain([&step.stdin])).chain(files).collect();
-        let text = self.rng.choice(texts.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>())?;
-        let words = text.split(|byte| !byte.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
-        self.of(&words.take(24).collect::<Vec<_>>())
+    fn example_argument(&mut self) -> Option<Bytes> {
+        let example = self.rng.choice(&self.interface.examples)?;
+        self.rng.choice(&example.step.args).filter(|arg| !arg.starts_with(b"-")).cloned()
     }
 
     fn file(&mut self, input: &mut Input) -> Option<Bytes> {
         let document = self.document();
-        let name = attach(input, &document)?;
+        self.name_for(input, &document)
+    }
+
+    fn file_of_own_lines(&mut self, input: &mut Input) -> Option<Bytes> {
+        let document = Document::new("lines.txt", self.own_lines(input)?);
+        self.name_for(input, &document)
+    }
+
+    fn name_for(&self, input: &mut Input, document: &Document) -> Option<Bytes> {
+        let name = attach(input, document)?;
         // A bare name may be looked for among the program's own files first.
         Some(if self.interface.assets.is_empty() { name } else { [b"./", &name[..]].concat().into() })
     }
@@ -238,12 +163,11 @@ pub fn is_contained(interface: &Interface, input: &Input) -> bool {
         let attached = arg.get(2..).filter(|_| arg.starts_with(b"-"));
         arg.split(|&byte| byte == b'=').chain(attached).all(stays) && !arg.contains_slice(b"/..")
     };
-    let for_program = |name: &String| !FOR_RUNTIMES.iter().any(|start| name.starts_with(start));
-    let mut variables = input.steps.iter().flat_map(|step| &step.env).chain(&input.env);
+    let mut given = input.steps.iter().flat_map(|step| &step.env).chain(&input.env);
     input.size() <= MAX_INPUT
         && input.steps.len() <= MAX_STEPS
         && input.steps.iter().all(|step| step.args.len() <= MAX_ARGS && step.args.iter().all(arg_stays))
-        && variables.all(|(name, value)| for_program(name) && arg_stays(&value.as_str().into()))
+        && given.all(|(name, value)| !variables::is_for_a_runtime(name) && arg_stays(&value.as_str().into()))
         && input.validate().is_ok()
 }
 

@@ -16,7 +16,7 @@ use super::{
     wording::Given,
 };
 use crate::{
-    Case, Input, Observation, Origin, Reply, Step,
+    Case, Input, Observation, Origin, Reply, Response,
     harvest::Interface,
     in_parallel,
     lint::crashed,
@@ -62,7 +62,6 @@ pub struct Trial {
 pub struct Tally {
     pub causes: Causes,
     pub tried: Tried,
-    pub exercised: Features,
     /// Runs made by inquiries into leads of each promise.
     pub spent: [u64; 4],
     pub last_proof: Option<Instant>,
@@ -85,10 +84,6 @@ impl Tally {
             None => tried.agreed += 1,
             Some(symptoms) if symptoms.is_empty() => tried.unrepeated += 1,
             Some(symptoms) => self.causes.note(on_pipes.as_ref().unwrap_or(input), symptoms, &features),
-        }
-        if is_comparable(&original) && original.behaviour.succeeded() {
-            tried.succeeded += 1;
-            self.exercised.extend(features);
         }
         original
     }
@@ -194,7 +189,7 @@ impl<E: Send> Bout<'_, E> {
         if let Budget::Time(time) = self.plan.budget { Some(time) } else { None }
     }
 
-    pub fn conclude(&self, Tally { causes, mut tried, exercised, last_proof, .. }: Tally) -> Result<Contrast, E> {
+    pub fn conclude(&self, Tally { causes, mut tried, last_proof, .. }: Tally) -> Result<Contrast, E> {
         let causes = causes.conclude(&mut tried);
         thread::sleep(last_proof.map_or(Duration::ZERO, |at| TICK.saturating_sub(at.elapsed())));
         let stands = in_parallel(self.jobs, &causes, |(proof, _)| {
@@ -208,19 +203,11 @@ impl<E: Send> Bout<'_, E> {
         }
         divergences
             .sort_by_key(|found| (found.kind, found.features.len(), u64::MAX - found.inputs, found.case.id.clone()));
-
-        let commands = self.interface.commands.iter();
-        let names = commands.flat_map(|command| {
-            command.flags.iter().map(|flag| flag.name()).chain(command.path.last().map(String::as_str))
-        });
-        let is_admitted = |name: &&str| self.plan.scope.admits(self.interface, &Step::new([*name]).into());
-        let documented: Features = names.filter(is_admitted).map(String::from).collect();
-        (tried.exercised, tried.unexercised) = documented.into_iter().partition(|name| exercised.contains(name));
         Ok(Contrast { divergences, tried })
     }
 
     fn divergence(&self, Proof { input, original, rewrite, key: (symptom, _), .. }: Proof, inputs: u64) -> Divergence {
-        let name = naming::name(self.interface, &input, !original.succeeded());
+        let name = naming::by_arguments(self.interface, &input, Response::of(self.interface, &input, &original));
         let features = features(self.interface, &input).into_iter().collect();
         let summary = symptom.summary(&Given::default().and(&input), &original, &rewrite.behaviour);
         let case = Case::new(name, Origin::Generated, input, original);

@@ -22,17 +22,17 @@ use bout::{Bout, Tally, is_comparable};
 pub use plan::{Contrast, Divergence, Plan, Rivals, Tried};
 use repertoire::Repertoire;
 pub use scope::Scope;
-use scope::is_about_the_program;
 pub use symptom::Kind;
+pub(crate) use wording::Given;
 
 use super::{
     BATCH, Budget, Gate, Search,
+    attempt::{Attempt, Proposal},
     corpus::Entry,
     feedback::hash,
-    mutate::{self, Used},
-    seeds,
+    mutate, seeds,
 };
-use crate::{Executor, Input, Observation, Step, in_parallel};
+use crate::{Executor, Input, Observation, Response, Step, in_parallel};
 
 /// The most that is waited for a rewrite's help.
 const START_UP: Duration = Duration::from_secs(3);
@@ -61,7 +61,7 @@ impl<E: Executor> Search<'_, E> {
         while !bout.is_stopped() && (!plan.fail_fast || tally.causes.proofs.is_empty()) {
             let given = first.next();
             let mut batch = match (given, plan.budget) {
-                (Some(given), _) => given.iter().map(|input| (input.clone(), 0)).collect(),
+                (Some(given), _) => given.iter().cloned().map(Proposal::invented).collect(),
                 (None, Budget::Execs(most)) if proposed < most => {
                     self.propose_with(&repertoire, (most - proposed).min(BATCH as u64) as usize)
                 }
@@ -71,12 +71,12 @@ impl<E: Executor> Search<'_, E> {
             proposed += if given.is_some() { 0 } else { batch.len() as u64 };
             if given.is_none() {
                 batch.truncate(batch.len().saturating_sub(on_terminals.len()));
-                batch.extend(on_terminals.iter().cloned().map(|input| (input, 0)));
+                batch.extend(on_terminals.iter().cloned().map(Proposal::invented));
             }
             if seen.len() >= MAX_SEEN {
                 seen.clear();
             }
-            batch.retain(|(input, _)| {
+            batch.retain(|Proposal { input, .. }| {
                 let is_fresh = || bout.admits(input) && (self.known.is_empty() || !self.known.contains(&input.id()));
                 seen.insert(hash(input))
                     && if given.is_some() { plan.scope.admits(interface, input) } else { is_fresh() }
@@ -87,47 +87,69 @@ impl<E: Executor> Search<'_, E> {
                 run => Ok(run),
             };
             let is_due = || !bout.is_stopped() && (given.is_some() || bout.in_time());
-            let compare =
-                |(input, _): &(Input, _)| is_due().then(|| bout.compare(&run, &tally.causes, input)).transpose();
+            let compare = |Proposal { input, .. }: &Proposal| {
+                is_due().then(|| bout.compare(&run, &tally.causes, input)).transpose()
+            };
             let trials = in_parallel(bout.jobs, &batch, compare)?;
-            for ((input, used), trial) in
-                batch.into_iter().zip(trials).filter_map(|(input, trial)| Some((input, trial?)))
-            {
-                // Neither is worth building on. One that a terminal matters to has been kept already.
-                let is_idle =
-                    trial.features.iter().any(|feature| is_about_the_program(feature)) || on_terminals.contains(&input);
+            let mut attempts = Vec::new();
+            for (proposal, trial) in batch.into_iter().zip(trials) {
+                let Some(trial) = trial else { continue };
                 // What the rewrite refuses would hide each wrong answer behind it.
                 let is_refused =
                     trial.symptoms.iter().flatten().any(|symptom| matches!(symptom.kind, Kind::Rejects | Kind::Limit));
-                let original = tally.count(&input, trial);
-                if !is_idle && !is_refused && is_comparable(&original) && original.behaviour.succeeded() {
-                    repertoire.note(&mut self.source, &input, &original.behaviour);
+                let original = tally.count(&proposal.input, trial);
+                let attempt = Attempt::new(interface, proposal, original);
+                let is_work = is_comparable(&attempt.run) && attempt.outcome.response.is_work();
+                tally.tried.succeeded += u64::from(is_work);
+                // Neither is worth building on. One that a terminal matters to has been kept already.
+                if attempt.outcome.response == Response::Help || on_terminals.contains(attempt.input()) {
+                    continue;
                 }
-                if !is_idle {
-                    self.weigh(input, used, &original);
+                if is_work && !is_refused {
+                    repertoire.note(&mut self.source, attempt.input(), &attempt.run.behaviour);
                 }
+                attempts.push(attempt);
             }
+            self.weigh(&attempts, &is_due)?;
             self.gather_hints()?;
-            on_terminals =
-                if plan.scope.tries_terminals() && bout.in_time() { self.try_terminals()? } else { Vec::new() };
+            on_terminals = if self.tries_terminals && plan.scope.tries_terminals() && bout.in_time() {
+                self.try_terminals()?
+            } else {
+                Vec::new()
+            };
             while bout.in_time() && bout.inquire(&mut tally, false)? {}
             report(tally.tried.inputs, tally.causes.proofs.len());
         }
         while bout.inquire(&mut tally, true)? {}
         tally.tried.edges = tally.tried.edges.map(|_| self.corpus.edges());
+        self.count_features(plan, &mut tally.tried);
         bout.conclude(tally)
     }
 
-    /// Most come from the repertoire once the first seeds are through, and some of those are mutated too.
-    fn propose_with(&mut self, repertoire: &Repertoire, size: usize) -> Vec<(Input, Used)> {
+    /// A feature counts as tried only if it had an effect in an input that both programs were given.
+    fn count_features(&self, plan: &Plan, tried: &mut Tried) {
+        let interface = self.source.interface;
+        for (id, feature) in interface.features.all.iter().enumerate() {
+            let words = feature.name.split(' ');
+            let request = Input { env: [(feature.name.clone(), String::new())].into(), ..Step::new(words).into() };
+            if plan.scope.admits(interface, &request) {
+                let list = if self.showcase.is_shown_anew(id) { &mut tried.exercised } else { &mut tried.unexercised };
+                list.push(feature.name.clone());
+            }
+        }
+    }
+
+    /// Half come from the repertoire once the first seeds are through, and some of those are mutated too.
+    fn propose_with(&mut self, repertoire: &Repertoire, size: usize) -> Vec<Proposal> {
         let mut batch = Vec::new();
-        for _ in 0..if self.seeds.are_interleaved() { size * 5 / 8 } else { size / 4 } {
+        for _ in 0..if self.seeds.are_interleaved() { size / 2 } else { size / 4 } {
             let Some(input) = repertoire.propose(&mut self.source) else { break };
-            let parent = self.source.one_in(4).then(|| Entry::parent(&input, &Observation::default()));
-            batch.push(match parent {
-                Some(parent) => mutate::propose_from(&mut self.source, &mut self.corpus, &self.odds, Some(&parent)),
-                None => (input, 0),
-            });
+            let mut proposal = Proposal::invented(input);
+            if self.source.one_in(4) {
+                let parent = Entry::of(&Attempt::new(self.source.interface, proposal, Observation::default()));
+                proposal = mutate::propose(&mut self.source, &mut self.corpus, &self.odds, Some(&parent));
+            }
+            batch.push(proposal);
         }
         batch.extend(self.propose(size - batch.len()));
         batch

@@ -47,11 +47,11 @@ pub struct Tried {
     pub unexamined: u64,
     /// Those on which the original crashed or ran into a limit, and that were not compared.
     pub skipped: u64,
-    /// The compared inputs on which the original succeeded.
+    /// The compared inputs on which the original did its work.
     pub succeeded: u64,
-    /// The documented options and subcommands that such an input used.
+    /// The features that had an effect in such an input: taking the feature out changed what the original did.
     pub exercised: Vec<String>,
-    /// Those that none did, apart from the excluded.
+    /// Those that had none, apart from the excluded.
     pub unexercised: Vec<String>,
     /// The edges that the original took, if it is instrumented.
     pub edges: Option<usize>,

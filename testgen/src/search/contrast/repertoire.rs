@@ -11,7 +11,7 @@ use regex::Regex;
 
 use super::{
     data,
-    scope::{Features, features, is_about_the_program},
+    scope::{Features, features},
     states::{self, States},
 };
 use crate::{
@@ -47,7 +47,7 @@ pub struct Repertoire {
 fn traits(interface: &Interface, command: &Input) -> Features {
     let mut traits = features(interface, command);
     for pair in command.steps[0].args.windows(2) {
-        let flag = interface.flag(&pair[0]).filter(|flag| flag.takes_value);
+        let flag = interface.flag(&pair[0]).filter(|flag| flag.takes_value());
         let value = flag.and_then(|flag| flag.values.iter().find(|value| value.as_bytes() == &pair[1][..]));
         if let Some((flag, value)) = flag.zip(value).filter(|(flag, _)| traits.remove(flag.name())) {
             traits.insert(format!("{} {value}", flag.name()));
@@ -142,9 +142,9 @@ impl Repertoire {
     fn invent_option(&self, source: &mut Source, step: &mut Step) -> Option<()> {
         let (at, command) =
             source.interface.subcommand(step).or(source.interface.commands.first().map(|main| (0..0, main)))?;
-        let flag = source.rng.choice(&command.flags).filter(|flag| !is_about_the_program(flag.name()))?;
+        let flag = source.rng.choice(&command.flags).filter(|flag| !flag.is_about_the_program)?;
         let listed = source.rng.choice(&flag.values).filter(|_| source.rng.bool()).map(|value| value.as_str().into());
-        let value = flag.takes_value.then(|| listed.unwrap_or_else(|| data::plain_argument(source)));
+        let value = flag.takes_value().then(|| listed.unwrap_or_else(|| data::plain_argument(source)));
         let spelling = source.rng.choice(&flag.spellings)?.as_str().into();
         step.args.splice(at.end..at.end, [spelling].into_iter().chain(value));
         Some(())

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Bytes, Input, Step, compare::Channel, harvest::Interface};
+use crate::{Bytes, Input, Step, compare::Channel, feature::usage, harvest::Interface};
 
 /// The names of options, subcommands, variables and keys, and of the terms in an operand that is a program.
 pub type Features = BTreeSet<String>;
@@ -31,7 +31,9 @@ impl Scope {
     pub fn unknown<'a>(&'a self, interface: &'a Interface) -> impl Iterator<Item = &'a str> {
         self.excluded.iter().map(String::as_str).filter(|name| {
             let mut words = interface.commands.iter().flat_map(|command| &command.path).chain(&interface.variables);
-            interface.flag(name.as_bytes()).is_none() && !words.any(|word| word == name)
+            interface.flag(name.as_bytes()).is_none()
+                && interface.features.id(name).is_none()
+                && !words.any(|word| word == name)
         })
     }
 
@@ -40,7 +42,8 @@ impl Scope {
         if input.has_terminal() && !self.compares(Channel::Screen) {
             return false;
         }
-        let used = if self.excluded.is_empty() { return true } else { features(interface, input) };
+        let mut used = if self.excluded.is_empty() { return true } else { features(interface, input) };
+        used.extend(interface.features_used(input).into_iter().map(|id| interface.features.all[id].name.clone()));
         let flags = interface.commands.iter().flat_map(|command| &command.flags);
         let kin = flags.filter(|flag| self.excluded.iter().any(|name| flag.is_spelt(name.as_bytes())));
         let mut spellings = kin.flat_map(|flag| &flag.spellings).chain(&self.excluded);
@@ -63,13 +66,8 @@ fn may_spell(interface: &Interface, arg: &Bytes, option: &[u8]) -> bool {
 /// The letters of `-abc`, as far as the first that takes a value.
 fn cluster<'a>(interface: &Interface, arg: &'a [u8]) -> &'a [u8] {
     let Some(letters) = arg.strip_prefix(b"-").filter(|letters| !letters.starts_with(b"-")) else { return &[] };
-    let takes_value = |letter: &u8| interface.flag(&[b'-', *letter]).is_some_and(|flag| flag.takes_value);
+    let takes_value = |letter: &u8| interface.flag(&[b'-', *letter]).is_some_and(|flag| flag.takes_value());
     &letters[..letters.iter().position(takes_value).map_or(letters.len(), |at| at + 1)]
-}
-
-/// With such a feature a program prints its help or version, whatever else it is given.
-pub fn is_about_the_program(feature: &str) -> bool {
-    matches!(feature.trim_start_matches('-'), "help" | "version" | "usage" | "?")
 }
 
 pub fn features(interface: &Interface, input: &Input) -> Features {
@@ -79,7 +77,7 @@ pub fn features(interface: &Interface, input: &Input) -> Features {
 }
 
 fn add_features(interface: &Interface, step: &Step, found: &mut Features) {
-    let (subcommand, mut is_value) = (interface.subcommand(step).map(|(_, command)| command), false);
+    let subcommand = interface.subcommand(step).map(|(_, command)| command);
     found.extend(step.env.keys().chain(subcommand.iter().flat_map(|command| &command.path)).cloned());
     found.extend(step.scene.terminal.iter().map(|_| "a terminal".into()));
     found.extend(
@@ -89,22 +87,10 @@ fn add_features(interface: &Interface, step: &Step, found: &mut Features) {
             .filter(|key| interface.keys.contains(key))
             .map(|key| format!("key {}", key.spelling())),
     );
-    // One letter may stand for another option in each subcommand.
-    let flag = |arg: &[u8]| {
-        let own = subcommand.and_then(|command| command.flags.iter().find(|flag| flag.is_spelt(arg)));
-        own.or_else(|| interface.flag(arg))
-    };
-    for arg in &step.args {
-        if std::mem::take(&mut is_value) {
-            continue;
-        }
-        if let Some(flag) = flag(arg) {
-            found.insert(flag.name().into());
-            is_value = flag.takes_value && !arg.contains(&b'=');
-        } else if arg.starts_with(b"-") {
-            let flags = cluster(interface, arg).iter().map_while(|letter| flag(&[b'-', *letter]));
-            found.extend(flags.map(|flag| flag.name().into()));
-        } else if !interface.joints.is_empty() {
+    let options = usage::options(interface, step);
+    found.extend(options.iter().map(|option| option.flag.name().into()));
+    for (at, arg) in step.args.iter().enumerate().filter(|_| !interface.joints.is_empty()) {
+        if !arg.starts_with(b"-") && !options.iter().any(|option| option.args.contains(&at)) {
             let words = arg.as_str().unwrap_or_default().split(|c: char| !c.is_alphanumeric() && !"_@$".contains(c));
             found.extend(words.filter(|word| interface.terms.iter().any(|term| term == word)).map(String::from));
         }
@@ -114,16 +100,9 @@ fn add_features(interface: &Interface, step: &Step, found: &mut Features) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::harvest::{Command, Flag};
 
     fn interface() -> Interface {
-        let flag = |spellings: [&str; 2], takes_value| Flag {
-            spellings: spellings.map(String::from).into(),
-            takes_value,
-            ..Flag::default()
-        };
-        let flags = vec![flag(["-a", "--all"], false), flag(["-w", "--width"], true), flag(["-z", "--zero"], false)];
-        Interface { commands: vec![Command { flags, ..Command::default() }], ..Interface::default() }
+        Interface::of_help("-a, --all\n-w, --width N\n-z, --zero")
     }
 
     #[test]

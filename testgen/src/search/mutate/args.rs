@@ -3,15 +3,15 @@
 use std::ops::Range;
 
 use super::{Draft, content};
-use crate::{Bytes, Step, harvest::Interface};
+use crate::{Bytes, Step, feature::usage, harvest::Interface};
 
 /// The arguments in units: an option with its value, or one word.
 pub fn units(interface: &Interface, step: &Step) -> Vec<Range<usize>> {
+    let options = usage::options(interface, step);
     let mut units = Vec::new();
     let mut at = 0;
-    while let Some(arg) = step.args.get(at) {
-        let has_value = interface.flag(arg).is_some_and(|flag| flag.takes_value) && !arg.contains(&b'=');
-        let end = (at + 1 + usize::from(has_value)).min(step.args.len());
+    while at < step.args.len() {
+        let end = options.iter().rfind(|option| option.args.start == at).map_or(at + 1, |option| option.args.end);
         units.push(at..end);
         at = end;
     }
@@ -24,7 +24,7 @@ fn any_unit(draft: &mut Draft) -> Option<Range<usize>> {
 }
 
 /// Inserts after the subcommand, where options go, or now and then between any two units.
-fn insert(draft: &mut Draft, args: Vec<Bytes>) {
+pub fn insert(draft: &mut Draft, args: Vec<Bytes>) {
     let interface = draft.source.interface;
     let usual = interface.subcommand(draft.step()).map_or(0, |(at, _)| at.end);
     let at = match draft.source.rng.u32(..8) {
@@ -41,20 +41,28 @@ pub fn add_option(draft: &mut Draft) -> Option<()> {
         interface.subcommand(draft.step()).map(|(_, command)| command).filter(|command| !command.flags.is_empty());
     let command = own.filter(|_| !draft.source.one_in(5)).or(interface.commands.first())?;
     let flag = draft.source.rng.choice(&command.flags)?;
-    let mut args = vec![Bytes::from(draft.source.rng.choice(&flag.spellings)?.as_str())];
-    // Help text does not always show that an option takes a value.
-    if flag.takes_value != draft.source.one_in(24) {
-        args.push(draft.source.value(Some(flag), &mut draft.input));
+    let mut args = draft.source.option(flag, None, &mut draft.input);
+    // Help text does not always show whether an option takes a value.
+    if draft.source.one_in(24) {
+        match args.len() {
+            1 => args.push(draft.source.value(Some(flag), &mut draft.input)),
+            _ => args.truncate(1),
+        }
     }
     insert(draft, args);
     Some(())
 }
 
 pub fn change_value(draft: &mut Draft) -> Option<()> {
-    let (interface, unit) = (draft.source.interface, any_unit(draft)?);
-    let flag = interface.flag(&draft.step().args[unit.start]);
-    if flag.is_some() && unit.len() == 1 {
-        return None;
+    let unit = any_unit(draft)?;
+    let options = usage::options(draft.source.interface, draft.step());
+    let option = options.iter().find(|option| option.args == unit);
+    let flag = option.map(|option| option.flag);
+    if let Some(option) = option.filter(|_| unit.len() == 1 || draft.source.rng.bool()) {
+        option.value.as_ref()?;
+        let spelt = draft.source.option(option.flag, None, &mut draft.input);
+        draft.step().args.splice(unit, spelt);
+        return Some(());
     }
     let value = draft.source.value(flag, &mut draft.input);
     draft.step().args[unit.end - 1] = value;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Draft, json, packing, table};
-use crate::{Bytes, Node, search::values::Source};
+use crate::{Node, search::values::Source};
 
 const MARKS: &[u8] = b"\n\n\n  \t\r,,;:\"\"'\\-+.#=[]{}()<>|/*@%&0019aAzZ";
 /// Escapes, and characters that text is cut or measured wrongly at.
@@ -30,19 +30,8 @@ const ESCAPES: &[&[u8]] = &[
     b"\xff",
 ];
 
-/// A file's content or, less often where there are files, the standard input.
-fn target<'a>(draft: &'a mut Draft) -> &'a mut Bytes {
-    let step = &mut draft.input.steps[draft.focus];
-    let files = draft.input.files.values_mut().filter_map(Node::content_mut);
-    let odds = if step.stdin.is_empty() { 8 } else { 2 };
-    let file = draft.source.rng.choice(files.collect::<Vec<_>>());
-    file.filter(|_| !draft.source.one_in(odds)).unwrap_or(&mut step.stdin)
-}
-
 pub fn replace(draft: &mut Draft) -> Option<()> {
-    let content = draft.source.document().content;
-    *target(draft) = content;
-    Some(())
+    transform(draft, |source, _| Some(source.document().content.to_vec()))
 }
 
 pub fn edit(draft: &mut Draft) -> Option<()> {
@@ -53,11 +42,14 @@ pub fn edit(draft: &mut Draft) -> Option<()> {
     })
 }
 
-/// Replaces a content by what `change` makes of it.
-fn transform(draft: &mut Draft, change: impl FnOnce(&mut Source, &[u8]) -> Option<Vec<u8>>) -> Option<()> {
-    let mut editor = Source::new(draft.source.interface, draft.source.rng.u64(..));
-    let content = target(draft);
-    *content = change(&mut editor, content)?.into();
+/// Replaces a file's content or, less often where there are files, the standard input by what `change` makes of it.
+pub fn transform(draft: &mut Draft, change: impl FnOnce(&mut Source, &[u8]) -> Option<Vec<u8>>) -> Option<()> {
+    let step = &mut draft.input.steps[draft.focus];
+    let files = draft.input.files.values_mut().filter_map(Node::content_mut);
+    let odds = if step.stdin.is_empty() { 8 } else { 2 };
+    let file = draft.source.rng.choice(files.collect::<Vec<_>>());
+    let content = file.filter(|_| !draft.source.one_in(odds)).unwrap_or(&mut step.stdin);
+    *content = change(draft.source, content)?.into();
     Some(())
 }
 

@@ -1,5 +1,6 @@
 //! Proposes inputs, by changing ones that were kept.
 
+mod aim;
 mod args;
 mod content;
 mod json;
@@ -9,16 +10,23 @@ mod odds;
 mod operands;
 mod packing;
 mod setting;
+mod shape;
 mod table;
 
+use std::sync::LazyLock;
+
+pub use aim::{at_a_feature, at_values};
 pub use args::units;
 pub use odds::{Odds, Used};
 
 use super::{
+    attempt::Proposal,
     corpus::{Corpus, Entry},
     values::{Source, is_contained},
 };
 use crate::{Input, Step};
+
+static BLANK: LazyLock<Input> = LazyLock::new(|| Step::default().into());
 
 /// One input being changed.
 struct Draft<'a, 'b> {
@@ -34,10 +42,44 @@ struct Draft<'a, 'b> {
     parent: Option<&'b Entry>,
 }
 
-impl Draft<'_, '_> {
+impl<'a, 'b> Draft<'a, 'b> {
+    fn new(source: &'b mut Source<'a>, parent: Option<&'b Entry>, donor: Option<&'b Entry>) -> Self {
+        let input = parent.map_or(&*BLANK, |entry| &entry.input).clone();
+        Self {
+            source,
+            focus: input.steps.len() - 1,
+            input,
+            donor: donor.map_or(&*BLANK, |entry| &entry.input),
+            donated: donor.map_or(&[], |entry| &entry.output),
+            parent,
+        }
+    }
+
     fn step(&mut self) -> &mut Step {
         &mut self.input.steps[self.focus]
     }
+
+    /// Applies `count` mutators, and says which.
+    fn mutate(&mut self, odds: &Odds, count: usize) -> Used {
+        let mut used = 0;
+        for _ in 0..count {
+            // Many have nothing to work on in most programs.
+            let apply = |_| {
+                let at = odds.choose(&mut self.source.rng);
+                MUTATORS[at].1(self).map(|()| 1 << at)
+            };
+            used |= (0..8).find_map(apply).unwrap_or(0);
+        }
+        used
+    }
+}
+
+/// The draft as a proposal, unless it is its parent still or is not fit to propose.
+fn settle(draft: Draft, used: Used) -> Option<Proposal> {
+    let is_changed = draft.input != *draft.parent.map_or(&*BLANK, |entry| &entry.input);
+    let provenance = draft.parent.map(|entry| entry.provenance.changed()).unwrap_or_default();
+    let is_fit = is_changed && is_contained(draft.source.interface, &draft.input);
+    is_fit.then_some(Proposal { input: draft.input, provenance, used })
 }
 
 /// Changes a draft, or returns `None` when it has nothing to work on.
@@ -56,6 +98,9 @@ const MUTATORS: &[(u32, Mutator)] = &[
     (8, content::replace),
     (22, content::edit),
     (12, content::edit_structure),
+    (4, shape::vary_numbers),
+    (8, shape::vary_lines),
+    (3, shape::plant_value),
     (3, content::feed_output),
     (2, content::compress),
     (16, operands::substitute),
@@ -68,36 +113,22 @@ const MUTATORS: &[(u32, Mutator)] = &[
     (3, setting::add_step),
 ];
 
-pub fn propose(source: &mut Source, corpus: &mut Corpus, odds: &Odds) -> (Input, Used) {
-    propose_from(source, corpus, odds, None)
-}
-
 /// Builds on `chosen`, or else on an entry of the corpus.
-pub fn propose_from(source: &mut Source, corpus: &mut Corpus, odds: &Odds, chosen: Option<&Entry>) -> (Input, Used) {
-    let blank = Input::from(Step::default());
+pub fn propose(source: &mut Source, corpus: &mut Corpus, odds: &Odds, chosen: Option<&Entry>) -> Proposal {
     for _ in 0..64 {
-        let [known, other] = [(); 2].map(|()| corpus.pick(&mut source.rng)).map(|key| key.map(|key| corpus.get(key)));
-        let known = chosen.or(known);
-        let [parent, donor] = [known, other].map(|entry| entry.map_or(&blank, |entry| &entry.input));
-        let donated = other.map_or(&[][..], |entry| &entry.output);
-        let last = parent.steps.len() - 1;
-        let focus = if source.one_in(3) { source.rng.usize(..=last) } else { last };
-        let mut draft = Draft { source, input: parent.clone(), focus, donor, donated, parent: known };
-        let mut used = 0;
-        let is_enough = change_scene(&mut draft) && !draft.source.one_in(3);
-        for _ in 0..if is_enough { 0 } else { [1, 1, 1, 2, 2, 3, 5][draft.source.rng.usize(..7)] } {
-            // Many have nothing to work on in most programs.
-            let apply = |_| {
-                let at = odds.choose(&mut draft.source.rng);
-                MUTATORS[at].1(&mut draft).map(|()| 1 << at)
-            };
-            used |= (0..8).find_map(apply).unwrap_or(0);
+        let [parent, donor] = [(); 2].map(|()| corpus.pick(&mut source.rng)).map(|key| key.map(|key| corpus.get(key)));
+        let mut draft = Draft::new(source, chosen.or(parent), donor);
+        if draft.source.one_in(3) {
+            draft.focus = draft.source.rng.usize(..=draft.focus);
         }
-        if draft.input != *parent && is_contained(draft.source.interface, &draft.input) {
-            return (draft.input, used);
+        let is_enough = change_scene(&mut draft) && !draft.source.one_in(3);
+        let count = if is_enough { 0 } else { [1, 1, 1, 2, 2, 3, 5][draft.source.rng.usize(..7)] };
+        let used = draft.mutate(odds, count);
+        if let Some(proposal) = settle(draft, used) {
+            return proposal;
         }
     }
-    (blank, 0)
+    Proposal::invented(BLANK.clone())
 }
 
 /// Says whether anything was changed. These stand apart from the others, since most programs have no use for them.

@@ -1,15 +1,21 @@
 //! How far a suite's verdicts can be trusted.
 
+mod acceptance;
+mod assess;
+mod digests;
+
+pub(crate) use assess::{Emptied, Evidence, assess};
 pub use clonejudge_testgen::feature::{Kind as FeatureKind, Tally as Feature};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// A suite's quality in one word. The weaker grades sort first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Grade {
     /// A rewrite that does not work may be resolved, or one that works may have no chance.
+    #[default]
     Weak,
     /// The suite has gaps, which its reasons name.
     Fair,
@@ -33,7 +39,7 @@ pub struct Reason {
 }
 
 /// A suite's grade, and the reasons for it.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Quality {
     /// The lowest grade of any reason, or `strong` if there is none.

@@ -1,0 +1,195 @@
+//! The list of a program's features, and which of them an input uses.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{Kind, usage};
+use crate::{
+    Input, Step,
+    harvest::{Command, Flag, Interface, is_about_the_program},
+};
+
+/// A feature's place in its catalogue.
+pub type FeatureId = usize;
+
+/// How a feature is asked for.
+#[derive(Clone, Debug)]
+pub enum Request {
+    /// By an option, which is the command's with the number `flag`. A choice has its value too.
+    Option {
+        flag: usize,
+        choice: Option<String>,
+    },
+    Subcommand,
+    Variable,
+}
+
+#[derive(Clone, Debug)]
+pub struct Feature {
+    pub name: String,
+    /// The number of the command that it is, or that it belongs to.
+    pub command: usize,
+    pub request: Request,
+}
+
+impl Feature {
+    pub fn kind(&self) -> Kind {
+        match self.request {
+            Request::Option { choice: None, .. } => Kind::Option,
+            Request::Option { .. } => Kind::Choice,
+            Request::Subcommand => Kind::Subcommand,
+            Request::Variable => Kind::Variable,
+        }
+    }
+}
+
+/// Every feature of a program. Asking for help or the version is none, since the program then does no work.
+#[derive(Debug, Default)]
+pub struct Catalogue {
+    pub all: Vec<Feature>,
+    ids: HashMap<String, FeatureId>,
+}
+
+impl Catalogue {
+    pub fn new(commands: &[Command], variables: &[String]) -> Self {
+        let mut catalogue = Self::default();
+        for (number, command) in commands.iter().enumerate() {
+            if command.path.iter().any(|word| is_about_the_program(word)) {
+                continue;
+            }
+            if number > 0 {
+                catalogue.add(command.path.join(" "), number, Request::Subcommand);
+            }
+            for (at, flag) in command.flags.iter().enumerate().filter(|(_, flag)| !flag.is_about_the_program) {
+                let name = option_name(&commands[0], command, flag);
+                catalogue.add(name.clone(), number, Request::Option { flag: at, choice: None });
+                for choice in &flag.choices {
+                    let request = Request::Option { flag: at, choice: Some(choice.clone()) };
+                    catalogue.add(format!("{name}={choice}"), number, request);
+                }
+            }
+        }
+        for name in variables {
+            catalogue.add(name.clone(), 0, Request::Variable);
+        }
+        catalogue
+    }
+
+    fn add(&mut self, name: String, command: usize, request: Request) {
+        if !self.ids.contains_key(&name) {
+            self.ids.insert(name.clone(), self.all.len());
+            self.all.push(Feature { name, command, request });
+        }
+    }
+
+    /// The option that a choice belongs to. Any other feature is its own.
+    pub fn option_of(&self, id: FeatureId) -> FeatureId {
+        // Choices follow their option in the list.
+        (0..=id).rfind(|at| self.all[*at].kind() != Kind::Choice).unwrap_or(id)
+    }
+
+    pub fn id(&self, name: &str) -> Option<FeatureId> {
+        self.ids.get(name).copied()
+    }
+}
+
+/// A subcommand's own option is named with it, as in `rm --force`, since a rewrite may have it for one and not another.
+fn option_name(main: &Command, command: &Command, flag: &Flag) -> String {
+    match main.flags.iter().find(|shared| shared.is_spelt(flag.name().as_bytes())) {
+        Some(shared) => shared.name().into(),
+        None => format!("{} {}", command.path.join(" "), flag.name()),
+    }
+}
+
+impl Interface {
+    /// The features that `input` asks for, whether or not they make a difference.
+    pub(crate) fn features_used(&self, input: &Input) -> BTreeSet<FeatureId> {
+        let variables = input.env.keys().chain(input.steps.iter().flat_map(|step| step.env.keys()));
+        let mut used: BTreeSet<_> = variables.filter_map(|name| self.features.id(name)).collect();
+        for step in &input.steps {
+            used.extend(self.subcommands_of(step).map(|(id, _)| id));
+            used.extend(usage::options(self, step).iter().flat_map(|option| self.features_of(option)));
+        }
+        used
+    }
+
+    /// The option's feature, and then that of its value if that is a listed choice.
+    pub(crate) fn features_of(&self, option: &usage::OptionUse) -> Vec<FeatureId> {
+        let name = option_name(&self.commands[0], option.command, option.flag);
+        let value = option.value.as_ref().and_then(|value| value.as_str());
+        let choice = value.and_then(|value| self.features.id(&format!("{name}={value}")));
+        self.features.id(&name).into_iter().chain(choice).collect()
+    }
+
+    /// The subcommand that `step` names and those above it, each with the place of its own word.
+    fn subcommands_of(&self, step: &Step) -> impl Iterator<Item = (FeatureId, usize)> {
+        self.subcommand(step).into_iter().flat_map(move |(named, command)| {
+            let level = move |depth| Some((self.features.id(&command.path[..=depth].join(" "))?, named.start + depth));
+            (0..command.path.len()).filter_map(level)
+        })
+    }
+
+    /// `input` with every use of one feature taken out.
+    pub(crate) fn without_feature(&self, input: &Input, id: FeatureId) -> Input {
+        let feature = &self.features.all[id];
+        let mut without = input.clone();
+        if matches!(feature.request, Request::Variable) {
+            without.env.remove(&feature.name);
+        }
+        for step in &mut without.steps {
+            match feature.request {
+                Request::Variable => drop(step.env.remove(&feature.name)),
+                Request::Subcommand => {
+                    let word = self.subcommands_of(step).find(|(named, _)| *named == id);
+                    if let Some((_, at)) = word {
+                        step.args.remove(at);
+                    }
+                }
+                Request::Option { .. } => {
+                    // The last goes first, so that the places of the others stay as they are.
+                    for option in usage::options(self, step).iter().rev() {
+                        if self.features_of(option).contains(&id) {
+                            option.remove_from(step);
+                        }
+                    }
+                }
+            }
+        }
+        without
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const HELP: &str =
+        "Usage: x\n  -a, --all  x\n  -w N  x\n  -m, --mode <up|down>  x\n  --set K V  x\n  -O[=N]  x\n  --help";
+
+    fn without(name: &str, args: &str) -> String {
+        let interface = Interface::of_help(HELP);
+        let input = Step::new(args.split(' ')).into();
+        let without = interface.without_feature(&input, interface.features.id(name).unwrap());
+        without.steps[0].args.iter().map(|arg| arg.as_str().unwrap()).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn options_and_choices_are_features_and_help_is_none() {
+        let names: Vec<_> = Interface::of_help(HELP).features.all.into_iter().map(|feature| feature.name).collect();
+        assert_eq!(names, ["--all", "-w", "--mode", "--mode=up", "--mode=down", "--set", "-O"]);
+    }
+
+    #[test]
+    fn a_feature_is_taken_out_in_every_spelling_with_its_values() {
+        assert_eq!(without("--all", "-a f --all -aw3 -wa"), "f -w3 -wa");
+        assert_eq!(without("-w", "-w 3 -aw 4 -w5 f"), "-a f");
+        assert_eq!(without("--mode=up", "--mode=up -m down -mup"), "-m down");
+        assert_eq!(without("--set", "--set k -a f"), "f");
+        assert_eq!(without("-O", "-O2 -O f"), "f");
+    }
+
+    #[test]
+    fn a_value_or_an_operand_is_no_use_of_an_option() {
+        assert_eq!(without("--all", "-w -a -- -a"), "-w -a -- -a");
+        assert_eq!(without("--all", "-quiet-all"), "-quiet-all");
+    }
+}

@@ -1,0 +1,91 @@
+//! Tests the features of one input, by taking each out in turn.
+
+use super::FeatureId;
+use crate::{Behaviour, Input, Node, Observation, Response, harvest::Interface, search::hash};
+
+/// As much of a run as comparing it with another needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    /// The hash of its behaviour.
+    pub answer: u64,
+    pub response: Response,
+    /// Whether a program that does nothing, or only copies its input, would print the same.
+    pub is_idle: bool,
+}
+
+impl Outcome {
+    pub fn of(interface: &Interface, input: &Input, behaviour: &Behaviour) -> Self {
+        let response = Response::of(interface, input, behaviour);
+        Self { answer: hash(behaviour), response, is_idle: is_idle(input, behaviour) }
+    }
+
+    /// A run that a limit stopped did no work, whatever it had printed by then.
+    pub fn of_run(interface: &Interface, input: &Input, run: &Observation) -> Self {
+        match run.limit {
+            Some(limit) => Self { answer: hash(limit), response: Response::Complaint, is_idle: false },
+            None => Self::of(interface, input, &run.behaviour),
+        }
+    }
+
+    /// Whether the program did work that leaves a trace.
+    pub fn is_productive(&self) -> bool {
+        self.response.is_work() && !self.is_idle
+    }
+}
+
+fn is_idle(input: &Input, behaviour: &Behaviour) -> bool {
+    let mut steps = input.steps.iter().zip(&behaviour.replies);
+    behaviour.files.is_empty()
+        && steps.all(|(step, reply)| {
+            let mut contents = input.files.values().filter_map(Node::content).chain([&step.stdin]);
+            let is_copy = reply.stdout.is_empty() || contents.any(|content| *content == reply.stdout);
+            is_copy && reply.stderr.is_empty() && reply.screens.is_empty() && reply.received.is_empty()
+        })
+}
+
+/// What each feature of an input does in it.
+#[derive(Clone, Debug, Default)]
+pub struct Effects {
+    /// The features whose removal changes what the program does.
+    pub shown: Vec<FeatureId>,
+    /// Those of `shown` without which the program does no work at all, such as a subcommand.
+    pub needed: Vec<FeatureId>,
+    /// The features that make no difference.
+    pub idle: Vec<FeatureId>,
+}
+
+impl Effects {
+    /// `own` is the outcome of `input`, and `outcome_of` gives that of any other.
+    pub fn of<E>(
+        interface: &Interface,
+        input: &Input,
+        own: Outcome,
+        mut outcome_of: impl FnMut(&Input) -> Result<Outcome, E>,
+    ) -> Result<Self, E> {
+        let mut effects = Self::default();
+        let mut last: Option<(Input, Outcome)> = None;
+        for id in interface.features_used(input).into_iter().filter(|_| own.response.is_work()) {
+            let without = interface.without_feature(input, id);
+            // A choice follows its option, and mostly leaves the same input.
+            let outcome = match last.filter(|(earlier, _)| *earlier == without) {
+                Some((_, outcome)) => outcome,
+                None => outcome_of(&without)?,
+            };
+            last = Some((without, outcome));
+            if outcome.answer == own.answer {
+                effects.idle.push(id);
+                continue;
+            }
+            effects.shown.push(id);
+            if !outcome.is_productive() {
+                effects.needed.push(id);
+            }
+        }
+        Ok(effects)
+    }
+
+    /// The features that the input could do without, and still have the program work.
+    pub fn optional(&self) -> impl Iterator<Item = FeatureId> {
+        self.shown.iter().filter(|id| !self.needed.contains(id)).chain(&self.idle).copied()
+    }
+}

@@ -1,0 +1,85 @@
+//! Finds out which features the cases of a suite show, and counts them.
+
+use super::{Effects, Outcome, Tally};
+use crate::{Case, Executor, Response, harvest::Interface, in_parallel};
+
+/// A feature is well shown by this many cases.
+pub const ENOUGH_CASES: usize = 3;
+
+/// Sets each case's `response` and `shows`, by running `original` with each feature of a required case taken out.
+pub fn survey<E: Executor>(original: &E, interface: &Interface, cases: &mut [Case]) -> Result<(), E::Error> {
+    effects(original, interface, cases).map(drop)
+}
+
+/// As [`survey`], and gives each case's effects.
+pub(crate) fn effects<E: Executor>(
+    original: &E,
+    interface: &Interface,
+    cases: &mut [Case],
+) -> Result<Vec<Effects>, E::Error> {
+    let found = in_parallel(original.jobs(), cases, |case| {
+        let own = Outcome::of(interface, &case.input, &case.expect);
+        if !case.required {
+            return Ok((own.response, Effects::default()));
+        }
+        let outcome_of = |input: &_| Ok(Outcome::of_run(interface, input, &original.run(input)?));
+        Ok((own.response, Effects::of(interface, &case.input, own, outcome_of)?))
+    })?;
+    let mut all = Vec::new();
+    for (case, (response, effects)) in cases.iter_mut().zip(found) {
+        case.response = Some(response);
+        case.shows = effects.shown.iter().map(|id| interface.features.all[*id].name.clone()).collect();
+        all.push(effects);
+    }
+    Ok(all)
+}
+
+/// The cases that use one feature.
+#[derive(Default)]
+struct Uses<'a> {
+    required: usize,
+    shown: usize,
+    /// The required ones in which the program does its work.
+    working: usize,
+    /// A rule that set one of the others aside.
+    set_aside_by: Option<&'a String>,
+}
+
+impl Uses<'_> {
+    fn note(&self) -> Option<String> {
+        Some(match (self.shown, self.working, self.set_aside_by) {
+            (ENOUGH_CASES.., ..) => return None,
+            (_, ..ENOUGH_CASES, Some(rule)) => format!("cases that use it were set aside by `{rule}`"),
+            (1.., ..) => "few inputs were found to which it makes a difference".into(),
+            (0, 1.., _) => "it changed nothing in any case: it may be the default, or need other input".into(),
+            _ if self.required > 0 => "the program refused every input that uses it".into(),
+            _ => "no case uses it".into(),
+        })
+    }
+}
+
+/// For each of the program's features, how many of the surveyed `cases` use it and show it.
+pub fn tally(interface: &Interface, cases: &[Case]) -> Vec<Tally> {
+    let features = &interface.features.all;
+    let mut all: Vec<_> = features.iter().map(|_| Uses::default()).collect();
+    for case in cases {
+        for id in interface.features_used(&case.input) {
+            let uses = &mut all[id];
+            if case.required {
+                uses.required += 1;
+                uses.working += usize::from(case.response.is_some_and(Response::is_work));
+                uses.shown += usize::from(case.shows.contains(&features[id].name));
+            } else {
+                uses.set_aside_by = uses.set_aside_by.or(case.flags.first());
+            }
+        }
+    }
+    let tallies = features.iter().zip(all).map(|(feature, uses)| Tally {
+        name: feature.name.clone(),
+        kind: feature.kind(),
+        used: uses.required,
+        shown: uses.shown,
+        note: uses.note(),
+    });
+    tallies.collect()
+}

@@ -1,0 +1,109 @@
+//! Finds the options on a command line, as a usual parser would.
+
+use std::ops::Range;
+
+use crate::{
+    Bytes, Step,
+    harvest::{Arity, Command, Flag, Interface},
+};
+
+/// One option on a command line.
+#[derive(Debug)]
+pub struct OptionUse<'a> {
+    /// The command whose option it is.
+    pub command: &'a Command,
+    pub flag: &'a Flag,
+    /// Its first value.
+    pub value: Option<Bytes>,
+    /// The argument that spells it, and those that follow as its values.
+    pub args: Range<usize>,
+    /// Its bytes in the first of those, if that is a cluster such as `-abc`.
+    letters: Option<Range<usize>>,
+}
+
+impl OptionUse<'_> {
+    pub fn remove_from(&self, step: &mut Step) {
+        let first = &step.args[self.args.start];
+        let others = self.letters.as_ref().map(|own| [&first[..own.start], &first[own.end..]].concat());
+        step.args.splice(self.args.clone(), others.filter(|others| others != b"-").map(Bytes::from));
+    }
+
+    /// The arguments that ask for this option alone.
+    pub fn alone(&self, step: &Step) -> Vec<Bytes> {
+        let mut args = step.args[self.args.clone()].to_vec();
+        if let Some(own) = &self.letters {
+            args[0] = [b"-", &args[0][own.clone()]].concat().into();
+        }
+        args
+    }
+}
+
+pub fn options<'a>(interface: &'a Interface, step: &Step) -> Vec<OptionUse<'a>> {
+    let Some(main) = interface.commands.first() else { return Vec::new() };
+    let own = interface.subcommand(step).map(|(_, command)| command);
+    // One letter may stand for another option in each subcommand.
+    let reader = Reader { commands: own.into_iter().chain([main]).collect(), args: &step.args };
+    let mut found = Vec::new();
+    let mut at = 0;
+    while step.args.get(at).is_some_and(|arg| arg[..] != *b"--") {
+        let read = reader.whole_word(at).map_or_else(|| reader.cluster(at), |option| vec![option]);
+        at = read.last().map_or(at + 1, |option| option.args.end);
+        found.extend(read);
+    }
+    found
+}
+
+struct Reader<'a, 'b> {
+    commands: Vec<&'a Command>,
+    args: &'b [Bytes],
+}
+
+impl<'a> Reader<'a, '_> {
+    fn named(&self, name: &[u8]) -> Option<(&'a Command, &'a Flag)> {
+        let find = |command: &&'a Command| Some((*command, command.flags.iter().find(|flag| flag.is_spelt(name))?));
+        self.commands.iter().find_map(find)
+    }
+
+    /// The option that is spelt `name` in the argument at `at`, with what else that word gives as its value.
+    fn read(&self, at: usize, name: &[u8], attached: Option<&[u8]>) -> Option<OptionUse<'a>> {
+        let (command, flag) = self.named(name)?;
+        let following = match flag.arity {
+            Arity::Following(count) => count - usize::from(attached.is_some()),
+            _ => 0,
+        };
+        let args = at..(at + 1 + following).min(self.args.len());
+        let value = attached.map(Bytes::from).or_else(|| self.args[args.clone()].get(1).cloned());
+        Some(OptionUse { command, flag, value, args, letters: None })
+    }
+
+    /// Reads `--name`, `--name=value`, and `-abVALUE` for an option that is spelt `-ab`.
+    fn whole_word(&self, at: usize) -> Option<OptionUse<'a>> {
+        let arg = &self.args[at];
+        if !arg.starts_with(b"-") {
+            return None;
+        }
+        let mut parts = arg.splitn(2, |byte| *byte == b'=');
+        self.read(at, parts.next()?, parts.next()).or_else(|| {
+            let (name, value) = arg.split_at_checked(3)?;
+            self.read(at, name, Some(value)).filter(|option| option.flag.arity == Arity::Attached)
+        })
+    }
+
+    /// Reads `-abc` and `-ab3`. A word with an unknown letter is not a cluster.
+    fn cluster(&self, at: usize) -> Vec<OptionUse<'a>> {
+        let arg = &self.args[at];
+        let mut found = Vec::new();
+        for start in (1..arg.len()).take_while(|_| arg[0] == b'-') {
+            let name = [b'-', arg[start]];
+            let Some((_, flag)) = self.named(&name) else { return Vec::new() };
+            let end = if flag.arity == Arity::None { start + 1 } else { arg.len() };
+            let attached = Some(&arg[start + 1..end]).filter(|rest| !rest.is_empty());
+            found
+                .extend(self.read(at, &name, attached).map(|option| OptionUse { letters: Some(start..end), ..option }));
+            if end == arg.len() {
+                break;
+            }
+        }
+        found
+    }
+}

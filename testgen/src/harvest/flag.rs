@@ -1,0 +1,115 @@
+//! One option or operand of a command.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::pattern;
+
+/// How many values, and how many other words, are kept of an option's descriptions.
+pub const MAX_VALUES: usize = 40;
+
+/// One option of a command.
+#[derive(Clone, Debug, Default)]
+pub struct Flag {
+    /// The list is empty only for an operand.
+    pub spellings: Vec<String>,
+    pub arity: Arity,
+    /// How the docs write its values, such as `WxH`. There is one entry for each form.
+    pub placeholders: Vec<String>,
+    pub kind: Kind,
+    /// The values that its description quotes or lists.
+    pub values: Vec<String>,
+    /// Those of `values` that make up a closed list.
+    pub choices: Vec<String>,
+    /// The other words of its description, among which there may be more values.
+    pub words: Vec<String>,
+    /// Whether it prints the program's help or version.
+    pub is_about_the_program: bool,
+    /// Whether the program's own help has it, and not the docs alone.
+    pub is_in_help: bool,
+}
+
+/// How an option is given its values.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Arity {
+    #[default]
+    None,
+    /// A value may be given in the option's own word, and nowhere else: `--color[=WHEN]`.
+    Attached,
+    /// So many values follow it.
+    Following(usize),
+}
+
+/// What an option's placeholder says of its value.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Unknown,
+    Number,
+    File,
+    Folder,
+}
+
+impl Kind {
+    /// Reads the text of an option with its placeholder.
+    pub fn of(head: &str) -> Self {
+        const NUMBER: &str =
+            r"(?i)[ <=\[](n|#|u?int|secs?|ms)\b|num|count|width|height|size|length|depth|level|limit|offset|columns";
+        static KINDS: LazyLock<[(Kind, Regex); 3]> = LazyLock::new(|| {
+            [
+                (Kind::Folder, pattern(r"(?i)dir(ectory)?\b|folder")),
+                (Kind::File, pattern(r"(?i)file(name)?s?\b|path\b")),
+                (Kind::Number, pattern(NUMBER)),
+            ]
+        });
+        KINDS.iter().find(|(_, sign)| sign.is_match(head)).map_or(Self::Unknown, |(kind, _)| *kind)
+    }
+}
+
+impl Flag {
+    pub fn is_spelt(&self, name: &[u8]) -> bool {
+        self.spellings.iter().any(|spelling| spelling.as_bytes() == name)
+    }
+
+    /// The longest spelling, which says most.
+    pub fn name(&self) -> &str {
+        self.spellings.iter().max_by_key(|spelling| spelling.len()).map_or("", String::as_str)
+    }
+
+    /// Whether the argument after it is its value.
+    pub fn takes_value(&self) -> bool {
+        matches!(self.arity, Arity::Following(_))
+    }
+
+    /// Takes in what another mention of the same option says. The help outranks the docs.
+    pub fn absorb(&mut self, other: Self) {
+        let may_set_arity = other.is_in_help || !self.is_in_help;
+        if self.arity == Arity::None && may_set_arity {
+            self.arity = other.arity;
+        }
+        if self.kind == Kind::Unknown {
+            self.kind = other.kind;
+        }
+        for spelling in other.spellings {
+            let is_long = spelling.starts_with("--");
+            if self.spellings.iter().all(|own| own.starts_with("--") != is_long) {
+                self.spellings.push(spelling);
+            }
+        }
+        self.is_about_the_program |= other.is_about_the_program;
+        extend(&mut self.placeholders, other.placeholders);
+        extend(&mut self.choices, other.choices);
+        extend(&mut self.values, other.values);
+        extend(&mut self.words, other.words);
+    }
+}
+
+/// Adds the items that `list` lacks, as far as there is room.
+pub fn extend(list: &mut Vec<String>, more: impl IntoIterator<Item = String>) {
+    for item in more {
+        if list.len() < MAX_VALUES && !list.contains(&item) {
+            list.push(item);
+        }
+    }
+}

@@ -1,0 +1,291 @@
+//! Makes the score follow usefulness, by taking credit from generated cases of which the suite has too many.
+//!
+//! A search finds as many complaints as it likes, and one option can ride along in every case. Left so, a wrong word
+//! in a message could cost a rewrite more than doing none of the work.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::{Category, Rule, Settings, Severity, Tripped};
+use crate::{
+    Case, Origin, Response, Start,
+    feature::{Effects, FeatureId, Kind},
+    search::{Given, hash},
+};
+
+/// The percentages of the score that cases with one thing in common may make up.
+const REPLY_PERCENT: usize = 5;
+const REFUSAL_PERCENT: usize = 15;
+const HELP_PERCENT: usize = 2;
+/// That for a feature or a message is the first of these that leaves half of the working cases their credit. A program
+/// with few features cannot spread its score thinly.
+const FEATURE_PERCENTS: [usize; 6] = [9, 13, 20, 30, 50, 100];
+/// What this share of the working cases have in common is the program's nature, and is not limited.
+const USUAL_PERCENT: usize = 80;
+const MESSAGE_LINES: usize = 8;
+
+const fn rule(name: &'static str, explanation: &'static str) -> Rule {
+    Rule { name, category: Category::Weak, explanation }
+}
+
+pub const PROJECT_TEST: Rule = rule("project_test", "it is one of the project's own tests, which are public");
+pub const COMMON_REPLY: Rule = rule("common_reply", "the same reply or stdout already makes up 5% of the score");
+pub const COMMON_REFUSAL: Rule = rule("common_refusal", "complaints and help already have their share of the score");
+pub const COMMON_MESSAGE: Rule = rule("common_message", "a line on its stderr already has its share of the score");
+pub const COMMON_FEATURE: Rule = rule("common_feature", "a feature that it shows already has its share of the score");
+
+const SHARING_RULES: [&Rule; 4] = [&COMMON_REPLY, &COMMON_REFUSAL, &COMMON_MESSAGE, &COMMON_FEATURE];
+
+/// Something that cases can have in common, and that one mistake would fail them all for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Common {
+    Reply(u64),
+    Stdout(u64),
+    Help,
+    Refusal,
+    Message(u64),
+    Subcommand(FeatureId),
+    Feature(FeatureId),
+}
+
+impl Common {
+    fn rule(self) -> &'static Rule {
+        match self {
+            Self::Reply(_) | Self::Stdout(_) => &COMMON_REPLY,
+            Self::Help | Self::Refusal => &COMMON_REFUSAL,
+            Self::Message(_) => &COMMON_MESSAGE,
+            Self::Subcommand(_) | Self::Feature(_) => &COMMON_FEATURE,
+        }
+    }
+}
+
+/// A case that asks for credit.
+struct Claim {
+    /// Its place in the suite.
+    at: usize,
+    is_work: bool,
+    commons: Vec<Common>,
+}
+
+struct Shares {
+    feature_percent: usize,
+    subcommands: usize,
+    /// The number of scored cases that are not generated, and keep their credit.
+    fixed: usize,
+}
+
+impl Shares {
+    /// The most cases of a score of `total` that may have `common`. Even a small suite keeps a few of each.
+    fn limit(&self, common: Common, total: usize) -> usize {
+        let (percent, least) = match common {
+            Common::Reply(_) => (REPLY_PERCENT, 1),
+            Common::Stdout(_) => (REPLY_PERCENT, 3),
+            Common::Help => (HELP_PERCENT, 2),
+            Common::Refusal => (REFUSAL_PERCENT, 8),
+            Common::Message(_) | Common::Feature(_) => (self.feature_percent, 5),
+            Common::Subcommand(_) => (self.feature_percent.max(200 / self.subcommands), 5),
+        };
+        (total * percent / 100).max(least)
+    }
+
+    /// For each claim, what it is refused for, if it is.
+    fn settle(&self, claims: &[Claim]) -> Vec<Option<Common>> {
+        let mut total = self.fixed + claims.len();
+        loop {
+            let mut counts = HashMap::<Common, usize>::new();
+            let mut refusals = Vec::new();
+            for Claim { commons, .. } in claims {
+                let is_full =
+                    |common: &Common| counts.get(common).is_some_and(|count| *count >= self.limit(*common, total));
+                let refusal = commons.iter().copied().find(is_full);
+                for common in commons.iter().filter(|_| refusal.is_none()) {
+                    *counts.entry(*common).or_default() += 1;
+                }
+                refusals.push(refusal);
+            }
+            // Each case that loses its credit makes the score smaller, and so every share.
+            let granted = self.fixed + refusals.iter().filter(|refusal| refusal.is_none()).count();
+            if granted >= total {
+                return refusals;
+            }
+            total = granted;
+        }
+    }
+}
+
+pub fn project_test(case: &Case) -> Tripped {
+    let test =
+        case.provenance.as_ref().filter(|from| case.required && from.start == Start::ProjectTest && from.verbatim);
+    test.map(|from| (&PROJECT_TEST, from.file.clone().unwrap_or_default())).into_iter().collect()
+}
+
+/// Gives back the credit that an earlier sharing took, since shares depend on the whole suite.
+pub fn undo(case: &mut Case) {
+    let is_of_sharing = |flag: &String| SHARING_RULES.iter().any(|rule| rule.name == flag);
+    if case.required && case.flags.iter().any(is_of_sharing) {
+        // Only a case that is scored otherwise gets such a flag.
+        case.flags.retain(|flag| !is_of_sharing(flag));
+        case.reasons.retain(|flag, _| !is_of_sharing(flag));
+        case.scored = true;
+    }
+}
+
+/// The generated cases that are past some share. `effects` has those of each case.
+pub fn examine(settings: &Settings, cases: &[Case], effects: &[Effects]) -> Vec<Tripped> {
+    let features = &settings.interface.features.all;
+    let claims = claims(settings, cases, effects);
+    let mut shares = Shares {
+        feature_percent: 0,
+        subcommands: features.iter().filter(|feature| feature.kind() == Kind::Subcommand).count().max(1),
+        fixed: cases.iter().filter(|case| case.scored && case.origin != Origin::Generated).count(),
+    };
+    let working = |refusals: &[Option<Common>]| {
+        claims.iter().zip(refusals).filter(|(claim, refusal)| claim.is_work && refusal.is_none()).count()
+    };
+    let settlements = FEATURE_PERCENTS.map(|percent| {
+        shares.feature_percent = percent;
+        shares.settle(&claims)
+    });
+    let most = settlements.iter().map(|refusals| working(refusals)).max().unwrap_or(0);
+    let refusals = settlements.into_iter().find(|refusals| 2 * working(refusals) >= most).unwrap_or_default();
+
+    let mut tripped = vec![Tripped::new(); cases.len()];
+    for (claim, common) in claims.iter().zip(refusals).filter_map(|(claim, refusal)| Some((claim, refusal?))) {
+        let reason = match common {
+            Common::Subcommand(id) | Common::Feature(id) => features[id].name.clone(),
+            _ => String::new(),
+        };
+        tripped[claim.at].push((common.rule(), reason));
+    }
+    tripped
+}
+
+/// In the order in which they are granted: those that show one thing ahead of those that show several.
+fn claims(settings: &Settings, cases: &[Case], effects: &[Effects]) -> Vec<Claim> {
+    let enabling = enabling_features(settings, effects);
+    let mut claims = Vec::new();
+    for (at, case) in cases.iter().enumerate().filter(|(_, case)| case.scored && case.origin == Origin::Generated) {
+        let mut commons = of_behaviour(case);
+        commons.extend(of_features(settings, &effects[at], &enabling));
+        commons.retain(|common| settings.severity(common.rule()) != Severity::Off);
+        claims.push(Claim { at, is_work: case.response.is_some_and(Response::is_work), commons });
+    }
+
+    let working: Vec<_> = claims.iter().filter(|claim| claim.is_work).collect();
+    let mut counts = HashMap::<Common, usize>::new();
+    for common in working.iter().flat_map(|claim| &claim.commons) {
+        *counts.entry(*common).or_default() += 1;
+    }
+    let least_usual = (working.len() * USUAL_PERCENT).div_ceil(100);
+    let is_usual = |common: &Common| {
+        // A program that writes files may print the same each time. One that does only the same proves nothing.
+        !matches!(common, Common::Reply(_)) && counts.get(common).is_some_and(|count| *count >= least_usual)
+    };
+    for claim in &mut claims {
+        claim.commons.retain(|common| !is_usual(common));
+    }
+    claims.sort_by_cached_key(|claim| {
+        let features = claim.commons.iter().filter(|common| matches!(common, Common::Feature(_))).count();
+        let case = &cases[claim.at];
+        // The smallest complaint is the clearest, and the smallest work is the least telling.
+        (features, if claim.is_work { 0 } else { case.input.size() }, case.id.clone())
+    });
+    claims
+}
+
+fn of_behaviour(case: &Case) -> Vec<Common> {
+    let replies = &case.expect.replies;
+    // A dummy that always prints the same passes any number of such steps.
+    let mut printed: Vec<_> =
+        replies.iter().map(|reply| (&reply.stdout, &reply.stderr, &reply.screens, &reply.received)).collect();
+    printed.dedup();
+    let mut commons = vec![Common::Reply(hash((printed, &case.expect.files)))];
+    let stdout = replies.last().map(|reply| &reply.stdout).filter(|stdout| !stdout.is_empty());
+    commons.extend(stdout.map(|stdout| Common::Stdout(hash(stdout))));
+    match case.response {
+        Some(Response::Help) => commons.extend([Common::Help, Common::Refusal]),
+        Some(Response::Complaint) => commons.push(Common::Refusal),
+        _ => {}
+    }
+    if replies.iter().any(|reply| !reply.stderr.is_empty()) {
+        let given = Given::default().and(&case.input);
+        let lines = replies.iter().flat_map(|reply| reply.stderr.split(|byte| *byte == b'\n').take(MESSAGE_LINES));
+        let gists: BTreeSet<_> = lines.map(|line| given.gist(line)).filter(|gist| !gist.is_empty()).collect();
+        commons.extend(gists.into_iter().map(|gist| Common::Message(hash(gist))));
+    }
+    commons
+}
+
+/// A choice stands for its option, since each choice is a piece of work of its own.
+fn of_features(settings: &Settings, effects: &Effects, enabling: &HashSet<FeatureId>) -> Vec<Common> {
+    let catalogue = &settings.interface.features;
+    let has_choice =
+        |id: FeatureId| effects.shown.iter().any(|other| *other != id && catalogue.option_of(*other) == id);
+    let common = |id: FeatureId| match catalogue.all[id].kind() {
+        Kind::Subcommand => Some(Common::Subcommand(id)),
+        _ if has_choice(id) || enabling.contains(&id) => None,
+        _ => Some(Common::Feature(id)),
+    };
+    effects.shown.iter().copied().filter_map(common).collect()
+}
+
+/// The features that give the program something to do, so that a third or more of the others act only with them.
+/// To get one of them wrong is no trivial fault.
+fn enabling_features(settings: &Settings, effects: &[Effects]) -> HashSet<FeatureId> {
+    let catalogue = &settings.interface.features;
+    let mut enabled = HashMap::<FeatureId, HashSet<FeatureId>>::new();
+    for Effects { shown, needed, .. } in effects {
+        for id in needed {
+            let others = shown.iter().map(|other| catalogue.option_of(*other));
+            enabled.entry(*id).or_default().extend(others.filter(|other| *other != catalogue.option_of(*id)));
+        }
+    }
+    let options = catalogue.all.iter().filter(|feature| feature.kind() == Kind::Option).count();
+    enabled.into_iter().filter(|(_, others)| others.len() >= (options / 3).max(2)).map(|(id, _)| id).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Behaviour, Reply, Status, Step, harvest::Interface};
+
+    /// For each group of `count` cases with these features and this stderr, the percentage of the score that it keeps.
+    fn shares(groups: &[(usize, Response, &[FeatureId], &str)]) -> Vec<usize> {
+        let settings = Settings { interface: Interface::of_help("-a\n-b\n-c"), ..Settings::default() };
+        let mut cases = Vec::new();
+        let mut effects = Vec::new();
+        let mut group_of = Vec::new();
+        for (group, (count, response, shown, stderr)) in groups.iter().enumerate() {
+            for _ in 0..*count {
+                let own = cases.len().to_string();
+                let replies = vec![Reply::new(Status::Exit(0), own.as_str(), *stderr)];
+                let expect = Behaviour { replies, ..Behaviour::default() };
+                let case = Case::new("", Origin::Generated, Step::new([own]).into(), expect);
+                cases.push(Case { response: Some(*response), ..case });
+                effects.push(Effects { shown: shown.to_vec(), ..Effects::default() });
+                group_of.push(group);
+            }
+        }
+        let tripped = examine(&settings, &cases, &effects);
+        let kept: Vec<_> = group_of.into_iter().zip(tripped).filter(|(_, rules)| rules.is_empty()).collect();
+        (0..groups.len()).map(|group| 100 * kept.iter().filter(|(own, _)| *own == group).count() / kept.len()).collect()
+    }
+
+    const PLAIN: (usize, Response, &[FeatureId], &str) = (500, Response::Work, &[], "");
+
+    #[test]
+    fn complaints_and_help_get_a_small_share_however_many_they_are() {
+        assert_eq!(shares(&[PLAIN, (900, Response::Complaint, &[], "")]), [85, 14]);
+        assert_eq!(shares(&[PLAIN, (900, Response::Help, &[], "")]), [98, 1]);
+    }
+
+    #[test]
+    fn no_feature_or_message_costs_ten_points() {
+        assert_eq!(shares(&[PLAIN, (400, Response::Work, &[0], "")]), [91, 8]);
+        assert_eq!(shares(&[PLAIN, (400, Response::Work, &[], "read one line\n")]), [91, 8]);
+    }
+
+    #[test]
+    fn what_nearly_all_work_has_is_not_limited() {
+        assert_eq!(shares(&[(90, Response::Work, &[0], "all done\n"), (10, Response::Work, &[], "")]), [90, 10]);
+    }
+}

@@ -1,0 +1,55 @@
+//! An input on its way through the search: first proposed, then run.
+
+use super::mutate::Used;
+use crate::{Input, Observation, Provenance, Start, feature::Outcome, harvest::Interface, lint::crashed};
+
+/// A run that prints or writes more makes a case that nobody can read.
+const MAX_BEHAVIOUR: usize = 128 << 10;
+
+#[derive(Clone, Debug)]
+pub struct Proposal {
+    pub input: Input,
+    pub provenance: Provenance,
+    /// The mutators that made it.
+    pub used: Used,
+}
+
+impl Proposal {
+    pub fn new(input: impl Into<Input>, provenance: Provenance) -> Self {
+        Self { input: input.into(), provenance, used: 0 }
+    }
+
+    pub fn invented(input: impl Into<Input>) -> Self {
+        Self::new(input, Provenance::default())
+    }
+}
+
+/// A proposal, and what the program did with it.
+#[derive(Debug)]
+pub struct Attempt {
+    pub proposal: Proposal,
+    pub run: Observation,
+    pub outcome: Outcome,
+    /// Whether the suite has the input already.
+    pub is_known: bool,
+}
+
+impl Attempt {
+    pub fn new(interface: &Interface, proposal: Proposal, run: Observation) -> Self {
+        let outcome = Outcome::of_run(interface, &proposal.input, &run);
+        Self { proposal, run, outcome, is_known: false }
+    }
+
+    pub fn input(&self) -> &Input {
+        &self.proposal.input
+    }
+}
+
+/// Whether the run could be a case's.
+pub fn is_usable(run: &Observation) -> bool {
+    run.limit.is_none() && run.behaviour.size() <= MAX_BEHAVIOUR && !crashed(&run.behaviour)
+}
+
+pub fn is_project_test(provenance: &Provenance) -> bool {
+    provenance.start == Start::ProjectTest && provenance.verbatim
+}

@@ -1,0 +1,142 @@
+//! Proposes inputs that are meant to show one feature.
+
+use super::{Draft, Odds, args, content, settle, shape};
+use crate::{
+    Input,
+    feature::{FeatureId, Request, usage},
+    search::{
+        attempt::Proposal,
+        showcase::{Exhibit, Showcase, Topic},
+        values::Source,
+    },
+};
+
+/// Puts a feature into an input that works, or changes an input that shows the feature already.
+pub fn at_a_feature(source: &mut Source, showcase: &mut Showcase, odds: &Odds) -> Option<Proposal> {
+    let id = showcase.next_aim(&mut source.rng)?;
+    let resists = showcase.resists(id);
+    let own = showcase.draw(&mut source.rng, Topic::Feature(id));
+    let other = working_input(source, showcase, id);
+    let builds_on_own = own.is_some() && (other.is_none() || source.one_in(3));
+    let base = if builds_on_own { own.as_deref() } else { other.as_deref() };
+    let donor = own.as_ref().or(other.as_ref()).map(|exhibit| &exhibit.entry);
+    let mut draft = Draft::new(source, base.map(|exhibit| &exhibit.entry), donor);
+
+    // Some features act only against another, and pairs are wanted too.
+    if let Some(base) = base.filter(|_| !draft.source.one_in(if resists { 2 } else { 3 })) {
+        strip(&mut draft, base, id);
+    }
+    if builds_on_own {
+        vary(&mut draft, id);
+    } else if !own.as_deref().is_some_and(|own| draft.source.rng.bool() && copy_request(&mut draft, own, id).is_some())
+    {
+        ask_for(&mut draft, id)?;
+    }
+    if base.is_none() {
+        content::replace(&mut draft);
+    }
+    let used = if (resists || base.is_none()) && draft.source.rng.bool() { draft.mutate(odds, 1) } else { 0 };
+    settle(draft, used)
+}
+
+/// Changes the values of an input that works, and leaves its shape.
+pub fn at_values(source: &mut Source, showcase: &Showcase) -> Option<Proposal> {
+    let base = showcase.draw_any(&mut source.rng)?;
+    let mut draft = Draft::new(source, Some(&base.entry), None);
+    for _ in 0..draft.source.rng.usize(1..=3) {
+        vary_content(&mut draft);
+    }
+    settle(draft, 0)
+}
+
+/// An input that the feature could go into. A subcommand's option needs one with that subcommand.
+fn working_input(source: &mut Source, showcase: &Showcase, id: FeatureId) -> Option<std::sync::Arc<Exhibit>> {
+    let interface = source.interface;
+    let command = &interface.commands[interface.features.all[id].command];
+    let subcommand = interface.features.id(&command.path.join(" ")).filter(|subcommand| *subcommand != id);
+    let of_subcommand = subcommand.and_then(|subcommand| showcase.draw(&mut source.rng, Topic::Feature(subcommand)));
+    of_subcommand.or_else(|| showcase.draw_any(&mut source.rng))
+}
+
+/// Takes out the features that the input can do without, but for the one that is aimed at.
+fn strip(draft: &mut Draft, base: &Exhibit, aim: FeatureId) {
+    let interface = draft.source.interface;
+    let is_other = |id: &FeatureId| interface.features.option_of(*id) != interface.features.option_of(aim);
+    let optional: Vec<_> = base.effects.optional().filter(is_other).collect();
+    // Each may be optional only as long as another stays.
+    let spared = draft.source.rng.choice(&optional).filter(|_| optional.len() > 1 && draft.source.one_in(3));
+    for id in optional.iter().filter(|id| Some(*id) != spared) {
+        draft.input = interface.without_feature(&draft.input, *id);
+    }
+}
+
+fn vary(draft: &mut Draft, id: FeatureId) {
+    match draft.source.rng.u32(..6) {
+        0 | 1 => {
+            draft.input = draft.source.interface.without_feature(&draft.input, id);
+            ask_for(draft, id);
+        }
+        2 => drop(content::replace(draft)),
+        // The same option twice is a case of its own.
+        3 if draft.source.one_in(3) => drop(ask_for(draft, id)),
+        _ => vary_content(draft),
+    }
+}
+
+fn vary_content(draft: &mut Draft) {
+    let changed = match draft.source.rng.u32(..8) {
+        0 => shape::plant_value(draft),
+        1 => content::edit_structure(draft),
+        2..=4 => shape::vary_numbers(draft),
+        _ => None,
+    };
+    if changed.is_none() && shape::vary_lines(draft).is_none() {
+        args::change_value(draft);
+    }
+}
+
+/// Asks for a feature in a new way.
+fn ask_for(draft: &mut Draft, id: FeatureId) -> Option<()> {
+    let interface = draft.source.interface;
+    let feature = &interface.features.all[id];
+    let command = &interface.commands[feature.command];
+    let named = interface.subcommand(draft.step());
+    if feature.command > 0 && named.as_ref().is_none_or(|(_, own)| own.path != command.path) {
+        // A subcommand often needs what another has left, and seldom takes another's arguments.
+        if named.is_some() && draft.source.rng.bool() {
+            draft.input.steps.push(crate::Step::new(command.words()));
+            draft.focus += 1;
+            let count = draft.source.rng.usize(..=command.operands.len());
+            draft.source.add_operands(&command.operands[..count], &mut draft.input);
+        } else {
+            draft.step().args.splice(named.map_or(0..0, |(at, _)| at), command.words());
+        }
+    }
+    match &feature.request {
+        Request::Subcommand => {}
+        Request::Variable => {
+            let value = draft.source.value(None, &mut draft.input).as_str()?.to_owned();
+            draft.input.env.insert(feature.name.clone(), value);
+        }
+        Request::Option { flag, choice } => {
+            let spelt = draft.source.option(&command.flags[*flag], choice.as_deref(), &mut draft.input);
+            args::insert(draft, spelt);
+        }
+    }
+    Some(())
+}
+
+/// Asks for an option as an input that shows it does, with the files that its values name.
+fn copy_request(draft: &mut Draft, shown: &Exhibit, id: FeatureId) -> Option<()> {
+    let interface = draft.source.interface;
+    let Input { files, steps, .. } = &shown.entry.input;
+    let step = steps.last()?;
+    let option =
+        usage::options(interface, step).into_iter().find(|option| interface.features_of(option).contains(&id))?;
+    let spelt = option.alone(step);
+    for (path, node) in files.iter().filter(|(path, _)| spelt.iter().any(|arg| arg.ends_with(path.relative()))) {
+        draft.input.files.entry(path.clone()).or_insert_with(|| node.clone());
+    }
+    args::insert(draft, spelt);
+    Some(())
+}

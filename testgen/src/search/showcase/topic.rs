@@ -1,0 +1,80 @@
+//! What a working input can be kept for.
+
+use std::collections::BTreeSet;
+
+use crate::{
+    Bytes, Input,
+    feature::{Effects, FeatureId},
+    harvest::Interface,
+    search::feedback::hash,
+};
+
+/// With fewer keys than this, each pair of them is a topic too.
+const FEW_KEYS: usize = 24;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Topic {
+    /// Work with no feature that it could do without.
+    Plain,
+    /// Input that the program accepts and does nothing to. It is mostly kept to build on.
+    Idle,
+    Feature(FeatureId),
+    /// Work in which a feature makes no difference. A rewrite must still accept that feature.
+    Accepted(FeatureId),
+    /// Two features that are both shown.
+    Pair(FeatureId, FeatureId),
+    /// A terminal that nothing is typed at.
+    Printout,
+    /// The hash of the last key typed.
+    Key(u64),
+    /// The hash of the last two keys, or of the kinds of the messages on the network.
+    Sequence(u64),
+}
+
+/// Each pair of `features`. A choice stands for its option.
+pub fn pairs(interface: &Interface, features: &[FeatureId]) -> Vec<Topic> {
+    let has_choice =
+        |id: FeatureId| features.iter().any(|other| *other != id && interface.features.option_of(*other) == id);
+    let narrowest: Vec<_> = features.iter().copied().filter(|id| !has_choice(*id)).collect();
+    let mut pairs = Vec::new();
+    for (at, first) in narrowest.iter().enumerate() {
+        pairs.extend(narrowest[at + 1..].iter().map(|second| Topic::Pair(*first, *second)));
+    }
+    pairs
+}
+
+/// The topics of an input's terminal and network.
+pub fn of_scene(interface: &Interface, input: &Input) -> Vec<Topic> {
+    let Some(scene) = input.steps.last().map(|step| &step.scene) else { return Vec::new() };
+    let mut topics = Vec::new();
+    if scene.terminal.is_some() {
+        topics.push(scene.keys().last().map_or(Topic::Printout, |key| Topic::Key(hash(key))));
+    }
+    if let Some(pair) = scene.keys().last_chunk::<2>().filter(|_| interface.keys.len() < FEW_KEYS) {
+        topics.push(Topic::Sequence(hash(pair)));
+    }
+    if scene.is_networked() {
+        topics.push(Topic::Sequence(hash(scene.messages().map(method_or_status).take(3).collect::<Vec<_>>())));
+    }
+    topics
+}
+
+fn method_or_status(message: &Bytes) -> Option<&[u8]> {
+    message.split(|byte| *byte == b' ').find(|word| !word.starts_with(b"HTTP/")).filter(|word| word.len() < 8)
+}
+
+impl Topic {
+    /// How many features an input has that it could do without, and that this topic is not about.
+    pub fn clutter(self, interface: &Interface, effects: &Effects) -> usize {
+        let mut others: BTreeSet<_> = effects.optional().map(|id| interface.features.option_of(id)).collect();
+        let own = match self {
+            Self::Feature(id) | Self::Accepted(id) => vec![id],
+            Self::Pair(first, second) => vec![first, second],
+            _ => Vec::new(),
+        };
+        for id in own {
+            others.remove(&interface.features.option_of(id));
+        }
+        others.len()
+    }
+}

@@ -1,0 +1,119 @@
+//! Gives each run to the feedbacks, and makes the further runs that testing its features takes.
+
+use std::collections::HashMap;
+
+use super::{
+    Search,
+    attempt::{Attempt, is_usable},
+    feedback::hash,
+    showcase::{Interest, Marks},
+};
+use crate::{
+    Executor, Input,
+    feature::{Effects, Outcome},
+    in_parallel,
+};
+
+/// Of a batch, at most one attempt in this many is tested out of passing interest.
+const PASSING_SHARE: usize = 5;
+const MAX_REMEMBERED: usize = 1 << 20;
+
+/// What the program did with each input so far, by the input's hash.
+///
+/// An input is often its parent with one more feature. Taking that feature out then needs no run.
+#[derive(Debug, Default)]
+pub struct Outcomes(HashMap<u64, Outcome>);
+
+impl Outcomes {
+    fn note(&mut self, input: u64, outcome: Outcome) {
+        if self.0.len() >= MAX_REMEMBERED {
+            self.0.clear();
+        }
+        self.0.insert(input, outcome);
+    }
+
+    pub fn has(&self, input: &Input) -> bool {
+        self.0.contains_key(&hash(input))
+    }
+}
+
+/// An attempt whose features are worth testing.
+struct Candidate {
+    /// Its place in the batch.
+    at: usize,
+    marks: Marks,
+}
+
+impl<E: Executor> Search<'_, E> {
+    /// Says of each attempt whether it was kept. Nothing more is run once `in_time` is false.
+    pub(super) fn weigh(
+        &mut self,
+        attempts: &[Attempt],
+        in_time: &(dyn Fn() -> bool + Sync),
+    ) -> Result<Vec<bool>, E::Error> {
+        for attempt in attempts {
+            self.outcomes.note(hash(attempt.input()), attempt.outcome);
+        }
+        let candidates = self.candidates(attempts);
+        let test = |candidate: &Candidate| in_time().then(|| self.test(&attempts[candidate.at])).transpose();
+        let tested = in_parallel(self.program.jobs(), &candidates, test)?;
+
+        let mut is_of_new_sort = vec![false; attempts.len()];
+        for (Candidate { at, marks }, tested) in candidates.into_iter().zip(tested) {
+            let Some((effects, learnt)) = tested else { continue };
+            for (input, outcome) in learnt {
+                self.outcomes.note(input, outcome);
+            }
+            let attempt = &attempts[at];
+            self.source.learn_from_effects(attempt.input(), &effects);
+            is_of_new_sort[at] = self.showcase.offer(attempt, &marks, effects);
+            if is_of_new_sort[at] && !attempt.outcome.is_idle {
+                self.source.learn_accepted(attempt.input());
+            }
+        }
+
+        let mut kept = Vec::new();
+        for (attempt, is_of_new_sort) in attempts.iter().zip(is_of_new_sort) {
+            let edges = self.corpus.edges();
+            kept.push(self.corpus.offer(self.source.interface, attempt, is_of_new_sort));
+            self.odds.note(attempt.proposal.used, self.corpus.edges() > edges);
+        }
+        Ok(kept)
+    }
+
+    fn candidates(&self, attempts: &[Attempt]) -> Vec<Candidate> {
+        let mut passing_left = attempts.len().div_ceil(PASSING_SHARE);
+        let mut candidates = Vec::new();
+        for (at, attempt) in attempts.iter().enumerate() {
+            if !attempt.outcome.response.is_work() || !is_usable(&attempt.run) {
+                continue;
+            }
+            let marks = Marks::of(self.source.interface, attempt.input(), &attempt.run);
+            match self.showcase.interest(attempt, &marks) {
+                None => continue,
+                Some(Interest::Passing) if attempt.is_known => {}
+                Some(Interest::Passing) if passing_left == 0 => continue,
+                Some(Interest::Passing) => passing_left -= 1,
+                Some(Interest::Free | Interest::Pressing) => {}
+            }
+            candidates.push(Candidate { at, marks });
+        }
+        candidates
+    }
+
+    /// Also gives the outcomes of the inputs that had to be run, by their hashes.
+    fn test(&self, attempt: &Attempt) -> Result<(Effects, Vec<(u64, Outcome)>), E::Error> {
+        let interface = self.source.interface;
+        let mut learnt = Vec::new();
+        let effects = Effects::of(interface, attempt.input(), attempt.outcome, |without| {
+            let key = hash(without);
+            if let Some(outcome) = self.outcomes.0.get(&key) {
+                return Ok(*outcome);
+            }
+            let outcome = Outcome::of_run(interface, without, &self.program.run(without)?);
+            learnt.push((key, outcome));
+            Ok(outcome)
+        })?;
+        Ok((effects, learnt))
+    }
+}
