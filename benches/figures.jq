@@ -1,20 +1,16 @@
-# The tables of benches/published, from a list of {gen, original, silent, cases}.
+# The tables of benches/published, from a list of {gen, original, silent, verify}.
 def tenths: . * 10 | round / 10;
 def row: "| " + (map(tostring) | join(" | ")) + " |";
 def table(heads; rows): (heads | row), (heads | map("---") | row), (rows | row), "";
-def percent: 100 * .gen.coverage.lines_hit / .gen.coverage.lines_total;
-def share(holds): "\(100 * (map(select(holds)) | length) / length | round)%";
-# Bytes that are not UTF-8 are an object, and a blob's are not at hand: neither counts as text.
-def is_text:
-    [(.steps[] | .args[], .stdin), (.files[] | if type == "object" then .file // .link // if .dir then "" else . end else . end)]
-    | all(type == "string" and (explode | all(. == 9 or . == 10 or . == 13 or (. >= 32 and . < 127) or . >= 160)));
+def percent(part; whole): "\(100 * part / ([whole, 1] | max) | tenths)%";
+def of(part; whole): "\(part) of \(whole) (\(percent(part; whole)))";
+def well_shown: .gen.features | map(select(.shown >= 3)) | length;
 
-table(["Program", "Lines", "Hit", "Total", "Runs", "Build", "Search", "Shrink", "Lint"];
-    (.[] | [.gen.task, "\(percent | tenths)%", (.gen | (.coverage | .lines_hit, .lines_total), .execs,
-        (.seconds | .build, .search, .shrink, .lint | "\(tenths) s"))]),
-    ["Mean", "\(map(percent) | add / length | tenths)%", (range(7) | "")]),
-table(["Program", "Required cases", "Median arguments", "Plain text", "Errors", "Original passes", "Silent passes"];
-    .[] | [.gen.task,
-        (.cases | length, (map([.steps[].args[]] | length) | sort | .[length / 2 | floor]),
-            share(is_text), share(any(.steps[]; .expect.exit != 0))),
-        (.original, .silent | "\(.passed) of \(.total)")])
+table(["Program", "Grade", "Features shown", "Emptied functions killed", "Small mutants killed", "Work in the score", "Lines"];
+    .[] | [.gen.task, .verify.quality.grade, of(well_shown; .gen.features | length),
+        (.verify.hollow | of(.unseen_killed; .unseen)), (.verify.mutation | "\(.killed) of \(.sampled)"),
+        (.gen | percent(.scored_work; .scored), (.coverage | percent(.lines_hit; .lines_total)))]),
+table(["Program", "Required cases", "Scored", "Original passes", "Silent passes", "Runs", "Build", "Shrink", "Lint", "Mutants"];
+    .[] | [.gen.task, .gen.required, .gen.scored, .original.passed, .silent.passed, .gen.execs,
+        (.gen.seconds | .build, .shrink, .lint, .mutants | "\(round) s")]),
+(.[] | .gen | .task as $task | .features[] | select(.shown < 3) | "\($task) \(.name): \(.note)")

@@ -9,7 +9,7 @@ pub struct Outcome {
     /// The hash of its behaviour.
     pub answer: u64,
     pub response: Response,
-    /// Whether a program that does nothing, or only copies its input, would print the same.
+    /// Whether all that it printed and wrote is blank, or a copy of something that it was given.
     pub is_idle: bool,
 }
 
@@ -26,21 +26,16 @@ impl Outcome {
             None => Self::of(interface, input, &run.behaviour),
         }
     }
-
-    /// Whether the program did work that leaves a trace.
-    pub fn is_productive(&self) -> bool {
-        self.response.is_work() && !self.is_idle
-    }
 }
 
-fn is_idle(input: &Input, behaviour: &Behaviour) -> bool {
-    let mut steps = input.steps.iter().zip(&behaviour.replies);
-    behaviour.files.is_empty()
-        && steps.all(|(step, reply)| {
-            let mut contents = input.files.values().filter_map(Node::content).chain([&step.stdin]);
-            let is_copy = reply.stdout.is_empty() || contents.any(|content| *content == reply.stdout);
-            is_copy && reply.stderr.is_empty() && reply.screens.is_empty() && reply.received.is_empty()
-        })
+/// Standard error is left out, since a trace there says nothing of whether there was work to do.
+pub fn is_idle(input: &Input, behaviour: &Behaviour) -> bool {
+    let stdins = input.steps.iter().map(|step| &step.stdin);
+    let given: Vec<_> = input.files.values().filter_map(Node::content).chain(stdins).collect();
+    let printed = behaviour.replies.iter().map(|reply| &reply.stdout);
+    let mut products = behaviour.files.values().filter_map(Node::content).chain(printed);
+    behaviour.replies.iter().all(|reply| reply.screens.is_empty() && reply.received.is_empty())
+        && products.all(|product| product.trim_ascii().is_empty() || given.contains(&product))
 }
 
 /// What each feature of an input does in it.
@@ -48,7 +43,7 @@ fn is_idle(input: &Input, behaviour: &Behaviour) -> bool {
 pub struct Effects {
     /// The features whose removal changes what the program does.
     pub shown: Vec<FeatureId>,
-    /// Those of `shown` without which the program does no work at all, such as a subcommand.
+    /// Those of `shown` without which the program refuses, or has nothing to do.
     pub needed: Vec<FeatureId>,
     /// The features that make no difference.
     pub idle: Vec<FeatureId>,
@@ -77,7 +72,7 @@ impl Effects {
                 continue;
             }
             effects.shown.push(id);
-            if !outcome.is_productive() {
+            if !outcome.response.is_work() || (outcome.is_idle && !own.is_idle) {
                 effects.needed.push(id);
             }
         }

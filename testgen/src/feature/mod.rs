@@ -9,7 +9,7 @@ mod survey;
 pub(crate) mod usage;
 
 pub(crate) use catalogue::{Catalogue, FeatureId, Request};
-pub(crate) use effect::{Effects, Outcome};
+pub(crate) use effect::{Effects, Outcome, is_idle};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub(crate) use survey::effects;

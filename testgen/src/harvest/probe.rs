@@ -20,7 +20,7 @@ static WANTS_VALUE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)\b(?:requires?|needs?|missing|expect(?:s|ed)|takes)\b.*\b(?:arg|value|param)|\bvalue is required")
 });
 /// A short option with its placeholder in the same word, as in `-Dname` and `-iDname`.
-static RUN_TOGETHER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(-[A-Za-z])([A-Z]?)([a-z]{2,}|[A-Z]+)$"));
+static RUN_TOGETHER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(-[A-Za-z])([A-Z]?)([a-z]{2,}|[A-Z]{2,})$"));
 
 struct Probe<'a, E> {
     program: &'a E,

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use super::{Category, Rule, Settings, Severity, Tripped};
 use crate::{
     Case, Origin, Response, Start,
-    feature::{Effects, FeatureId, Kind},
+    feature::{Effects, FeatureId, Kind, is_idle},
     search::{Given, hash},
 };
 
@@ -16,7 +16,7 @@ use crate::{
 const REPLY_PERCENT: usize = 5;
 const REFUSAL_PERCENT: usize = 15;
 const HELP_PERCENT: usize = 2;
-/// That for a feature or a message is the first of these that leaves half of the working cases their credit. A program
+/// That for a feature, a message or copying is the first of these that leaves half of the working cases their credit. A program
 /// with few features cannot spread its score thinly.
 const FEATURE_PERCENTS: [usize; 6] = [9, 13, 20, 30, 50, 100];
 /// What this share of the working cases have in common is the program's nature, and is not limited.
@@ -30,10 +30,11 @@ const fn rule(name: &'static str, explanation: &'static str) -> Rule {
 pub const PROJECT_TEST: Rule = rule("project_test", "it is one of the project's own tests, which are public");
 pub const COMMON_REPLY: Rule = rule("common_reply", "the same reply or stdout already makes up 5% of the score");
 pub const COMMON_REFUSAL: Rule = rule("common_refusal", "complaints and help already have their share of the score");
+pub const COMMON_COPY: Rule = rule("common_copy", "cases that only copy their input already have their share of the score");
 pub const COMMON_MESSAGE: Rule = rule("common_message", "a line on its stderr already has its share of the score");
 pub const COMMON_FEATURE: Rule = rule("common_feature", "a feature that it shows already has its share of the score");
 
-const SHARING_RULES: [&Rule; 4] = [&COMMON_REPLY, &COMMON_REFUSAL, &COMMON_MESSAGE, &COMMON_FEATURE];
+const SHARING_RULES: [&Rule; 5] = [&COMMON_REPLY, &COMMON_REFUSAL, &COMMON_COPY, &COMMON_MESSAGE, &COMMON_FEATURE];
 
 /// Something that cases can have in common, and that one mistake would fail them all for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -42,6 +43,7 @@ enum Common {
     Stdout(u64),
     Help,
     Refusal,
+    Copy,
     Message(u64),
     Subcommand(FeatureId),
     Feature(FeatureId),
@@ -52,6 +54,7 @@ impl Common {
         match self {
             Self::Reply(_) | Self::Stdout(_) => &COMMON_REPLY,
             Self::Help | Self::Refusal => &COMMON_REFUSAL,
+            Self::Copy => &COMMON_COPY,
             Self::Message(_) => &COMMON_MESSAGE,
             Self::Subcommand(_) | Self::Feature(_) => &COMMON_FEATURE,
         }
@@ -81,7 +84,7 @@ impl Shares {
             Common::Stdout(_) => (REPLY_PERCENT, 3),
             Common::Help => (HELP_PERCENT, 2),
             Common::Refusal => (REFUSAL_PERCENT, 8),
-            Common::Message(_) | Common::Feature(_) => (self.feature_percent, 5),
+            Common::Copy | Common::Message(_) | Common::Feature(_) => (self.feature_percent, 5),
             Common::Subcommand(_) => (self.feature_percent.max(200 / self.subcommands), 5),
         };
         (total * percent / 100).max(least)
@@ -204,7 +207,7 @@ fn of_behaviour(case: &Case) -> Vec<Common> {
     match case.response {
         Some(Response::Help) => commons.extend([Common::Help, Common::Refusal]),
         Some(Response::Complaint) => commons.push(Common::Refusal),
-        _ => {}
+        _ => commons.extend(is_idle(&case.input, &case.expect).then_some(Common::Copy)),
     }
     if replies.iter().any(|reply| !reply.stderr.is_empty()) {
         let given = Given::default().and(&case.input);

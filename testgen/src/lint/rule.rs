@@ -68,6 +68,7 @@ pub const RULES: &[&Rule] = &[
     &balance::PROJECT_TEST,
     &balance::COMMON_REPLY,
     &balance::COMMON_REFUSAL,
+    &balance::COMMON_COPY,
     &balance::COMMON_MESSAGE,
     &balance::COMMON_FEATURE,
     &unstable::UNSTABLE,

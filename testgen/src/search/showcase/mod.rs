@@ -90,7 +90,8 @@ impl<'a> Showcase<'a> {
         match topic {
             Topic::Plain => CASES.saturating_sub(features * per_feature).max(LEAST_PLAIN),
             Topic::Feature(_) => per_feature,
-            Topic::Idle | Topic::Printout => 40,
+            Topic::Idle => 100,
+            Topic::Printout => 40,
             Topic::Key(_) => 8,
             Topic::Accepted(_) => ENOUGH_CASES,
             Topic::Pair(..) | Topic::Sequence(_) => 2,
@@ -224,10 +225,12 @@ impl<'a> Showcase<'a> {
     pub fn best(&self) -> Vec<&Exhibit> {
         let mut chosen = Vec::new();
         let mut pairs = Vec::new();
+        let has_plain_work = self.shelves.get(&Topic::Plain).is_some_and(|shelf| shelf.len() >= WELL_STOCKED);
         for (topic, shelf) in &self.shelves {
             match topic {
                 Topic::Pair(..) => pairs.extend(shelf.best(shelf.quota).enumerate()),
-                Topic::Idle => chosen.extend(shelf.best(ENOUGH_CASES)),
+                // A program that moves files, or speaks only on its standard error, has no other plain work.
+                Topic::Idle if has_plain_work => chosen.extend(shelf.best(ENOUGH_CASES)),
                 Topic::Accepted(id) if self.stock(*id) >= ENOUGH_CASES => {}
                 _ => chosen.extend(shelf.best(shelf.quota)),
             }
