@@ -16,9 +16,10 @@ const BARE: [(&str, &str, &str); 6] = [
     ("marker", "marker", "-fno-pie -no-pie -L. -Wl,--no-as-needed,-rpath,.:$ORIGIN -lmarker -lm"),
 ];
 
-const SOURCES: [&str; 7] = [
+const SOURCES: [&str; 8] = [
     "src/sandbox/bare",
     "src/sandbox/prober",
+    "src/sandbox/recorder",
     "src/sandbox/supervisor",
     "src/sandbox/launcher.rs",
     "src/sandbox/oom.rs",

@@ -28,6 +28,8 @@ pub enum Stage {
     Probing,
     /// Reading every file that a solver can.
     Reading,
+    /// Running the project's own tests, to record their calls.
+    Testing,
     /// Searching for inputs.
     Searching,
     /// Asking a model for inputs.
@@ -182,6 +184,7 @@ impl fmt::Display for Stage {
             Self::Surveying => "looking for other copies of the program, once",
             Self::Probing => "trying each route to the original",
             Self::Reading => "searching every readable file",
+            Self::Testing => "recording the project's own tests",
             Self::Searching => "searching for inputs",
             Self::Consulting => "asking the model for inputs",
             Self::Shrinking => "shrinking the inputs",

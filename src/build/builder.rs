@@ -141,7 +141,7 @@ impl<'a> Builder<'a> {
     }
 
     /// Puts a fresh copy of the source in place. Cargo's `target` folder is kept.
-    fn prepare(&mut self, source: &Fetched, variant: Variant) -> Result<()> {
+    pub(super) fn prepare(&mut self, source: &Fetched, variant: Variant) -> Result<()> {
         let (task, executable) = (self.task, self.executable());
         let kept = if task.manifest.language == Language::Rust { "target" } else { "" };
         self.step(
@@ -226,7 +226,7 @@ impl<'a> Builder<'a> {
         self.task.manifest.build.executable.as_ref().map_or("", |path| path.as_str())
     }
 
-    fn variables(&self, variant: Variant) -> BTreeMap<String, String> {
+    pub(super) fn variables(&self, variant: Variant) -> BTreeMap<String, String> {
         let mut variables = self.engine.variables(SOURCE);
         let path = variables.get("PATH").cloned().unwrap_or_default();
         let mut set = |name: &str, value: &str| variables.insert(name.into(), value.into());

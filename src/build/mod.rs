@@ -6,6 +6,7 @@ mod fetch;
 mod libraries;
 mod missing;
 mod original;
+mod recording;
 pub(crate) mod toolchain;
 
 use std::{
@@ -18,6 +19,7 @@ pub(crate) use builder::{MAX_MUTANTS, SOURCE, Variant};
 pub(crate) use code::{is_code, shown_sources};
 pub(crate) use fetch::{Fetched, fetch};
 pub(crate) use original::{check_is_program, is_for_this_machine, is_script, starts_as_program};
+pub(crate) use recording::Recording;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 

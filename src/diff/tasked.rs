@@ -13,7 +13,7 @@ use crate::{
     Context, Error, ErrorKind, Result, Task,
     build::{self, Record, Variant, Workshop},
     error::quote_tail,
-    generate::{self, guide},
+    generate::{self, guide, material::Gathered},
     judge::{Rewrite, builds::Builds, pace::Pace},
     layout,
     lint::examiner::{self, Examiner, Sanitized},
@@ -95,9 +95,11 @@ impl Setting<'_> {
         // Others may be comparing with the same task, and staging names its folders.
         let staging = &self.staging.again()?;
         let masks = options.masks(&task.manifest.mask)?;
-        let (edges, sanitized, mut material) = self.instruments()?;
+        let (edges, sanitized, gathered) = self.instruments(&options.samples)?;
+        let mut material = gathered.material;
+        warnings.extend(gathered.warnings);
         warnings.extend(edges.as_ref().err().map(|why| format!("the search goes by behaviour alone: {why}")));
-        material::add_given(options, &mut material, &mut warnings)?;
+        material::add_docs(options, &mut material, &mut warnings)?;
 
         let adjust = |runner: &mut Runner| {
             runner.variables.extend(self.suite.iter().flat_map(|suite| suite.manifest.environment.variables.clone()));
@@ -131,13 +133,15 @@ impl Setting<'_> {
     }
 
     /// The instrumented builds and the source's samples, if the source that the original was built from can be had.
-    fn instruments(&self) -> Result<(Result<PathBuf, String>, Sanitized, clonejudge_testgen::harvest::Material)> {
-        let without = |reason: String| Ok((Err(reason), None, generate::material::gather(self.task, None)?));
+    fn instruments(&self, samples: &[PathBuf]) -> Result<(Result<PathBuf, String>, Sanitized, Gathered)> {
+        let gather =
+            |workshop: Option<&mut Workshop>| generate::material::gather(self.context, self.task, workshop, samples);
+        let without = |reason: String| Ok((Err(reason), None, gather(None)?));
         match Workshop::open(self.context, self.task, false) {
             Ok(mut workshop) if workshop.source.digest == self.record.source_sha256 => Ok((
                 workshop.variant(Variant::Edges)?,
                 examiner::sanitized(self.task, &mut workshop)?,
-                generate::material::gather(self.task, Some(&workshop.source))?,
+                gather(Some(&mut workshop))?,
             )),
             Ok(_) => without("the source has changed since the original was built".into()),
             Err(error) if error.kind == ErrorKind::Interrupted => Err(error),

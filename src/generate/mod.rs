@@ -116,7 +116,9 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
             .warnings
             .extend(edges.as_ref().err().map(|why| format!("the search goes by behaviour alone: {why}")));
         let guide = guide::runner(context, task, &staging, edges.as_deref().ok(), (&program, least_memory))?;
-        let material = material::gather(task, Some(&workshop.source))?;
+        let material::Gathered { material, warnings, .. } =
+            material::gather(context, task, Some(&mut workshop), &options.samples)?;
+        work.report.warnings.extend(warnings);
         guided = Some((material.names.clone(), guide.learn(material)?, guide));
     }
     let budgets =

@@ -7,6 +7,9 @@ mod docker;
 mod engine;
 pub mod image;
 mod native;
+#[allow(dead_code, reason = "the recorder uses the rest")]
+#[path = "recorder/note.rs"]
+pub mod note;
 mod oom;
 #[allow(dead_code, reason = "the supervisor uses the rest")]
 pub mod protocol;
@@ -56,6 +59,8 @@ pub const LOADER: &[u8] = embedded!("loader");
 pub const INCIDENTAL: &[u8] = embedded!("libincidental.so");
 /// A static executable that knows nothing.
 pub const DUMMY: &[u8] = embedded!("dummy");
+/// Stands in the program's place while its own tests run. See `recorder/`.
+pub const RECORDER: &[u8] = embedded!("recorder");
 /// An audit's programs. See `prober/` and `bare/`.
 pub const PROBER: &[u8] = embedded!("prober");
 pub const MARKER: &[u8] = embedded!("marker");

@@ -228,13 +228,28 @@ impl Default for Submission {
 pub struct Search {
     /// Files and folders to build inputs on, from the task's folder.
     pub samples: Vec<PathBuf>,
+    /// The command that runs the project's own tests, whose calls are recorded. Without it one is looked for, and an
+    /// empty one runs nothing.
+    pub test: Option<String>,
     /// Whether inputs are tried on a terminal too.
     pub terminals: bool,
 }
 
 impl Default for Search {
     fn default() -> Self {
-        Self { samples: Vec::new(), terminals: true }
+        Self { samples: Vec::new(), test: None, terminals: true }
+    }
+}
+
+impl Search {
+    fn check(&self) -> Result<()> {
+        if self.samples.len() > MAX_PATHS {
+            return Err(Error::input(format!("`samples` holds at most {MAX_PATHS} paths")).remedy("list their folder"));
+        }
+        if self.test.as_ref().is_some_and(|test| test.contains('\0') || test.len() >= 100_000) {
+            return Err(Error::input("`test` holds at most 100,000 bytes, and no NUL"));
+        }
+        Ok(())
     }
 }
 
@@ -291,6 +306,7 @@ impl Manifest {
         self.masks()?;
         check_paths("hide", &self.sandbox.hide)?;
         check_paths("show", &self.sandbox.show)?;
+        self.search.check()?;
         let source = self.source.check()?;
         let build = &self.build;
         match (&source, &build.script, &build.executable) {

@@ -223,7 +223,7 @@ impl Input {
     }
 
     /// Every argument, standard input, scripted message and file's content.
-    pub(crate) fn texts(&self) -> impl Iterator<Item = &Bytes> {
+    pub fn texts(&self) -> impl Iterator<Item = &Bytes> {
         let files = self.files.values().filter_map(Node::content);
         self.steps
             .iter()

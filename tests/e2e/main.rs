@@ -16,6 +16,7 @@ mod harbor;
 mod hiding;
 mod images;
 mod init;
+mod inputs;
 mod judge;
 mod limits;
 mod lint;
