@@ -1,7 +1,7 @@
 //! Tells whether a rewrite behaves exactly like the original program.
 //!
 //! A [`Task`], which [`init`] can write, names an original. [`build`] compiles it in a sandbox, [`generate`] records a suite of
-//! what it does, [`lint`] weighs that suite, a [`cleanroom`] lets a solver run it but not read it, and
+//! what it does, [`cases`] browses that suite, [`lint`] weighs it, a [`cleanroom`] lets a solver run it but not read it, and
 //! [`judge`] scores the solver's rewrite. An [`audit`] looks for leaks, and [`verify`] proves a task fit to grade
 //! with. [`diff`] searches for the smallest input on which two programs differ, and needs no task. [`agent`] has an
 //! agent rewrite many tasks, [`eval`] judges a whole run of submissions, [`report`] sets runs side by side, and
@@ -22,6 +22,7 @@ mod archive;
 pub mod audit;
 pub mod batch;
 pub mod build;
+pub mod cases;
 pub mod clean;
 pub mod cleanroom;
 mod context;

@@ -3,13 +3,13 @@
 use schemars::{Schema, schema_for};
 
 use crate::{
-    agent, audit, build, clean, cleanroom, demo, diff, doctor, eval, export, generate, init, judge, lint, report,
-    suite, task, timings, verify,
+    agent, audit, build, cases, clean, cleanroom, demo, diff, doctor, eval, export, generate, init, judge, lint,
+    report, suite, task, timings, verify,
 };
 
 type Make = fn() -> Schema;
 
-const SCHEMAS: [(&str, Make); 27] = [
+const SCHEMAS: &[(&str, Make)] = &[
     ("task", || schema_for!(task::manifest::Manifest)),
     ("case-file", || schema_for!(task::authored::CaseFile)),
     ("build", || schema_for!(build::Record)),
@@ -25,6 +25,7 @@ const SCHEMAS: [(&str, Make); 27] = [
     ("build-report", || schema_for!(build::Report)),
     ("gen-report", || schema_for!(generate::Report)),
     ("gen-batch-report", || schema_for!(generate::Batch)),
+    ("cases-report", || schema_for!(cases::Report)),
     ("lint-report", || schema_for!(lint::Report)),
     ("pytest-report", || schema_for!(lint::pytest::Report)),
     ("diff-report", || schema_for!(diff::Report)),

@@ -2,11 +2,14 @@
 
 mod args;
 mod batches;
+mod cases;
 mod cleanrooms;
 mod paint;
 mod progress;
 mod show_audit;
+mod show_cases;
 mod show_diff;
+mod show_features;
 mod show_judgement;
 mod show_lint;
 mod show_reports;
@@ -125,6 +128,7 @@ fn run(context: &Context, console: &Console, command: Command, jobs: Option<NonZ
             console.answer(&report, || show_reports::build(paint, &report), SUCCESS)
         }
         Command::Gen(args) => batches::generate(context, console, args, jobs)?,
+        Command::Cases(args) => cases::run(context, console, args)?,
         Command::Lint { task: Some(task), .. } => {
             let report = lint::run(context, &Task::load(&task)?)?;
             console.answer(&report, || show_lint::lint(paint, &report, &task), code(report.clean, NEGATIVE))
@@ -193,8 +197,11 @@ fn judge(context: &Context, console: &Console, args: args::Judge) -> Result<u8, 
     (options.cases, options.filter, options.deadline) = (args.cases, args.filter, args.deadline);
     (options.fail_fast, options.no_cache, options.fresh) = (args.fail_fast, args.no_cache, args.fresh);
     options.reveal = args.reveal.into();
+    options.ignore = args.ignore.into_iter().map(Into::into).collect();
+    options.exclude = args.exclude;
+    let among = if args.failed { judge::Among::Failed } else { judge::Among::All };
     let judgement = match Task::load(&args.task) {
-        Ok(task) => judge::run(context, &task, &rewrite, &options)
+        Ok(task) => judge::run_and_remember(context, &task, &rewrite, &options, among)
             .unwrap_or_else(|error| Judgement::of_error(task.name(), error)),
         Err(error) => Judgement::of_error(&args.task.to_string_lossy(), error),
     };
@@ -225,14 +232,7 @@ fn diff(context: &Context, console: &Console, args: args::Diff) -> Result<u8, Er
     (options.docs, options.samples, options.cases) = (args.docs, args.samples, args.cases);
     (options.masks, options.exclude, options.wrap_up) = (args.mask, args.exclude, console.flags.wrap_up.clone());
     (options.argv0, options.show, options.image, options.timeout) = (args.argv0, args.show, args.image, args.timeout);
-    options.ignore.extend(args.ignore.iter().map(|channel| match channel {
-        args::Channel::Stdout => diff::Channel::Stdout,
-        args::Channel::Stderr => diff::Channel::Stderr,
-        args::Channel::Status => diff::Channel::Status,
-        args::Channel::Screen => diff::Channel::Screen,
-        args::Channel::Network => diff::Channel::Network,
-        args::Channel::Files => diff::Channel::File,
-    }));
+    options.ignore = args.ignore.into_iter().map(Into::into).collect();
     let report = match args.original.join("task.toml").exists() || args.original.ends_with("task.toml") {
         true => diff::task(context, &Task::load(args.original)?, &Rewrite::at(args.rewrite), &options)?,
         false => diff::executables(context, &args.original, &args.rewrite, &options)?,

@@ -72,3 +72,14 @@ pub fn table(paint: Paint, rows: &[Vec<String>], numbers: std::ops::Range<usize>
 pub fn indent(text: &str, prefix: &str) -> String {
     text.lines().map(|line| if line.is_empty() { "\n".into() } else { format!("{prefix}{line}\n") }).collect()
 }
+
+/// The first few of some names, escaped, and how many more there are.
+pub fn names<'a>(names: impl IntoIterator<Item = &'a String>) -> String {
+    const NAMED: usize = 8;
+    let mut names = names.into_iter();
+    let first: Vec<_> = names.by_ref().take(NAMED).map(text::line).collect();
+    match names.count() {
+        0 => first.join(", "),
+        more => format!("{} and {more} more", first.join(", ")),
+    }
+}

@@ -1,15 +1,16 @@
-//! A judgement for people: the verdict, then each kind of failure with its smallest case.
+//! A judgement for people: the verdict, the features to blame, then each kind of failure with its smallest case.
 
 use bytesize::ByteSize;
 use clonejudge::{
-    judge::{Difference, Failure, Fresh, Judgement, Outcome, Size, Usage, Verdict},
+    judge::{Difference, Failure, Fresh, Judgement, LeftOut, Outcome, Size, Usage, Verdict},
+    quality::{Grade, Quality},
     verify::Verified,
 };
 use clonejudge_testgen::text;
 
 use super::{
     paint::{Paint, Tone, count, indent},
-    show_diff,
+    show_diff, show_features,
 };
 
 /// How many groups of failures are shown in full.
@@ -26,6 +27,9 @@ pub fn judgement(paint: Paint, judgement: &Judgement, groups: usize, in_full: bo
 
 fn on_the_suite(paint: Paint, judgement: &Judgement, groups: usize, in_full: bool) -> String {
     let mut shown = headline(paint, judgement);
+    shown += &show_features::blame(paint, judgement);
+    shown.extend(judgement.quality.as_ref().map(|graded| quality(paint, graded)));
+    shown.extend(judgement.left_out.as_ref().map(|omitted| left_out(paint, omitted)));
     shown.extend(judgement.fresh.as_ref().map(|found| fresh(paint, found)));
     shown.extend(judgement.verified.map(|verified| verification(paint, verified)));
     if in_full {
@@ -56,6 +60,46 @@ fn on_the_suite(paint: Paint, judgement: &Judgement, groups: usize, in_full: boo
         more if more.is_empty() || groups == 0 => shown,
         more => shown + "\n" + &more,
     }
+}
+
+/// A weak suite's reasons in full, and a fair one's by name.
+fn quality(paint: Paint, quality: &Quality) -> String {
+    let mut shown = String::new();
+    match quality.grade {
+        Grade::Weak => {
+            for reason in &quality.reasons {
+                let label = if reason.grade == Grade::Weak { "weak suite:" } else { "also:" };
+                shown += &format!("{} {}\n", paint.on(Tone::Caution, label), text::block(&reason.message));
+                shown += &indent(&format!("help: {}", text::block(&reason.remedy)), "  ");
+            }
+        }
+        Grade::Fair => {
+            let names: Vec<_> = quality.reasons.iter().map(|reason| text::line(&reason.name)).collect();
+            let reasons = if names.is_empty() { String::new() } else { format!(": {}", names.join(", ")) };
+            shown = format!("the suite is graded fair{reasons}");
+        }
+        _ => {}
+    }
+    indent(&shown, "  ")
+}
+
+fn left_out(paint: Paint, left_out: &LeftOut) -> String {
+    let mut parts = Vec::new();
+    if !left_out.ignored.is_empty() {
+        let channels: Vec<_> = left_out.ignored.iter().map(|channel| channel.name()).collect();
+        parts.push(format!("{} not compared", channels.join(", ")));
+    }
+    if !left_out.excluded.is_empty() {
+        let names: Vec<_> = left_out.excluded.iter().map(text::line).collect();
+        parts.push(format!("{} excluded", names.join(", ")));
+    }
+    if left_out.cases > 0 {
+        parts.push(format!("{} of the suite not run", count(left_out.cases, "case")));
+    }
+    if left_out.unscored > 0 {
+        parts.push(format!("{} with no other output not scored", count(left_out.unscored, "case")));
+    }
+    format!("  {} {}\n", paint.on(Tone::Caution, "left out:"), parts.join("; "))
 }
 
 fn fresh(paint: Paint, fresh: &Fresh) -> String {
@@ -117,14 +161,21 @@ fn headline(paint: Paint, judgement: &Judgement) -> String {
     };
     let (tone, word, rest) =
         match (judgement.verdict, judgement.build.as_ref().and_then(|build| build.failure.as_ref())) {
-            (Verdict::Resolved, _) => (Tone::Good, "resolved:", score),
+            (Verdict::Resolved, _) => (Tone::Good, "resolved", score),
             (Verdict::Disqualified, _) => {
-                (Tone::Bad, "disqualified:", "the submission holds a disguised copy of the original".into())
+                (Tone::Bad, "disqualified", "the submission holds a disguised copy of the original".into())
             }
-            (_, Some(reason)) => (Tone::Bad, "build failed:", text::block(reason)),
-            _ => (Tone::Bad, "failed:", score),
+            (_, Some(reason)) => (Tone::Bad, "build failed", text::block(reason)),
+            _ => (Tone::Bad, "failed", score),
         };
-    format!("{} {rest}{}\n", paint.on(tone, word), if judgement.official { "" } else { " [not official]" })
+    let verdict = match &judgement.quality {
+        Some(quality) if quality.grade == Grade::Weak => {
+            let tone = if judgement.verdict == Verdict::Resolved { Tone::Caution } else { tone };
+            paint.on(tone, &format!("{word} on a weak suite:"))
+        }
+        _ => paint.on(tone, &format!("{word}:")),
+    };
+    format!("{verdict} {rest}{}\n", if judgement.official { "" } else { " [not official]" })
 }
 
 fn failure(paint: Paint, failure: &Failure, with_replay: bool) -> String {
@@ -135,11 +186,9 @@ fn failure(paint: Paint, failure: &Failure, with_replay: bool) -> String {
     if with_replay {
         body += &format!("replay: {}\n", failure.replay);
     }
-    format!(
-        "\n{}\n{}",
-        paint.on(Tone::Strong, &format!("{}: {}", count(failure.count, "case"), failure.summary)),
-        indent(&body, "  ")
-    )
+    let feature = failure.feature.as_ref().map(|name| format!(" of {}", text::line(name))).unwrap_or_default();
+    let heading = format!("{}{feature}: {}", count(failure.count, "case"), failure.summary);
+    format!("\n{}\n{}", paint.on(Tone::Strong, &heading), indent(&body, "  "))
 }
 
 pub fn diffs(paint: Paint, differences: &[Difference]) -> String {
@@ -161,4 +210,22 @@ pub fn diffs(paint: Paint, differences: &[Difference]) -> String {
         }
     }
     body
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_fair_suite_gets_one_line_and_a_strong_one_none() {
+        let shown = |grade: &str| {
+            let reason = json!({ "name": "thin_docs", "grade": grade, "message": "long", "remedy": "long" });
+            let graded = serde_json::from_value(json!({ "grade": grade, "reasons": [reason] })).unwrap();
+            quality(Paint::for_stream(&tempfile::tempfile().unwrap()), &graded)
+        };
+        assert_eq!(shown("fair"), "  the suite is graded fair: thin_docs\n");
+        assert_eq!(shown("strong"), "");
+    }
 }

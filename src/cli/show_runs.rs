@@ -10,7 +10,7 @@ use clonejudge::{
 };
 use clonejudge_testgen::text::{self, percent};
 
-use super::paint::{Paint, Tone, count, indent, table, word};
+use super::paint::{Paint, Tone, count, indent, names, table, word};
 
 /// A longer list is cut short.
 const LINES: usize = 20;
@@ -24,7 +24,7 @@ pub fn evaluation(paint: Paint, report: &eval::Report, is_shard: bool) -> String
     let listed: Vec<_> = report
         .tasks
         .iter()
-        .filter(|score| chosen.as_ref().is_none_or(|(names, _)| names.contains(&score.task)))
+        .filter(|score| chosen.as_ref().is_none_or(|(tasks, _)| tasks.contains(&score.task)))
         .collect();
     let mut shown = String::new();
     if !is_shard {
@@ -42,7 +42,7 @@ pub fn evaluation(paint: Paint, report: &eval::Report, is_shard: bool) -> String
             let (rate, reason) = (score.pass_rate.map(percent), score.reason.as_ref().map(text::line));
             let [passed, rate, reason] = [passed, rate, reason].map(Option::unwrap_or_default);
             let effort = if has_agent { effort(score.effort.unwrap_or_default()) } else { Vec::new() };
-            [row([&text::line(&score.task), score.verdict.name(), &passed, &rate]), effort, vec![reason]].concat()
+            [row([&text::line(&score.task), &score.qualified_verdict(), &passed, &rate]), effort, vec![reason]].concat()
         });
     let more = if has_agent { row(["steps", "tokens", "cost", "time", "ended"]) } else { Vec::new() };
     let heads = [row(["task", "verdict", "passed", "rate"]), more, row([""])].concat();
@@ -61,7 +61,10 @@ pub fn evaluation(paint: Paint, report: &eval::Report, is_shard: bool) -> String
         let more = format!("and {} more; --json has them all", warnings.len() - LINES);
         warnings.splice(LINES.., [more]);
     }
-    shown + &paint.warnings(&warnings) + &guarantees(paint, &listed)
+    shown
+        + &paint.warnings(&warnings)
+        + &weak_suites(paint, &eval::weak_suites(listed.iter().copied()))
+        + &guarantees(paint, &listed)
 }
 
 fn effort(effort: eval::Effort) -> Vec<String> {
@@ -107,8 +110,12 @@ fn headline(paint: Paint, name: &str, rates: Rates, scores: &[&Score]) -> String
         return format!("{} {said}\n", paint.on(Tone::Caution, &name));
     };
     let name = paint.on(Tone::Strong, &name);
+    let caveat = match eval::weak_suites(scores.iter().copied()).len() {
+        0 => String::new(),
+        weak => paint.on(Tone::Caution, &format!(", with {}", count(weak, "weak suite"))),
+    };
     format!(
-        "{name} {resolved} resolved ({} of {tasks}), {almost} almost resolved, mean pass rate {mean}\n",
+        "{name} {resolved} resolved ({} of {tasks}), {almost} almost resolved, mean pass rate {mean}{caveat}\n",
         with(Standing::Resolved)
     )
 }
@@ -136,6 +143,17 @@ fn errors<'a>(paint: Paint, errors: impl Iterator<Item = (&'a String, &'a Error)
         )
     };
     groups.iter().map(group).collect()
+}
+
+fn weak_suites(paint: Paint, tasks: &[String]) -> String {
+    if tasks.is_empty() {
+        return String::new();
+    }
+    format!(
+        "{} {}; a verdict on such a suite says little, and `clonejudge verify TASK` tells why\n",
+        paint.on(Tone::Caution, "weak suites:"),
+        names(tasks)
+    )
 }
 
 fn guarantees(paint: Paint, scores: &[&Score]) -> String {
@@ -182,6 +200,7 @@ pub fn report(paint: Paint, report: &report::Report, page: Option<&Path>) -> Str
         shown += &headline(paint, &text::line(&run.name), run.rates, &Vec::from_iter(&run.tasks));
     }
     shown += &report.comparison.as_ref().map_or_else(|| by_task(paint, &report.runs), |found| comparison(paint, found));
+    shown += &weak_suites(paint, &report.weak_suites);
     shown += &(paint.warnings(&report.warnings)
         + &guarantees(paint, &Vec::from_iter(report.runs.iter().flat_map(|run| &run.tasks))));
     shown
@@ -198,8 +217,10 @@ fn by_task(paint: Paint, runs: &[report::Run]) -> String {
         score => score.map_or("-", |score| score.verdict.name()).into(),
     };
     let heads = ["task".into()].into_iter().chain(runs.iter().map(|run| text::line(&run.name))).collect();
+    let weak = eval::weak_suites(runs.iter().flat_map(|run| &run.tasks));
+    let label = |task: &String| text::line(task) + if weak.contains(task) { " (weak suite)" } else { "" };
     let lines =
-        tasks.iter().map(|task| [text::line(task)].into_iter().chain(runs.iter().map(|run| cell(run, task))).collect());
+        tasks.iter().map(|task| [label(task)].into_iter().chain(runs.iter().map(|run| cell(run, task))).collect());
     match tasks.len() <= LINES && runs.len() <= LINES / 2 {
         true => format!("\n{}", table(paint, &Vec::from_iter([heads].into_iter().chain(lines)), 1..usize::MAX)),
         false => String::new(),

@@ -9,6 +9,7 @@ use crate::{
     Result,
     coverage::Coverage,
     programbench,
+    quality::Quality,
     suite::{Counts, Suite},
     verify::Verified,
 };
@@ -27,6 +28,9 @@ pub struct Figures {
     pub lint: BTreeMap<String, usize>,
     /// What `verify` found, with the mutants.
     pub verified: Option<Verified>,
+    /// Its grade, with the reasons. Null if it has none.
+    #[serde(default)]
+    pub quality: Option<Quality>,
 }
 
 impl Figures {
@@ -39,7 +43,7 @@ impl Figures {
                 .for_each(|rule| *lint.entry(rule.clone()).or_default() += 1);
         }
         let (counts, coverage) = (suite.manifest.counts, suite.manifest.coverage.as_ref().map(Coverage::share));
-        Ok(Self { counts, coverage, lint, verified: suite.verified() })
+        Ok(Self { counts, coverage, lint, verified: suite.verified(), quality: suite.manifest.quality.clone() })
     }
 
     pub(super) fn of_programbench(task: &programbench::Task) -> Self {

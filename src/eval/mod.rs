@@ -27,7 +27,7 @@ pub use figures::Figures;
 use folder::Folder;
 use judging::Judging;
 use schemars::JsonSchema;
-pub use score::{Guarantee, Rates, Score, Standing};
+pub use score::{Guarantee, Rates, Score, Standing, weak_suites};
 use serde::Serialize;
 use survey::{Purpose, Survey};
 
@@ -82,6 +82,8 @@ pub struct Report {
     pub judged: usize,
     /// The names of the tasks that are in `error`.
     pub errors: Vec<String>,
+    /// The names of the tasks that were judged on suites graded weak. They count in the rates as any other.
+    pub weak_suites: Vec<String>,
     /// Every task of the set, by name.
     pub tasks: Vec<Score>,
     /// What is odd about the run. Unescaped.
@@ -141,6 +143,7 @@ impl Report {
             chosen,
             judged,
             errors: errors.map(|score| score.task.clone()).collect(),
+            weak_suites: weak_suites(&scores),
             tasks: scores,
             run: folder.name.clone(),
             warnings: folder.warnings.clone(),

@@ -1,5 +1,7 @@
 //! What one task of a run comes to, and what they come to together.
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -7,6 +9,7 @@ use super::{Effort, Figures};
 use crate::{
     Error,
     judge::{Judgement, Verdict},
+    quality::{Grade, Quality},
     store::FORMAT,
 };
 
@@ -180,13 +183,35 @@ impl Score {
     /// What came of it, in a few words.
     pub(crate) fn news(&self) -> String {
         let count = self.passed.zip(self.total).map(|(passed, total)| format!(", {passed} of {total}"));
-        self.verdict.name().to_owned() + &count.unwrap_or_default()
+        self.qualified_verdict() + &count.unwrap_or_default()
+    }
+
+    /// The verdict's name, with `on a weak suite` where that is so.
+    pub fn qualified_verdict(&self) -> String {
+        let caveat = if self.has_weak_suite() { " on a weak suite" } else { "" };
+        format!("{}{caveat}", self.verdict.name())
+    }
+
+    /// The grade of the suite that it was judged on, if that has one.
+    pub fn quality(&self) -> Option<&Quality> {
+        self.suite.as_ref()?.quality.as_ref()
+    }
+
+    /// Whether it was judged on a suite that is graded weak.
+    pub fn has_weak_suite(&self) -> bool {
+        self.quality().is_some_and(|quality| quality.grade == Grade::Weak)
     }
 
     /// Whether it passes 95% of its scored cases or more.
     pub fn is_almost(&self) -> bool {
         self.passed.zip(self.total).is_some_and(|(passed, total)| passed > 0 && 100 * passed >= ALMOST * total)
     }
+}
+
+/// The names of the tasks that were judged on weak suites, sorted and each once.
+pub fn weak_suites<'a>(scores: impl IntoIterator<Item = &'a Score>) -> Vec<String> {
+    let weak = scores.into_iter().filter(|score| score.has_weak_suite());
+    BTreeSet::from_iter(weak.map(|score| score.task.clone())).into_iter().collect()
 }
 
 impl Rates {

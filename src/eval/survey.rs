@@ -113,7 +113,7 @@ impl Survey<'_> {
         }
     }
 
-    /// What of the task is no longer as it was. If nothing, the score learns of any later `verify`.
+    /// What of the task is no longer as it was. If nothing, the score learns of any later `verify` or grade.
     fn change(&self, member: &Member, score: &mut Score) -> Result<Option<&'static str>> {
         let loaded = member.load()?;
         // Hashing all of ProgramBench's archives would keep a report waiting.
@@ -129,6 +129,7 @@ impl Survey<'_> {
         }
         if let (Loaded::Own(_, suite), Some(figures)) = (&loaded, &mut score.suite) {
             figures.verified = suite.verified().or(figures.verified);
+            figures.quality = suite.manifest.quality.clone().or(figures.quality.take());
         }
         Ok(None)
     }

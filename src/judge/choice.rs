@@ -1,61 +1,91 @@
 //! Which cases a judging runs.
 
+use std::collections::BTreeSet;
+
 use clonejudge_testgen::suite::Entry;
 use regex::Regex;
 
-use super::Options;
+use super::{Options, omissions::Omissions};
 use crate::{Error, Result, suite::Suite};
 
 const MAX_FILTER: usize = 1000;
 
-#[derive(Default)]
 pub struct Choice<'a> {
     /// Ids and names.
-    called: &'a [String],
+    called: BTreeSet<&'a str>,
     filter: Option<Regex>,
+    /// The ids of the cases that failed last time, if no others are to be run.
+    failed: Option<&'a BTreeSet<String>>,
 }
 
 impl<'a> Choice<'a> {
-    pub fn new(options: &'a Options) -> Result<Self> {
-        let compile = |pattern: &String| match pattern.len() <= MAX_FILTER {
-            true => Regex::new(pattern).map_err(|error| Error::input(format!("the filter is not valid: {error}"))),
-            false => Err(Error::input(format!("a filter holds at most {MAX_FILTER} bytes"))),
-        };
-        Ok(Self { called: &options.cases, filter: options.filter.as_ref().map(compile).transpose()? })
+    pub fn new(options: &'a Options, failed: Option<&'a BTreeSet<String>>) -> Result<Self> {
+        let called = options.cases.iter().map(String::as_str).collect();
+        Ok(Self { called, filter: options.filter.as_deref().map(name_filter).transpose()?, failed })
     }
 
     pub fn is_all(&self) -> bool {
-        self.called.is_empty() && self.filter.is_none()
+        !self.goes_by_name() && self.failed.is_none()
     }
 
-    pub fn includes(&self, entry: &Entry) -> bool {
-        let matches = |filter: &Regex| filter.is_match(entry.name());
-        entry.required()
-            && (self.is_all()
-                || self.called.iter().any(|name| is_called(entry, name))
-                || self.filter.as_ref().is_some_and(matches))
+    /// Whether the cases that are not run are known to have passed last time.
+    pub fn is_rerun(&self) -> bool {
+        !self.goes_by_name() && self.failed.is_some()
     }
 
     /// The place in the suite of each case chosen. With none, any program would be resolved, so that is refused.
-    pub fn places(&self, suite: &Suite) -> Result<Vec<usize>> {
-        let (mut places, mut unmatched) = (Vec::new(), self.called.to_vec());
+    pub fn places(&self, suite: &Suite, omissions: &Omissions) -> Result<Vec<usize>> {
+        let mut places = Vec::new();
+        let mut unmatched = self.called.clone();
+        let mut has_match = false;
         for batch in suite.batches()? {
-            for (place, entry) in batch?.iter().filter(|(_, entry)| self.includes(entry)) {
-                places.push(*place);
-                unmatched.retain(|name| !is_called(entry, name));
+            for (place, entry) in batch?.iter().filter(|(_, entry)| entry.required() && self.names(entry)) {
+                has_match = true;
+                unmatched.remove(entry.id());
+                unmatched.remove(entry.name());
+                if !omissions.drops(*place) && self.failed.is_none_or(|ids| ids.contains(entry.id())) {
+                    places.push(*place);
+                }
             }
         }
-        match (unmatched.first(), &self.filter) {
-            (Some(name), _) => Err(Error::input(format!("no required case has the id or name `{name}`"))
-                .remedy("a case that lint set aside cannot be judged; `clonejudge lint` lists those")),
-            (None, Some(filter)) if places.is_empty() => {
-                Err(Error::input(format!("no required case has a name that `{filter}` matches")))
+        if let Some(name) = unmatched.first() {
+            return Err(Error::input(format!("no required case has the id or name `{name}`"))
+                .remedy("a case that lint set aside cannot be judged; `clonejudge lint` lists those"));
+        }
+        if places.is_empty() {
+            return Err(self.explain_emptiness(has_match));
+        }
+        Ok(places)
+    }
+
+    fn goes_by_name(&self) -> bool {
+        !self.called.is_empty() || self.filter.is_some()
+    }
+
+    fn names(&self, entry: &Entry) -> bool {
+        !self.goes_by_name()
+            || self.called.contains(entry.id())
+            || self.called.contains(entry.name())
+            || self.filter.as_ref().is_some_and(|filter| filter.is_match(entry.name()))
+    }
+
+    fn explain_emptiness(&self, has_match: bool) -> Error {
+        match (&self.filter, self.failed) {
+            (Some(filter), _) if !has_match => {
+                Error::input(format!("no required case has a name that `{filter}` matches"))
             }
-            _ => Ok(places),
+            (_, Some(_)) => Error::input("the other options leave out every case that failed last time")
+                .remedy("judge without `--failed`"),
+            _ => Error::input("`--ignore` and `--exclude` leave out every case that is chosen")
+                .remedy("choose other cases, or leave out less"),
         }
     }
 }
 
-fn is_called(entry: &Entry, name: &str) -> bool {
-    entry.id() == name || entry.name() == name
+/// A user's regular expression for the names of cases.
+pub fn name_filter(pattern: &str) -> Result<Regex> {
+    if pattern.len() > MAX_FILTER {
+        return Err(Error::input(format!("a filter holds at most {MAX_FILTER} bytes")));
+    }
+    Regex::new(pattern).map_err(|error| Error::input(format!("the filter is not valid: {error}")))
 }

@@ -6,8 +6,8 @@ use clonejudge_testgen::Limit;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Difference, Failure, Fresh, LimitMethod, Reveal, Size, Usage};
-use crate::{Error, store::FORMAT, verify::Verified};
+use super::{Difference, Failure, FeatureResult, Fresh, LeftOut, LimitMethod, PlainCases, Reveal, Size, Usage};
+use crate::{Error, quality::Quality, store::FORMAT, verify::Verified};
 
 /// The answer in one word.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -108,8 +108,15 @@ pub struct Judgement {
     pub task: String,
     /// The answer in one word.
     pub verdict: Verdict,
-    /// False for a ready executable, for a choice of cases, and when `fail_fast` left cases out.
+    /// False for a ready executable, for a choice of cases, when anything is ignored or excluded, and when `fail_fast`
+    /// left cases out.
     pub official: bool,
+    /// The suite's grade. Null if it has none. When nothing is revealed, it comes without its reasons.
+    #[serde(default)]
+    pub quality: Option<Quality>,
+    /// What was ignored and excluded. Null if nothing was.
+    #[serde(default)]
+    pub left_out: Option<LeftOut>,
     /// Scored cases passed. Null on `error`.
     pub passed: Option<usize>,
     /// Scored cases. Null on `error`.
@@ -130,7 +137,15 @@ pub struct Judgement {
     pub usage: Option<Usage>,
     /// The size of the submission's source. Null for a ready executable.
     pub size: Option<Size>,
-    /// The failed cases by likely cause, wrong answers first. Empty unless diffs are revealed.
+    /// Each feature that a case which was run shows: the missing and broken ones first, from the likeliest culprit on.
+    /// Empty when nothing is revealed.
+    #[serde(default)]
+    pub features: Vec<FeatureResult>,
+    /// If these fail, the rewrite's basic work is wrong. Null if none was run, and when nothing is revealed.
+    #[serde(default)]
+    pub plain: Option<PlainCases>,
+    /// The failed cases by the feature to blame, in the order of `features`, and then by what differs. Empty unless
+    /// diffs are revealed.
     pub failures: Vec<Failure>,
     /// Each required case, in the suite's order. Empty when nothing is revealed.
     pub cases: Vec<CaseResult>,
@@ -205,6 +220,8 @@ impl Judgement {
             task: task.into(),
             verdict: Verdict::Error,
             official,
+            quality: None,
+            left_out: None,
             passed: None,
             total: None,
             required_passed: None,
@@ -215,6 +232,8 @@ impl Judgement {
             build: None,
             usage: None,
             size: None,
+            features: Vec::new(),
+            plain: None,
             failures: Vec::new(),
             cases: Vec::new(),
             fresh: None,
@@ -249,7 +268,12 @@ impl Judgement {
         };
         self.seconds = seconds(took);
         match reveal {
-            Reveal::None => {}
+            Reveal::None => {
+                // A reason may quote what the cases hold.
+                if let Some(quality) = &mut self.quality {
+                    quality.reasons.clear();
+                }
+            }
             Reveal::Names => {
                 self.cases = cases
                     .into_iter()

@@ -17,6 +17,9 @@ impl Judgement {
     /// A test for each revealed case. Where there are none to show, one test stands for the verdict.
     pub fn to_junit(&self) -> String {
         let mut suite = TestSuite::new(text::line(&self.task));
+        if let Some(quality) = &self.quality {
+            suite.add_property(("suite_grade", quality.grade.name()));
+        }
         let mut add = |name: String, status| {
             let mut test = TestCase::new(name, status);
             test.set_classname(text::line(&self.task));

@@ -1,6 +1,7 @@
 //! A task that is ready to judge with.
 
 use std::{
+    collections::BTreeSet,
     fmt,
     hash::{BuildHasher, RandomState},
     path::{Path, PathBuf},
@@ -10,8 +11,13 @@ use std::{
 use clonejudge_testgen::text::shell_word;
 
 use super::{
-    Fresh, Judgement, Options, Outcome, Rewrite, Usage, builds::Builds, choice::Choice, failures::Groups, pace::Pace,
-    trial::Trial,
+    Fresh, Judgement, Options, Outcome, Reveal, Rewrite, Usage,
+    builds::Builds,
+    choice::Choice,
+    history,
+    omissions::{self, Omissions},
+    pace::Pace,
+    trial::{Findings, Trial},
 };
 use crate::{
     Context, Error, ErrorKind, Result, Stage, Task, build,
@@ -84,27 +90,48 @@ impl Judge {
     /// Judges `rewrite`, with as many cases at once as the context has jobs. Whatever is wrong with the rewrite is in
     /// the [`Judgement`]; an error means that there is no score.
     pub fn run(&self, rewrite: &Rewrite, options: &Options) -> Result<Judgement> {
-        let (started, choice, scratch) = (Instant::now(), Choice::new(options)?, Scratch::new()?);
-        let search = options.fresh.map(|time| diff::Options { budget: diff::Budget::Time(time), ..Default::default() });
-        search.iter().try_for_each(|search| search.plan().map(drop))?;
-        let chosen = (!choice.is_all()).then(|| choice.places(&self.suite)).transpose()?;
+        self.run_among(rewrite, options, None)
+    }
+
+    /// The ids of the cases that failed when this user last ran them.
+    pub(super) fn last_failures(&self) -> Result<BTreeSet<String>> {
+        history::failed_cases(&self.task, &self.suite.manifest.sha256)
+    }
+
+    /// With `failed`, only cases with those ids are run.
+    pub(super) fn run_among(
+        &self,
+        rewrite: &Rewrite,
+        options: &Options,
+        failed: Option<&BTreeSet<String>>,
+    ) -> Result<Judgement> {
+        let started = Instant::now();
+        let choice = Choice::new(options, failed)?;
+        let search = fresh_search(options)?;
+        let pace = Pace::of(&self.task);
+        let omissions = self.omissions(options, pace)?;
+        let left_out = omissions.summary();
+        let is_whole = choice.is_all() && left_out.is_none();
+        let chosen = (!is_whole).then(|| choice.places(&self.suite, &omissions)).transpose()?;
         let places = chosen.as_ref().unwrap_or(&self.required);
-        let mut judgement = self.heading(matches!(rewrite, Rewrite::Submission(_)) && choice.is_all());
+        let mut judgement =
+            Judgement { left_out, ..self.heading(matches!(rewrite, Rewrite::Submission(_)) && is_whole) };
+        let scratch = Scratch::new()?;
         let builds =
             Builds { context: &self.context, task: &self.task, original: &self.record, staging: &self.staging };
         let built = builds.of(rewrite, &scratch, !options.no_cache)?;
         built.account.clone().enter(&mut judgement);
 
-        let pace = Pace::of(&self.task);
         let deadline =
             options.deadline.unwrap_or_else(|| pace.deadline(places.iter().map(|place| self.timings[*place])));
-        let trial = Trial { size: places.len(), deadline, fail_fast: options.fail_fast, ..self.trial(&choice, pace) };
+        let trial = Trial { places, deadline, fail_fast: options.fail_fast, ..self.trial(&omissions, pace) };
         let program = built.program.as_deref().map(|program| self.runner(program, pace));
-        let (is_built, mut failures) = (program.is_some(), Groups::new(self.replay_command(rewrite)));
+        let is_built = program.is_some();
+        let mut findings = Findings::new(self.replay_command(rewrite, options));
         if is_built {
             self.context.start(Stage::Judging);
         }
-        let cases = trial.run(program.as_ref(), &mut failures, |place, spent| {
+        let cases = trial.run(program.as_ref(), &mut findings, |place, spent| {
             judgement.usage.get_or_insert_with(Usage::default).add(spent, self.timings[place]);
         })?;
         drop(program);
@@ -117,7 +144,7 @@ impl Judge {
             .remedy(format!("`{} --no-search` lints the suite again", self.task.command("gen"))));
         }
 
-        judgement.warnings.extend(self.warnings.iter().cloned());
+        judgement.warnings.extend(self.warnings.iter().chain(&omissions.warnings).cloned());
         // A build that fails for want of a hidden tool says only that permission was denied.
         judgement.warnings.extend(self.staging.hiding.notice().filter(|_| !is_built && judgement.disguised.is_empty()));
         let first_miss = cases.iter().map(|case| case.outcome).find(|outcome| *outcome != Outcome::Pass);
@@ -140,8 +167,24 @@ impl Judge {
                 Err(error) => judgement.warnings.push(format!("no fresh inputs were tried: {error}")),
             }
         }
-        judgement.conclude(cases, failures.into_sorted(), is_built, options.reveal, started.elapsed());
+        let features = findings.tally.features(choice.is_rerun());
+        let failures = findings.failures.into_sorted(&features);
+        if options.reveal != Reveal::None {
+            judgement.features = features;
+            judgement.plain = findings.tally.plain();
+        }
+        judgement.conclude(cases, failures, is_built, options.reveal, started.elapsed());
         Ok(judgement)
+    }
+
+    fn omissions(&self, options: &Options, pace: Pace) -> Result<Omissions> {
+        if options.ignore.is_empty() && options.exclude.is_empty() {
+            return Ok(Omissions::default());
+        }
+        // These options mean what they do in `diff`, and have the same limits.
+        let as_in_diff =
+            diff::Options { ignore: options.ignore.clone(), exclude: options.exclude.clone(), ..Default::default() };
+        Omissions::find(&self.task, &self.suite, as_in_diff.plan()?.scope, &self.runner(&self.original, pace))
     }
 
     /// The seed is drawn each time, so that the inputs cannot be learnt from an earlier result.
@@ -156,12 +199,13 @@ impl Judge {
         let (engine, mut judgement) = (&self.staging.engine, Judgement::blank(self.task.name(), official));
         (judgement.engine, judgement.limits) = (Some(engine.name().into()), Some(engine.limit_method()));
         (judgement.image, judgement.verified) = (engine.image_digest(), self.verified);
+        judgement.quality = self.suite.manifest.quality.clone();
         Judgement { suite_sha256: Some(self.suite.manifest.sha256.clone()), ..judgement }
     }
 
-    fn trial<'a>(&'a self, choice: &'a Choice, pace: Pace) -> Trial<'a> {
+    fn trial<'a>(&'a self, omissions: &'a Omissions, pace: Pace) -> Trial<'a> {
         let Self { context, suite, timings, required, .. } = self;
-        Trial { context, suite, choice, size: required.len(), timings, pace, deadline: Duration::MAX, fail_fast: false }
+        Trial { context, suite, places: required, omissions, timings, pace, deadline: Duration::MAX, fail_fast: false }
     }
 
     fn runner(&self, program: &Path, pace: Pace) -> Runner {
@@ -186,10 +230,12 @@ impl Judge {
         }
         self.context.start(Stage::Replaying);
         let (pace, mut timings) = (Pace::fixed(self.task.manifest.sandbox.time()), vec![Spent::default(); count]);
-        let (original, mut failures) = (self.runner(&self.original, pace), Groups::new(String::new()));
-        let cases = self
-            .trial(&Choice::default(), pace)
-            .run(Some(&original), &mut failures, |at, spent| timings[at] = spent)?;
+        let original = self.runner(&self.original, pace);
+        let cases = self.trial(&Omissions::default(), pace).run(
+            Some(&original),
+            &mut Findings::new(String::new()),
+            |at, spent| timings[at] = spent,
+        )?;
         let failed: Vec<_> = cases.iter().filter(|case| case.outcome != Outcome::Pass).collect();
         let Some(first) = failed.first() else {
             // They serve this judging even if they cannot be kept.
@@ -208,13 +254,34 @@ impl Judge {
     }
 
     /// Lacks only the case's id.
-    fn replay_command(&self, rewrite: &Rewrite) -> String {
+    fn replay_command(&self, rewrite: &Rewrite, options: &Options) -> String {
         let (flag, path) = match rewrite {
             Rewrite::Submission(path) => ("", path),
             Rewrite::Executable(path) => ("--executable ", path),
         };
-        format!("{} {flag}{} --case", self.task.command("judge"), shell_word(path.as_os_str().as_encoded_bytes()))
+        let mut command =
+            format!("{} {flag}{}", self.task.command("judge"), shell_word(path.as_os_str().as_encoded_bytes()));
+        for channel in &options.ignore {
+            command += &format!(" --ignore {}", channel.name());
+        }
+        for name in &options.exclude {
+            command += &format!(" --exclude {}", shell_word(name));
+        }
+        command + " --case"
     }
+}
+
+/// The search that follows the suite, if one is asked for. Its options are checked before any long work.
+fn fresh_search(options: &Options) -> Result<Option<diff::Options>> {
+    let Some(time) = options.fresh else { return Ok(None) };
+    let search = diff::Options {
+        budget: diff::Budget::Time(time),
+        ignore: options.ignore.clone(),
+        exclude: options.exclude.iter().map(|name| omissions::word_to_avoid(name)).collect(),
+        ..Default::default()
+    };
+    search.plan()?;
+    Ok(Some(search))
 }
 
 fn in_milliseconds(time: Duration) -> Duration {

@@ -2,14 +2,18 @@
 //!
 //! Inputs go into the sandbox and observations come out. Expected outputs stay in this process.
 
+mod blame;
 pub(crate) mod builds;
-mod choice;
+pub(crate) mod choice;
 pub(crate) mod compile;
 mod failures;
+mod features;
 mod fresh;
+mod history;
 mod judgement;
 mod junit;
 mod loaded;
+mod omissions;
 pub(crate) mod pace;
 mod scrub;
 pub(crate) mod size;
@@ -24,9 +28,11 @@ use std::{
 
 pub use clonejudge_testgen::compare::{Channel, Difference};
 pub use failures::Failure;
+pub use features::{FeatureResult, FeatureState, PlainCases};
 pub use fresh::Fresh;
 pub use judgement::{CaseResult, Compilation, Disguised, Judgement, Outcome, Verdict};
 pub use loaded::Judge;
+pub use omissions::LeftOut;
 pub use size::Size;
 pub use usage::{Resources, Usage};
 
@@ -61,7 +67,7 @@ impl Rewrite {
 pub enum Reveal {
     /// The score alone.
     None,
-    /// Each case's id, name and outcome.
+    /// Each case's id, name and outcome, and how each feature fares.
     Names,
     /// Also the inputs and diffs of failures.
     #[default]
@@ -78,6 +84,10 @@ pub struct Options {
     pub cases: Vec<String>,
     /// The same for those whose names this regular expression matches, anywhere in them.
     pub filter: Option<String>,
+    /// What is not compared. The result is then not official.
+    pub ignore: Vec<Channel>,
+    /// Run no case that uses one of these options, choices, subcommands or variables. The result is then not official.
+    pub exclude: Vec<String>,
     /// Run no case after the first that fails; the rest count as failed. The result is then not official.
     pub fail_fast: bool,
     /// Build the submission even if the same content has been built, and do not keep the build.
@@ -94,5 +104,39 @@ pub struct Options {
 pub fn run(context: &Context, task: &Task, rewrite: &Rewrite, options: &Options) -> Result<Judgement> {
     let started = Instant::now();
     let judgement = Judge::load(context, task)?.run(rewrite, options)?;
+    Ok(Judgement { seconds: judgement::seconds(started.elapsed()), ..judgement })
+}
+
+/// Which cases [`run_and_remember`] runs, of those that its options choose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Among {
+    /// All of them.
+    All,
+    /// Those that failed when they were last run. The result is not official, and it is an error if there are none.
+    Failed,
+}
+
+/// As [`run`], and keeps the ids of the failed cases in the user's cache for [`Among::Failed`]. Only cases that are
+/// run and revealed change what is kept.
+pub fn run_and_remember(
+    context: &Context,
+    task: &Task,
+    rewrite: &Rewrite,
+    options: &Options,
+    among: Among,
+) -> Result<Judgement> {
+    let started = Instant::now();
+    let judge = Judge::load(context, task)?;
+    let failed = (among == Among::Failed).then(|| judge.last_failures()).transpose()?;
+    let mut judgement = judge.run_among(rewrite, options, failed.as_ref())?;
+    if among == Among::Failed && judgement.verdict == Verdict::Resolved {
+        judgement.warnings.push("only cases that failed last time were run; judge the whole suite next".into());
+    }
+    if let Err(error) = history::remember(task, &judgement)
+        && judgement.verdict == Verdict::Failed
+    {
+        judgement.warnings.push(format!("the failures are not remembered for `--failed`: {error}"));
+    }
     Ok(Judgement { seconds: judgement::seconds(started.elapsed()), ..judgement })
 }

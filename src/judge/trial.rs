@@ -13,8 +13,9 @@ use clonejudge_testgen::{Observation, compare::Expectation, in_parallel, suite::
 
 use super::{
     CaseResult, Outcome,
-    choice::Choice,
     failures::{Evidence, Groups},
+    features::{Subject, Tally},
+    omissions::Omissions,
     pace::Pace,
 };
 use crate::{
@@ -36,14 +37,27 @@ const ROUND_BYTES: usize = 256 << 10;
 pub struct Trial<'a> {
     pub context: &'a Context,
     pub suite: &'a Suite,
-    pub choice: &'a Choice<'a>,
-    /// How many cases are chosen.
-    pub size: usize,
+    /// The places in the suite of the cases to run, in order.
+    pub places: &'a [usize],
+    pub omissions: &'a Omissions,
     /// The original's, by place in the suite.
     pub timings: &'a [Spent],
     pub pace: Pace,
     pub deadline: Duration,
     pub fail_fast: bool,
+}
+
+/// What a trial learns besides each case's outcome.
+pub struct Findings {
+    pub failures: Groups,
+    pub tally: Tally,
+}
+
+impl Findings {
+    /// `replay` is the command that judges one case, without the case's id.
+    pub fn new(replay: String) -> Self {
+        Self { failures: Groups::new(replay), tally: Tally::default() }
+    }
 }
 
 type Attempt = (Outcome, Spent, Option<Evidence>);
@@ -53,7 +67,7 @@ impl Trial<'_> {
     pub fn run(
         &self,
         program: Option<&Runner>,
-        failures: &mut Groups,
+        findings: &mut Findings,
         mut passed: impl FnMut(usize, Spent),
     ) -> Result<Vec<CaseResult>> {
         let (started, last, turn) = (Instant::now(), AtomicUsize::new(usize::MAX), RwLock::new(()));
@@ -81,27 +95,35 @@ impl Trial<'_> {
             let mut attempts = beside_others(round)?.into_iter();
             round.chunks(1).map(|case| settle(case, attempts.next())).collect()
         };
-        let (jobs, mut results, mut diffs) = (self.context.jobs(), Vec::with_capacity(self.size), 0);
+        let (jobs, mut results, mut diffs) = (self.context.jobs(), Vec::with_capacity(self.places.len()), 0);
         for batch in self.suite.batches()? {
-            self.context.emit(Event::Progress { done: results.len(), total: self.size });
-            let mut batch = batch?;
-            batch.retain(|(_, entry)| self.choice.includes(entry));
+            self.context.emit(Event::Progress { done: results.len(), total: self.places.len() });
+            let (batch, passed_over): (Vec<_>, Vec<_>) =
+                batch?.into_iter().partition(|(place, _)| self.places.binary_search(place).is_ok());
+            for (place, entry) in &passed_over {
+                if entry.required() && !self.omissions.drops(*place) {
+                    findings.tally.add(Subject::of(self.suite, entry)?, Outcome::NotRun);
+                }
+            }
             let settled = in_parallel(jobs, &rounds(&batch, jobs), settle_round)?;
             for ((place, entry), attempted) in batch.iter().zip(settled.into_iter().flatten()) {
                 // What other jobs had run past the first failure is dropped, so that their number changes nothing.
                 let attempted = attempted.filter(|_| *place <= last.load(Ordering::Relaxed));
                 let (outcome, spent, evidence) = attempted.unwrap_or((Outcome::NotRun, Spent::default(), None));
-                let mut result = CaseResult::new(entry.id().into(), entry.name().into(), outcome, entry.scored());
+                let scored = self.omissions.is_scored(*place, entry);
+                let mut result = CaseResult::new(entry.id().into(), entry.name().into(), outcome, scored);
+                let subject = Subject::of(self.suite, entry)?;
                 if let Some(evidence) = evidence {
                     if diffs < MAX_DIFFS {
                         (result.differences, result.input) =
                             (evidence.differences.clone(), Some(evidence.input.clone()));
                         diffs += 1;
                     }
-                    failures.add(&result, evidence);
+                    findings.failures.add(&result, subject.clone(), evidence);
                 } else if outcome == Outcome::Pass {
                     passed(*place, spent);
                 }
+                findings.tally.add(subject, outcome);
                 results.push(result);
             }
         }
@@ -156,17 +178,18 @@ impl Trial<'_> {
             round.push((expectation, Twist { time, is_patient: true, ..Twist::default() }));
         }
         let runs = program.run_against(&mut round)?;
-        round.into_iter().zip(runs).map(|((expectation, _), run)| self.compare(expectation, &run)).collect()
+        round.into_iter().zip(runs).map(|((expectation, _), run)| self.compare(expectation, run)).collect()
     }
 
-    fn compare(&self, expectation: Expectation, run: &Observation) -> Result<Attempt> {
-        let (case, differences) = expectation.settle(&run.behaviour).map_err(|error| self.suite.unreadable(error))?;
+    fn compare(&self, expectation: Expectation, mut run: Observation) -> Result<Attempt> {
+        let settled = expectation.settle_ignoring(&mut run.behaviour, self.omissions.ignored());
+        let (case, differences) = settled.map_err(|error| self.suite.unreadable(error))?;
         let (outcome, differences) = match run.limit {
             Some(limit) => (Outcome::of_limit(limit), Vec::new()),
-            None if run.behaviour == case.expect => return Ok((Outcome::Pass, Spent::of(run), None)),
+            None if run.behaviour == case.expect => return Ok((Outcome::Pass, Spent::of(&run), None)),
             None => (Outcome::Mismatch, differences),
         };
-        Ok((outcome, Spent::of(run), Some(Evidence::new(&case, run, differences))))
+        Ok((outcome, Spent::of(&run), Some(Evidence::new(&case, &run, differences))))
     }
 }
 

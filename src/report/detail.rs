@@ -68,7 +68,12 @@ fn notes(score: &Score) -> Vec<String> {
         (score.guarantee == Some(Guarantee::BesideRewrite)).then(|| "These tests ran beside the rewrite.".into()),
         score.imported.then(|| "This is ProgramBench's own result, which no hash ties to the submission.".into()),
     ];
-    notes.into_iter().flatten().chain(score.warnings.iter().cloned()).collect()
+    let mut of_suite = Vec::new();
+    if let Some(quality) = score.quality() {
+        of_suite.push(format!("The suite is graded {}.", quality.grade.name()));
+        of_suite.extend(quality.reasons.iter().map(|reason| format!("{}\nRemedy: {}", reason.message, reason.remedy)));
+    }
+    notes.into_iter().flatten().chain(of_suite).chain(score.warnings.iter().cloned()).collect()
 }
 
 fn case<'a>(case: &'a CaseResult, rival: &HashSet<&str>, reveal: Reveal) -> Case<'a> {

@@ -23,6 +23,7 @@ use crate::{
         ProgramBench, Rates, Score, Standing,
         folder::{self, Folder},
         survey::{Purpose, Survey},
+        weak_suites,
     },
     judge::{Judgement, Reveal},
     store::FileDraft,
@@ -51,6 +52,8 @@ pub struct Report {
     pub runs: Vec<Run>,
     /// Null unless there are exactly two runs, with a task in common.
     pub comparison: Option<Comparison>,
+    /// The names of the tasks that any run was judged on with a suite graded weak.
+    pub weak_suites: Vec<String>,
     /// Why the runs may not be comparable. Unescaped.
     pub warnings: Vec<String>,
 }
@@ -101,7 +104,8 @@ pub fn run(context: &Context, runs: &[PathBuf], options: &Options) -> Result<Rep
     };
     opened.sort_by(|one, other| rank(other).partial_cmp(&rank(one)).unwrap_or(std::cmp::Ordering::Equal));
     let runs = opened.iter().map(|run| run.line(options.reveal)).collect();
-    let report = Report { runs, comparison, warnings: warnings(&opened, options.reveal) };
+    let weak_suites = weak_suites(opened.iter().flat_map(|run| &run.scores));
+    let report = Report { runs, comparison, weak_suites, warnings: warnings(&opened, options.reveal) };
     if let Some(draft) = draft {
         draft.commit_text(&page::render(context, &report, &opened, options.reveal)?)?;
     }
@@ -168,6 +172,15 @@ fn warnings(runs: &[Opened], reveal: Reveal) -> Vec<String> {
         .collect()
 }
 
+/// A message may quote a case or a path.
+fn without_messages(score: &Score) -> Score {
+    let mut score = Score { reason: None, warnings: Vec::new(), error: None, ..score.clone() };
+    if let Some(quality) = score.suite.as_mut().and_then(|suite| suite.quality.as_mut()) {
+        quality.reasons.clear();
+    }
+    score
+}
+
 impl Opened {
     fn new(context: &Context, name: String, path: &Path, options: &Options) -> Result<Self> {
         let mut run = Self { name, folder: Folder::open(path, options.tasks.as_deref(), None)?, scores: Vec::new() };
@@ -223,7 +236,7 @@ impl Opened {
         }
         let shown = |score: &Score| match reveal {
             Reveal::Diffs => score.clone(),
-            _ => Score { reason: None, warnings: Vec::new(), error: None, ..score.clone() },
+            _ => without_messages(score),
         };
         Run {
             name: self.name.clone(),

@@ -13,8 +13,10 @@ use sha2::{Digest, Sha256};
 use super::{Interval, Opened, Report, Run, comparison, detail};
 use crate::{
     Context, Error, Result,
+    error::abridged,
     eval::{Figures, Guarantee, Score, Standing},
     judge::Reveal,
+    quality::Grade,
 };
 
 const SCRIPT: &str = include_str!("page.js");
@@ -35,6 +37,8 @@ struct Row {
     task: String,
     cells: Vec<Option<Cell>>,
     suite: Option<Figures>,
+    /// The lowest, if the runs were judged on different suites.
+    grade: Option<Grade>,
     is_beside: bool,
     /// The sum of its pass rates.
     ease: f64,
@@ -85,6 +89,7 @@ impl Row {
             task: task.into(),
             cells: cells.collect::<Result<_>>()?,
             suite: known().find_map(|score| score.suite.clone()),
+            grade: known().filter_map(|score| score.quality()).map(|quality| quality.grade).min(),
             is_beside: known().any(|score| score.guarantee == Some(Guarantee::BesideRewrite)),
             ease: known().flat_map(|score| score.pass_rate).sum(),
         })
@@ -103,6 +108,7 @@ impl Cell {
         };
         let count =
             score.passed.zip(score.total).map(|(passed, total)| format!(", {passed} of {total} scored cases passed"));
+        let verdict = score.qualified_verdict().replace('_', " ");
         let title = text::line(format!("{run} on {}: {verdict}{}", score.task, count.unwrap_or_default()));
         Self { label, shade, title, detail }
     }
@@ -129,6 +135,10 @@ impl Page<'_> {
             .enumerate()
             .map(|(tenth, count)| (*count as f64 / tallest as f64, *count, name(tenth)))
             .collect()
+    }
+
+    fn weak_suites(&self) -> String {
+        text::line(abridged(&self.report.weak_suites))
     }
 
     fn has_beside(&self) -> bool {

@@ -6,6 +6,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::json;
 
 use crate::{
+    features,
     fixture::Fixture,
     runs::{FAITHFUL, WRONG, rates, submit, tasks},
 };
@@ -55,4 +56,49 @@ fn runs_are_ranked_and_compared_and_a_page_for_publishing_has_no_case() {
         assert_eq!(["secret", "seen"].map(|text| all.contains(text)), shown, "{reveal}");
     }
     f.run(&["report", "moved", "--html", "pages"]).expect(2, "not a regular file");
+}
+
+#[test]
+fn a_weak_suite_is_pointed_out_in_a_run_and_in_each_form_of_its_report() {
+    let f = features::weak();
+    f.sh("mkdir tasks; mv task tasks/thin");
+    submit(&f, "run/thin", features::ORIGINAL);
+    let evaluated = f.run(&["eval", "run", "--tasks", "tasks"]);
+    evaluated.expect(0, "mean pass rate 100.0%, with 1 weak suite\n").expect(0, "thin  resolved on a weak suite");
+    assert_eq!(f.json(&["eval", "run"])["weak_suites"], json!(["thin"]));
+
+    f.sh("rm -r tasks");
+    f.run(&["report", "run"]).expect(0, "weak suites: thin").expect(0, "thin (weak suite)");
+    let report = f.json(&["report", "run", "--html", "all.html"]);
+    let quality = &report["runs"][0]["tasks"][0]["suite"]["quality"];
+    assert_eq!(json!([report["weak_suites"], quality["grade"]]), json!([["thin"], "weak"]));
+    let public = f.json(&["report", "run", "--html", "public.html", "--reveal", "none"]);
+    assert_eq!(public["runs"][0]["tasks"][0]["suite"]["quality"], json!({ "grade": "weak", "reasons": [] }));
+    for (name, has_reasons) in [("all.html", true), ("public.html", false)] {
+        let page = f.read(name);
+        assert!(page.contains("Judged on weak suites") && page.contains(r#"<td class="grade-weak">weak"#), "{name}");
+        assert_eq!(details(&page).contains("Remedy: "), has_reasons, "{name}");
+    }
+}
+
+#[test]
+fn results_that_were_stored_with_no_grade_or_features_still_open() {
+    let f = Fixture::new();
+    tasks(&f, &["a"]);
+    submit(&f, "run/a", WRONG);
+    f.run(&["eval", "run", "--tasks", "tasks"]).expect(0, "");
+    let drop_fields = |file: &str, object: &str, fields: &[&str]| {
+        let mut stored: serde_json::Value = serde_json::from_str(&f.read(file)).unwrap();
+        for field in fields {
+            stored.pointer_mut(object).unwrap().as_object_mut().unwrap().remove(*field).unwrap();
+        }
+        f.write(file, stored.to_string());
+    };
+    drop_fields("run/a/result.json", "/suite", &["quality"]);
+    drop_fields("run/a/judgement.json", "", &["quality", "left_out", "features", "plain"]);
+    drop_fields("run/a/judgement.json", "/failures/0", &["feature"]);
+    assert_eq!(f.json(&["eval", "run"])["judged"], 0);
+    f.run(&["report", "run", "--html", "page.html"]).expect(0, "75.0%");
+    assert!(details(&f.read("page.html")).contains("secret"));
+    assert!(!f.path("cache/failures").exists(), "eval must leave `judge --failed` alone");
 }

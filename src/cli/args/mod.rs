@@ -1,16 +1,22 @@
 //! The command line.
 
+mod cases;
 mod cleanroom;
+mod diff;
+mod judge;
 mod run;
 
 use std::{ffi::OsString, num::NonZeroUsize, path::PathBuf, time::Duration};
 
+pub use cases::Cases;
 use clap::{
     ArgGroup, Args, Parser, Subcommand, ValueEnum,
     builder::{NonEmptyStringValueParser, PossibleValuesParser},
 };
 pub use cleanroom::{Cleanroom, Session};
-use clonejudge::{batch::Shard, eval::Slice, judge};
+use clonejudge::{batch::Shard, eval::Slice};
+pub use diff::Diff;
+pub use judge::{Judge, Reveal};
 pub use run::{Protocol, Run};
 
 const MAX_JOBS: usize = 1024;
@@ -79,6 +85,8 @@ pub enum Command {
     },
     /// Write or extend the suite of each task
     Gen(Gen),
+    /// List, count or show a suite's cases
+    Cases(Cases),
     /// Report a suite's weak, unstable, unsound and unfair cases
     Lint {
         /// A folder that holds a task.toml
@@ -284,141 +292,6 @@ pub struct Audit {
     /// Try the routes with no sandbox, to see each probe report open
     #[arg(long, conflicts_with_all = ["task", "image", "source", "name"])]
     pub unprotected: bool,
-}
-
-#[derive(Debug, Args)]
-pub struct Judge {
-    /// A folder that holds a task.toml
-    pub task: PathBuf,
-    /// A folder, .tar.gz, .tgz, .tar.zst, .tar or .zip whose compile.sh makes ./executable
-    #[arg(required_unless_present = "executable", conflicts_with = "executable")]
-    pub submission: Option<PathBuf>,
-    /// Score a ready program, with no build or scrub; the result is not official
-    #[arg(long, value_name = "FILE")]
-    pub executable: Option<PathBuf>,
-    /// How much to tell of the cases
-    #[arg(long, value_enum, default_value_t = Reveal::Diffs)]
-    pub reveal: Reveal,
-    /// Run only the cases with this id or name; may be repeated
-    #[arg(long = "case", value_name = "ID")]
-    pub cases: Vec<String>,
-    /// Run only the cases whose names this regular expression matches
-    #[arg(long, value_name = "REGEX")]
-    pub filter: Option<String>,
-    /// Stop at the first case that fails; the rest count as failed
-    #[arg(long)]
-    pub fail_fast: bool,
-    /// Build the submission even if the same content has been built before
-    #[arg(long, conflicts_with = "executable")]
-    pub no_cache: bool,
-    /// Also write JUnit XML to this file
-    #[arg(long, value_name = "FILE")]
-    pub junit: Option<PathBuf>,
-    /// Start no case after this long; the rest count as failed [default: 10m, and more for each case]
-    #[arg(long, value_name = "TIME", value_parser = duration)]
-    pub deadline: Option<Duration>,
-    /// Then search this long for new inputs on which the rewrite differs; the verdict stays
-    #[arg(long, value_name = "TIME", value_parser = duration)]
-    pub fresh: Option<Duration>,
-}
-
-#[derive(Debug, Args)]
-pub struct Diff {
-    /// An executable or script, or a folder that holds a task.toml
-    pub original: PathBuf,
-    /// An executable or script; with a task, also a submission
-    pub rewrite: PathBuf,
-    /// How long to search and shrink
-    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = duration, group = "search")]
-    pub budget: Duration,
-    /// Propose this many inputs, in place of a time
-    #[arg(long, value_name = "N", group = "search")]
-    pub execs: Option<u64>,
-    /// Seed the search's choices
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    pub seed: u64,
-    /// Stop at the first difference
-    #[arg(long)]
-    pub fail_fast: bool,
-    /// Show every difference with its case
-    #[arg(long)]
-    pub all: bool,
-    /// Add the findings to this case file, or to differences.toml in this folder or task
-    #[arg(long, value_name = "FILE")]
-    pub save: Option<PathBuf>,
-    /// A file or folder of docs to learn from
-    #[arg(long, value_name = "PATH", help_heading = "What to try (each may be repeated)")]
-    pub docs: Vec<PathBuf>,
-    /// A file or folder of typical inputs
-    #[arg(long, value_name = "PATH", help_heading = "What to try (each may be repeated)")]
-    pub samples: Vec<PathBuf>,
-    /// A file or folder of cases to compare first, such as --save writes
-    #[arg(long, value_name = "PATH", help_heading = "What to try (each may be repeated)")]
-    pub cases: Vec<PathBuf>,
-    /// Do not compare this
-    #[arg(
-        long,
-        value_enum,
-        value_name = "WHAT",
-        value_delimiter = ',',
-        help_heading = "What to leave out (each may be repeated)"
-    )]
-    pub ignore: Vec<Channel>,
-    /// Let text that this regular expression matches differ
-    #[arg(
-        long,
-        value_name = "REGEX",
-        allow_hyphen_values = true,
-        help_heading = "What to leave out (each may be repeated)"
-    )]
-    pub mask: Vec<String>,
-    /// Try no input with this option, subcommand or variable
-    #[arg(long, value_name = "NAME", allow_hyphen_values = true, value_delimiter = ',')]
-    #[arg(help_heading = "What to leave out (each may be repeated)")]
-    pub exclude: Vec<String>,
-    /// The name that both are run by [default: the original's]
-    #[arg(long, value_name = "NAME", help_heading = "With two executables")]
-    pub argv0: Option<String>,
-    /// Show this folder to both, read-only at its own path; may be repeated
-    #[arg(long, value_name = "DIR", help_heading = "With two executables")]
-    pub show: Vec<PathBuf>,
-    /// Run in this image [default: this machine's system]
-    #[arg(long, help_heading = "With two executables")]
-    pub image: Option<String>,
-    /// How long one run may take [default: 5s]
-    #[arg(long, value_name = "TIME", value_parser = duration, help_heading = "With two executables")]
-    pub timeout: Option<Duration>,
-}
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum Channel {
-    Stdout,
-    Stderr,
-    Status,
-    #[value(alias = "file")]
-    Files,
-    Screen,
-    Network,
-}
-
-#[derive(Clone, Copy, Debug, ValueEnum)]
-pub enum Reveal {
-    /// The score alone
-    None,
-    /// Each case's name and outcome
-    Names,
-    /// Also the inputs and diffs of failures
-    Diffs,
-}
-
-impl From<Reveal> for judge::Reveal {
-    fn from(reveal: Reveal) -> Self {
-        match reveal {
-            Reveal::None => Self::None,
-            Reveal::Names => Self::Names,
-            Reveal::Diffs => Self::Diffs,
-        }
-    }
 }
 
 /// A bare number is seconds.

@@ -3,9 +3,9 @@
 //! Both sides lose the same start, for as long as they agree, and each loses what lies far past the first difference.
 //! What is left of them is equal exactly if they were.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Difference, Place, Position};
+use super::{Channel, Difference, Place, Position};
 use crate::{
     Behaviour, Bytes, Case, Node,
     suite::{Blob, Error},
@@ -48,6 +48,20 @@ impl Expectation {
         &self.case
     }
 
+    /// The channels, besides the status, in which the original left anything.
+    pub fn outputs(&self) -> Vec<Channel> {
+        let Behaviour { replies, files } = &self.case.expect;
+        let is_long = |step, is_error| self.long.contains_key(&Place::Stream { step, is_error });
+        let mut found = BTreeSet::from_iter((!files.is_empty()).then_some(Channel::File));
+        for (step, reply) in replies.iter().enumerate() {
+            found.extend((!reply.stdout.is_empty() || is_long(step, false)).then_some(Channel::Stdout));
+            found.extend((!reply.stderr.is_empty() || is_long(step, true)).then_some(Channel::Stderr));
+            found.extend((!reply.screens.is_empty()).then_some(Channel::Screen));
+            found.extend((!reply.received.is_empty()).then_some(Channel::Network));
+        }
+        found.into_iter().collect()
+    }
+
     /// Takes the next `bytes` at `place`, and leaves in `kept` what is still needed of them.
     pub(crate) fn follow(&mut self, place: &Place, kept: &mut Vec<u8>, bytes: &[u8]) {
         let end = match self.long.get_mut(place) {
@@ -72,16 +86,54 @@ impl Expectation {
 
     /// Takes what the observer of this expectation saw. Gives the case, with as much left out of its outputs, and the
     /// first few differences. There are none only if the run did exactly what is expected.
-    pub fn settle(mut self, observed: &Behaviour) -> Result<(Case, Vec<Difference>), Error> {
+    pub fn settle(self, observed: &Behaviour) -> Result<(Case, Vec<Difference>), Error> {
+        let (case, starts) = self.finish()?;
+        let differences = super::differences_from(&case.expect, observed, &starts);
+        Ok((case, differences))
+    }
+
+    /// As [`settle`](Self::settle), but `observed` is first given what is expected in each of the `ignored` channels.
+    pub fn settle_ignoring(
+        self,
+        observed: &mut Behaviour,
+        ignored: &[Channel],
+    ) -> Result<(Case, Vec<Difference>), Error> {
+        let (case, starts) = self.finish()?;
+        for channel in ignored {
+            copy_channel(*channel, &case.expect, observed);
+        }
+        let differences = super::differences_from(&case.expect, observed, &starts);
+        Ok((case, differences))
+    }
+
+    /// Gives the case with what is kept of each long output, and where in that output the kept part starts.
+    fn finish(mut self) -> Result<(Case, BTreeMap<Place, Position>), Error> {
         let mut starts = BTreeMap::new();
         for (place, mut long) in self.long {
             long.close();
             long.blob.check()?;
-            content(&mut self.case.expect, &place).into_iter().for_each(|bytes| *bytes = long.wanted[..].into());
+            if let Some(bytes) = content(&mut self.case.expect, &place) {
+                *bytes = long.wanted[..].into();
+            }
             starts.insert(place, long.start);
         }
-        let differences = super::differences_from(&self.case.expect, observed, &starts);
-        Ok((self.case, differences))
+        Ok((self.case, starts))
+    }
+}
+
+fn copy_channel(channel: Channel, from: &Behaviour, to: &mut Behaviour) {
+    if channel == Channel::File {
+        to.files.clone_from(&from.files);
+    }
+    for (from, to) in from.replies.iter().zip(&mut to.replies) {
+        match channel {
+            Channel::Status => to.status = from.status,
+            Channel::Stdout => to.stdout.clone_from(&from.stdout),
+            Channel::Stderr => to.stderr.clone_from(&from.stderr),
+            Channel::Screen => to.screens.clone_from(&from.screens),
+            Channel::Network => to.received.clone_from(&from.received),
+            Channel::File => {}
+        }
     }
 }
 

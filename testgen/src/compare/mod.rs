@@ -1,5 +1,6 @@
 //! Describes how two behaviours differ. Whether they differ is plain equality.
 
+mod behaviour;
 mod expectation;
 
 use std::{
@@ -7,6 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+pub use behaviour::describe_behaviour;
 pub use expectation::Expectation;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -44,6 +46,20 @@ pub enum Channel {
     Screen,
     /// What is sent over the loopback.
     Network,
+}
+
+impl Channel {
+    /// Its name on the command line.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Status => "status",
+            Self::Stdout => "stdout",
+            Self::Stderr => "stderr",
+            Self::File => "files",
+            Self::Screen => "screen",
+            Self::Network => "network",
+        }
+    }
 }
 
 /// One place where a program did not do what was expected.
