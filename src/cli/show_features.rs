@@ -9,8 +9,7 @@ const ROWS: usize = 20;
 
 pub fn blame(paint: Paint, judgement: &Judgement) -> String {
     let mut shown = String::new();
-    let failing_plain = judgement.plain.filter(|plain| plain.passed < plain.total);
-    if let Some(plain) = failing_plain {
+    if let Some(plain) = judgement.plain.filter(|plain| plain.passed < plain.total) {
         shown += &format!(
             "{} {} of {} failed, with no feature in use\n",
             paint.on(Tone::Bad, "basic work is wrong:"),
@@ -37,19 +36,16 @@ pub fn blame(paint: Paint, judgement: &Judgement) -> String {
         shown += &format!("also missing or broken: {}\n", names(culprits[ROWS..].iter().map(|feature| &feature.name)));
     }
 
-    let affected: Vec<_> =
-        judgement.features.iter().filter(|feature| feature.state == FeatureState::Affected).collect();
-    if !affected.is_empty() {
-        let failed = judgement.required_total.unwrap_or(0) - judgement.required_passed.unwrap_or(0);
-        let explained: usize = culprits.iter().map(|feature| feature.explains).sum();
-        let label = if explained == failed {
-            "failing only in company with those"
-        } else if failing_plain.is_some() || !culprits.is_empty() {
-            "also in failed cases, but not singled out"
-        } else {
-            "in failed cases, but not singled out"
-        };
-        shown += &format!("{label}: {}\n", names(affected.iter().map(|feature| &feature.name)));
+    let summaries = [
+        (FeatureState::Affected, "failing only in company with those"),
+        (FeatureState::Unclear, "in failed cases, but not singled out"),
+    ];
+    for (state, label) in summaries {
+        let features = judgement.features.iter().filter(|feature| feature.state == state);
+        let listed = names(features.map(|feature| &feature.name));
+        if !listed.is_empty() {
+            shown += &format!("{label}: {listed}\n");
+        }
     }
     indent(&shown, "  ")
 }

@@ -50,6 +50,17 @@ impl Count {
         self.failed > self.passed
     }
 
+    fn without(self, part: Self) -> Self {
+        Self { passed: self.passed - part.passed, failed: self.failed - part.failed }
+    }
+
+    /// The logarithm of the chance of these very outcomes, if each case fails with the share that did.
+    fn log_likelihood(self) -> f64 {
+        let term =
+            |cases: usize| if cases == 0 { 0.0 } else { cases as f64 * (cases as f64 / self.total() as f64).ln() };
+        term(self.passed) + term(self.failed)
+    }
+
     fn suspicion(self) -> f64 {
         self.failed as f64 / (self.total() as f64 + DOUBT)
     }
@@ -69,7 +80,8 @@ pub fn culprits(mut cohorts: Vec<Cohort>, plain: Count) -> Vec<Culprit> {
     if plain.mostly_fails() && sum(&cohorts).mostly_fails() {
         return found;
     }
-    while let Some(culprit) = likeliest(&cohorts, plain) {
+    let at_first = by_feature(cohorts.iter().copied());
+    while let Some(culprit) = likeliest(&cohorts, plain, &at_first) {
         cohorts.retain(|cohort| !cohort.shows.contains(&culprit.name));
         found.push(culprit);
     }
@@ -94,12 +106,18 @@ fn by_feature<'a>(cohorts: impl IntoIterator<Item = Cohort<'a>>) -> BTreeMap<&'a
     counts
 }
 
-fn likeliest(cohorts: &[Cohort], plain: Count) -> Option<Culprit> {
+/// `at_first` has each feature's count from before any culprit's cases were taken away.
+fn likeliest(cohorts: &[Cohort], plain: Count, at_first: &BTreeMap<&str, Count>) -> Option<Culprit> {
     let all = sum(cohorts);
-    let (name, count) = by_feature(cohorts.iter().copied())
-        .into_iter()
-        .filter(|(_, count)| stands_out(*count, all, plain))
-        .min_by(|(_, one), (_, other)| other.suspicion().total_cmp(&one.suspicion()))?;
+    let mut suspects = by_feature(cohorts.iter().copied());
+    suspects.retain(|name, count| stands_out(*count, all, plain) && !is_remnant(*count, at_first[name]));
+    // Where each suspect passes most of its cases, shares say little. The best suspect is then the one that best
+    // divides the cases into those that fail and those that pass.
+    let any_mostly_fails = suspects.values().any(|count| count.mostly_fails());
+    let merit = |count: Count| {
+        if any_mostly_fails { count.suspicion() } else { count.log_likelihood() + all.without(count).log_likelihood() }
+    };
+    let (name, count) = suspects.into_iter().min_by(|(_, one), (_, other)| merit(*other).total_cmp(&merit(*one)))?;
 
     let its_cohorts = cohorts.iter().copied().filter(|cohort| cohort.shows.iter().any(|shown| shown == name));
     let narrowest = by_feature(its_cohorts)
@@ -114,13 +132,19 @@ fn likeliest(cohorts: &[Cohort], plain: Count) -> Option<Culprit> {
 
 /// A fault that strikes all kinds of case alike is no feature's.
 fn stands_out(feature: Count, all: Count, plain: Count) -> bool {
-    let others = Count { passed: all.passed - feature.passed, failed: all.failed - feature.failed };
+    let others = all.without(feature);
     if feature.mostly_fails() {
         // In an unfinished rewrite the other features fail too, so the plain cases may be the fairer measure.
         feature.exceeds(others.failed_share().min(plain.failed_share()))
     } else {
         feature.exceeds(others.failed_share())
     }
+}
+
+/// A case may use a culprit without showing it, and fail for that. So a few failures that are left of a culprit's
+/// companion are no evidence against the companion.
+fn is_remnant(left: Count, at_first: Count) -> bool {
+    !left.mostly_fails() && 2 * left.failed < at_first.failed
 }
 
 /// `--to=html` is a part of `--to`, and `remote add` of `remote`.
@@ -177,6 +201,16 @@ mod tests {
     #[test]
     fn every_feature_that_an_unfinished_rewrite_lacks_is_blamed() {
         assert_eq!(blamed(&[("", 3, 0), ("-a", 0, 40), ("-b", 0, 50), ("-c", 0, 1)]), ["-b", "-a", "-c"]);
+    }
+
+    #[test]
+    fn a_stray_failure_does_not_convict_a_culprit_s_companion() {
+        assert_eq!(blamed(&[("", 20, 0), ("-D", 22, 1), ("-D,-k", 0, 8), ("-k", 0, 70)]), ["-k"]);
+    }
+
+    #[test]
+    fn of_two_features_that_mostly_pass_the_one_in_every_failure_is_blamed() {
+        assert_eq!(blamed(&[("", 250, 0), ("-d", 15, 0), ("-d,-m", 0, 5), ("-m", 50, 3)]), ["-m"]);
     }
 
     #[test]

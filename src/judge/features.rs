@@ -1,6 +1,6 @@
 //! How a rewrite does on each of the original's features.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use clonejudge_testgen::{Input, Response, suite::Entry};
 use schemars::JsonSchema;
@@ -21,7 +21,9 @@ pub enum FeatureState {
     Missing,
     /// It is blamed for failures, and some of its cases pass or were not run.
     Broken,
-    /// Some of its cases fail, but the blame seems to lie elsewhere.
+    /// Some of its cases fail that no blamed feature explains, but it does not stand out as their cause.
+    Unclear,
+    /// Some of its cases fail, and each of those also shows a feature that is blamed.
     Affected,
     /// All of its cases that were run pass.
     Working,
@@ -59,6 +61,7 @@ impl FeatureState {
         match self {
             Self::Missing => "missing",
             Self::Broken => "broken",
+            Self::Unclear => "unclear",
             Self::Affected => "affected",
             Self::Working => "working",
         }
@@ -158,10 +161,21 @@ impl Tally {
             let state = if run.passed + not_run == 0 { FeatureState::Missing } else { FeatureState::Broken };
             results.push(result(&culprit.name, run, state, culprit.explains));
         }
+        let mut unexplained = BTreeSet::new();
+        for (subject, _) in self.0.iter().filter(|(_, outcomes)| outcomes.run.failed > 0) {
+            // The culprits have been taken out of `by_name`.
+            if subject.shows().iter().all(|name| by_name.contains_key(name.as_str())) {
+                unexplained.extend(subject.shows().iter().map(String::as_str));
+            }
+        }
         let mut others: Vec<_> = by_name.into_iter().filter(|(_, outcomes)| outcomes.run.total() > 0).collect();
         others.sort_by(|(_, one), (_, other)| other.run.failed_share().total_cmp(&one.run.failed_share()));
         for (name, Outcomes { run, .. }) in others {
-            let state = if run.failed == 0 { FeatureState::Working } else { FeatureState::Affected };
+            let state = match run.failed {
+                0 => FeatureState::Working,
+                _ if unexplained.contains(name) => FeatureState::Unclear,
+                _ => FeatureState::Affected,
+            };
             results.push(result(name, run, state, 0));
         }
         results
@@ -180,5 +194,39 @@ impl Tally {
         let cohorts =
             self.0.iter().map(|(subject, outcomes)| Cohort { shows: subject.shows(), count: count(outcomes) });
         blame::culprits(cohorts.collect(), self.0.get(&Subject::Plain).map(count).unwrap_or_default())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clonejudge_testgen::Step;
+
+    use super::*;
+
+    fn tally(rows: &[(&[&str], Outcome, usize)]) -> Tally {
+        let mut tally = Tally::default();
+        for &(shows, outcome, cases) in rows {
+            for _ in 0..cases {
+                tally.add(Subject::Features(shows.iter().map(|name| name.to_string()).collect()), outcome);
+            }
+        }
+        tally
+    }
+
+    #[test]
+    fn a_case_with_an_idle_option_is_not_plain() {
+        assert!(is_plain(&Step::new(["file", "-"]).into()));
+        assert!(!is_plain(&Step::new(["-k", "file"]).into()));
+    }
+
+    #[test]
+    fn failures_alone_blame_a_feature_only_if_the_other_cases_passed_last_time() {
+        let tally = tally(&[(&["-D", "-k"], Outcome::Mismatch, 4), (&["-D"], Outcome::NotRun, 40)]);
+        let states = |is_rerun| {
+            let features = tally.features(is_rerun);
+            Vec::from_iter(features.iter().map(|feature| format!("{} {}", feature.name, feature.state.name())))
+        };
+        assert_eq!(states(false), ["-D unclear", "-k unclear"]);
+        assert_eq!(states(true), ["-k missing", "-D affected"]);
     }
 }
