@@ -1,0 +1,51 @@
+//! What a rewrite's failures are put down to, for people: its basic work, or a table of features.
+
+use clonejudge::judge::{FeatureState, Judgement};
+use clonejudge_testgen::text;
+
+use super::paint::{Paint, Tone, count, indent, names, table};
+
+const ROWS: usize = 20;
+
+pub fn blame(paint: Paint, judgement: &Judgement) -> String {
+    let mut shown = String::new();
+    if let Some(plain) = judgement.plain.filter(|plain| plain.passed < plain.total) {
+        shown += &format!(
+            "{} {} of {} failed, with no feature in use\n",
+            paint.on(Tone::Bad, "basic work is wrong:"),
+            plain.total - plain.passed,
+            count(plain.total, "plain case")
+        );
+    }
+
+    let culprits: Vec<_> = judgement.features.iter().filter(|feature| feature.state.is_blamed()).collect();
+    if !culprits.is_empty() {
+        let mut rows = vec![Vec::from(["feature", "state", "passed", "failures explained"].map(String::from))];
+        for feature in culprits.iter().take(ROWS) {
+            let passed = format!("{} of {}", feature.passed, feature.total);
+            rows.push(vec![
+                text::line(&feature.name),
+                feature.state.name().into(),
+                passed,
+                feature.explains.to_string(),
+            ]);
+        }
+        shown += &table(paint, &rows, 2..4);
+    }
+    if culprits.len() > ROWS {
+        shown += &format!("also missing or broken: {}\n", names(culprits[ROWS..].iter().map(|feature| &feature.name)));
+    }
+
+    let summaries = [
+        (FeatureState::Affected, "failing only in company with those"),
+        (FeatureState::Unclear, "in failed cases, but not singled out"),
+    ];
+    for (state, label) in summaries {
+        let features = judgement.features.iter().filter(|feature| feature.state == state);
+        let listed = names(features.map(|feature| &feature.name));
+        if !listed.is_empty() {
+            shown += &format!("{label}: {listed}\n");
+        }
+    }
+    indent(&shown, "  ")
+}
