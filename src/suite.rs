@@ -171,6 +171,11 @@ impl Suite {
         stored.filter(|stored| stored.manifest_sha256 == self.manifest_sha256)
     }
 
+    /// The grade that `verify` gave, which has seen more than `gen` has, or else that of `gen`.
+    pub fn quality(&self) -> Option<Quality> {
+        self.verification().and_then(|verification| verification.quality).or_else(|| self.manifest.quality.clone())
+    }
+
     pub fn verified(&self) -> Option<Verified> {
         self.verification().map(|verification| verification.summary())
     }

@@ -1,19 +1,21 @@
 //! Proves a task fit to grade with, and stores the proof with its suite.
 
-use std::{collections::HashSet, path::Path};
+use std::path::Path;
 
-use clonejudge_testgen::{Case, Executor, Status, in_parallel};
+use clonejudge_testgen::{Case, Executor, Status, feature, harvest::Material, in_parallel};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use crate::mutants::{Mutation, Survivor};
+pub use crate::mutants::{Hollow, HollowSurvivor, Mutation, Survivor};
 use crate::{
     Context, Error, ErrorKind, Result, Stage, Task, audit,
-    build::{self, Workshop},
+    build::{self, MAX_MUTANTS, Workshop},
     coverage::{Coverage, Lines, Meter},
     error::abridged,
+    generate::material,
     layout,
-    mutants::{self, Mutated},
+    mutants::{self, MAX_EMPTIED, Mutated},
+    quality::{self, Emptied, Evidence, Feature, Grade, Quality},
     runner::{Runner, Twist},
     sandbox::DUMMY,
     staging::Staging,
@@ -22,14 +24,19 @@ use crate::{
 };
 
 /// Each dummy's letter, as `dummy.c` knows it, and its name.
-const DUMMIES: [(&str, &str); 4] =
-    [("s", "silent"), ("c", "copies_stdin"), ("e", "echoes_args"), ("n", "echoes_args_with_no_line_end")];
+const DUMMIES: [(&str, &str); 5] = [
+    ("s", "silent"),
+    ("c", "copies_stdin"),
+    ("f", "copies_files"),
+    ("e", "echoes_args"),
+    ("n", "echoes_args_with_no_line_end"),
+];
 
 /// How to verify.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
-    /// How many mutants to draw. By default 50.
+    /// How many small mutants to draw. By default 50. Functions are emptied even with 0.
     pub mutants: usize,
     /// Decides which.
     pub seed: u64,
@@ -46,7 +53,7 @@ impl Default for Options {
 #[schemars(rename = "VerificationCheck")]
 #[non_exhaustive]
 pub struct Check {
-    /// `suite`, `original`, `dummies` or `audit`.
+    /// `suite`, `original`, `dummies`, `audit` or `quality`.
     pub name: String,
     /// Whether it holds.
     pub passed: bool,
@@ -62,7 +69,7 @@ pub struct Verification {
     pub format: u32,
     /// The task's name.
     pub task: String,
-    /// Whether every check passed. Coverage and mutants do not count here.
+    /// Whether every check passed. Coverage and small mutants do not count here.
     pub fit: bool,
     /// The hash of the suite that this is of.
     pub suite_sha256: String,
@@ -74,8 +81,17 @@ pub struct Verification {
     pub checks: Vec<Check>,
     /// The lines of the original's own source that the required cases run.
     pub coverage: Option<Coverage>,
-    /// What became of the mutants. Null if there were none.
+    /// What became of the small mutants. Null if there were none.
     pub mutation: Option<Mutation>,
+    /// What became of the covered functions, each emptied in turn. Null if there was no build with mutants.
+    #[serde(default)]
+    pub hollow: Option<Hollow>,
+    /// The original's features, and how many required cases use and show each.
+    #[serde(default)]
+    pub features: Vec<Feature>,
+    /// How far the suite's verdicts can be trusted. Null if that was not graded.
+    #[serde(default)]
+    pub quality: Option<Quality>,
     /// Why a figure is missing, and what the audit could not settle.
     pub warnings: Vec<String>,
 }
@@ -88,17 +104,39 @@ pub struct Verified {
     pub fit: bool,
     /// The share of the original's lines that the suite runs, from 0 to 1.
     pub coverage: Option<f64>,
-    /// How many mutants were drawn.
+    /// How many small mutants were drawn.
     pub mutants: usize,
     /// How many of them the suite killed.
     pub mutants_killed: usize,
+    /// How many functions were emptied.
+    #[serde(default)]
+    pub emptied: usize,
+    /// How many of them the suite killed.
+    #[serde(default)]
+    pub emptied_killed: usize,
+    /// How many of the emptied functions no search has aimed at.
+    #[serde(default)]
+    pub emptied_unseen: usize,
+    /// How many of those the suite killed.
+    #[serde(default)]
+    pub emptied_unseen_killed: usize,
 }
 
 impl Verification {
     pub(crate) fn summary(&self) -> Verified {
         let (mutants, mutants_killed) = self.mutation.as_ref().map_or((0, 0), |all| (all.sampled, all.killed));
         let coverage = self.coverage.as_ref().map(Coverage::share);
-        Verified { fit: self.fit, coverage, mutants, mutants_killed }
+        let hollow = self.hollow.clone().unwrap_or_default();
+        Verified {
+            fit: self.fit,
+            coverage,
+            mutants,
+            mutants_killed,
+            emptied: hollow.emptied,
+            emptied_killed: hollow.killed,
+            emptied_unseen: hollow.unseen,
+            emptied_unseen_killed: hollow.unseen_killed,
+        }
     }
 }
 
@@ -129,7 +167,7 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Verifica
     context.start(Stage::Verifying);
     let program = staging.variant("rebuilt", &scratch.path().join("build/executable"), true)?;
     checks.push(check_original(&runner(&program), &cases, rebuilt.sha256 == build.sha256)?);
-    checks.push(check_dummies(&runner(&staging.embedded("dummy", "executable", DUMMY)?), &cases)?);
+    checks.push(check_dummies(task, &runner(&staging.embedded("dummy", "executable", DUMMY)?), &cases)?);
     let (audited, warnings) = check_audit(context, task)?;
     checks.push(audited);
 
@@ -143,6 +181,9 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Verifica
         checks,
         coverage: None,
         mutation: None,
+        hollow: None,
+        features: Vec::new(),
+        quality: None,
         warnings,
     };
     let place = (context, task, &staging);
@@ -151,16 +192,39 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Verifica
         Err(reason) => verification.warnings.push(format!("no line coverage, and so no mutants: {reason}")),
         Ok(lines) => {
             verification.coverage = Some(lines.summary());
-            match (options.mutants > 0)
-                .then(|| mutate(place, &mut workshop, (&suite, &cases), &lines, options))
-                .transpose()?
-            {
-                Some(Err(reason)) => verification.warnings.push(format!("no mutants: {reason}")),
-                scored => verification.mutation = scored.and_then(Result::ok),
+            match mutate(place, &mut workshop, (&suite, &cases), &lines, options)? {
+                Ok((hollow, mutation)) => {
+                    if mutation.is_none() && options.mutants > 0 {
+                        verification.warnings.push("no small mutants: no covered line has one left to draw".into());
+                    }
+                    verification.hollow = Some(hollow);
+                    verification.mutation = mutation;
+                }
+                Err(reason) => verification.warnings.push(format!("no mutants: {reason}")),
             }
         }
     }
+    grade(task, &runner(&staging.original()?), cases, &mut verification)?;
     draft.commit(&verification).map(|()| verification)
+}
+
+/// Tests the features of every case afresh, since a suite may have been written without them. A weak suite is not fit.
+fn grade(task: &Task, original: &Runner, mut cases: Vec<Case>, verification: &mut Verification) -> Result<()> {
+    let mut docs = Material::default();
+    docs.docs = material::docs(task)?;
+    let interface = original.learn(docs)?;
+    feature::survey(original, &interface, &mut cases)?;
+    verification.features = feature::tally(&interface, &cases);
+    let hollow = verification.hollow.as_ref();
+    let emptied = hollow.map(|hollow| Emptied { tried: hollow.emptied, killed: hollow.killed }).unwrap_or_default();
+    let evidence = Evidence { task, interface: &interface, cases: &cases, features: &verification.features, emptied };
+    let quality = quality::assess(&evidence, original)?;
+
+    let is_fit = quality.grade != Grade::Weak;
+    verification.checks.push(check("quality", is_fit, format!("graded {}", quality.grade.name())));
+    verification.fit &= is_fit;
+    verification.quality = Some(quality);
+    Ok(())
 }
 
 fn check(name: &str, passed: bool, detail: String) -> Check {
@@ -182,24 +246,35 @@ fn check_original(original: &Runner, cases: &[Case], is_identical: bool) -> Resu
 }
 
 /// Each is granted the right exit status.
-fn check_dummies(dummy: &Runner, cases: &[Case]) -> Result<Check> {
+fn check_dummies(task: &Task, dummy: &Runner, cases: &[Case]) -> Result<Check> {
     let (scored, mut passed): (Vec<_>, _) = (cases.iter().filter(|case| case.scored).collect(), Vec::new());
     for (letter, name) in DUMMIES {
         let twist = Twist { variables: &[("CLONEJUDGE_DUMMY", letter)], ..Twist::default() };
         let passes = in_parallel(dummy.jobs(), &scored, |case| {
             let mut run = dummy.run_twisted(&case.input, &twist)?;
-            for (reply, expected) in run.behaviour.replies.iter_mut().zip(&case.expect.replies) {
-                if std::mem::replace(&mut reply.status, expected.status) != Status::Exit(0) {
+            let steps = case.input.steps.iter().zip(&case.expect.replies);
+            for (reply, (step, expected)) in run.behaviour.replies.iter_mut().zip(steps) {
+                // On a terminal a key may interrupt a dummy, and one that waits is killed. A server is sent a signal.
+                let was_stopped = matches!(reply.status, Status::Signal(_)) && !step.scene.is_empty();
+                if reply.status != Status::Exit(0) && !was_stopped {
                     return Err(Error::infrastructure("a dummy does not run in the sandbox"));
                 }
+                reply.status = expected.status;
             }
             Ok(run.matches(&case.expect))
         })?;
         let count = passes.into_iter().filter(|passes| *passes).count();
         passed.extend((count > 0).then(|| format!("{name} passes {count}")));
     }
-    let all = if passed.is_empty() { "none passes any".into() } else { passed.join(", ") };
-    Ok(check("dummies", passed.is_empty(), format!("{all} of {} scored cases", scored.len())))
+    let total = scored.len();
+    let detail = if passed.is_empty() {
+        format!("none passes any of {total} scored cases")
+    } else {
+        let remedy =
+            format!("`{} --no-search` takes their credit, unless `[lint]` says otherwise", task.command("gen"));
+        format!("{} of {total} scored cases; {remedy}", passed.join(", "))
+    };
+    Ok(check("dummies", passed.is_empty(), detail))
 }
 
 /// Also gives what the audit could not settle.
@@ -218,19 +293,35 @@ fn check_audit(context: &Context, task: &Task) -> Result<(Check, Vec<String>)> {
     Ok((check("audit", audit.closed, detail), audit.warnings))
 }
 
+/// Builds the covered functions and a sample of small mutants together, and scores both. Gives the reason if it cannot.
 fn mutate(
     place: (&Context, &Task, &Staging),
     workshop: &mut Workshop,
     (suite, cases): (&Suite, &[Case]),
     lines: &Lines,
     options: &Options,
-) -> Result<Result<Mutation, String>> {
-    let seen: HashSet<_> = suite.manifest.hunted_mutants.iter().collect();
-    let mut sites = mutants::on_covered_lines(place.1, &workshop.source.root, lines, options.seed);
-    sites.retain(|site| !seen.contains(&site.id));
-    let pool = sites.len();
+) -> Result<Result<(Hollow, Option<Mutation>), String>> {
+    let (context, task, _) = place;
+    let seen = &suite.manifest.hunted_mutants;
+    let mut sites = mutants::of_covered_functions(task, &workshop.source.root, lines);
+    let covered = sites.len();
+    // They are sorted by id, and those that no search may see come last.
+    sites.drain(..covered.saturating_sub(MAX_EMPTIED));
+    let mut small = Vec::new();
+    if options.mutants > 0 {
+        small = mutants::on_covered_lines(task, &workshop.source.root, lines, options.seed);
+        small.retain(|site| !seen.contains(&site.id));
+    }
+    let pool = small.len();
     // Some will not compile.
-    sites.truncate((2 * options.mutants).max(options.mutants + 20));
-    let mutated = Mutated::build(place, workshop, sites, cases)?;
-    mutated.map_or_else(|reason| Ok(Err(reason)), |mutated| mutated.score(place.0, options.mutants, pool).map(Ok))
+    small.truncate((2 * options.mutants).max(options.mutants + 20));
+    sites.extend(small);
+    sites.truncate(MAX_MUTANTS);
+    let mutated = match Mutated::build(place, workshop, sites, cases)? {
+        Ok(mutated) => mutated,
+        Err(reason) => return Ok(Err(reason)),
+    };
+    let hollow = mutated.score_hollow(context, covered, seen)?;
+    let mutation = mutated.score_small(context, options.mutants, pool)?;
+    Ok(Ok((hollow, Some(mutation).filter(|mutation| mutation.sampled > 0))))
 }

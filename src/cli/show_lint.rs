@@ -8,11 +8,14 @@ use std::{
 use clonejudge::{
     generate,
     lint::{self, Category, Finding, Findings, Severity, pytest},
-    verify::Verification,
+    verify::{Hollow, Mutation, Verification},
 };
 use clonejudge_testgen::{Origin, text};
 
-use super::paint::{Paint, Tone, count, word};
+use super::{
+    paint::{Paint, Tone, count, word},
+    show_quality,
+};
 
 /// How many cases or tests are named under one rule.
 const NAMED: usize = 10;
@@ -75,6 +78,10 @@ fn rule(paint: Paint, all: &[&Finding]) -> String {
     let mut shown = format!("  {name} {} {effect}: {}\n", count(all.len(), "case"), all[0].explanation);
     let mut reasons = HashSet::new();
     let matters = |finding: &&&Finding| {
+        // That a generated case is weak needs no looking into.
+        if finding.category == Category::Weak && finding.origin == Origin::Generated && !finding.new {
+            return false;
+        }
         let is_new_reason = finding.reason.as_ref().is_some_and(|reason| reasons.insert(reason.clone()));
         finding.new || finding.origin == Origin::Authored || is_new_reason
     };
@@ -126,25 +133,53 @@ pub fn verification(paint: Paint, report: &Verification, task: &Path) -> String 
         let state = if check.passed { paint.on(Tone::Good, "ok    ") } else { paint.on(Tone::Bad, "failed") };
         shown += &format!("  {state} {:<9} {}\n", check.name, text::block(&check.detail));
     }
+    shown.extend(show_quality::features(&report.features).map(|features| format!("         features  {features}\n")));
     if let Some(coverage) = &report.coverage {
         let (hit, total) = (coverage.lines_hit, coverage.lines_total);
         shown += &format!("         coverage  {:.1}% of lines ({hit} of {total})\n", coverage.percent());
     }
-    let Some(mutation) = &report.mutation else { return shown + &paint.warnings(&report.warnings) };
-    let (killed, sampled) = (mutation.killed, mutation.sampled);
-    shown += &format!(
-        "         mutants   {:.1}% killed ({killed} of {sampled}, drawn from {})\n",
-        mutation.percent(),
-        mutation.pool
-    );
+    if let Some(hollow) = &report.hollow {
+        shown += &hollow_figures(hollow);
+    }
+    if let Some(mutation) = &report.mutation {
+        let Mutation { killed, sampled, pool, .. } = mutation;
+        let percent = mutation.percent();
+        shown += &format!("         mutants   {percent:.1}% killed ({killed} of {sampled}, drawn from {pool})\n");
+    }
     shown += &paint.warnings(&report.warnings);
-    if !mutation.survivors.is_empty() {
+    shown.extend(report.quality.iter().map(|quality| show_quality::reasons(paint, quality, "")));
+    if let Some(hollow) = report.hollow.as_ref().filter(|hollow| !hollow.survivors.is_empty()) {
+        shown += &format!("{}\n", paint.on(Tone::Strong, "No case notices if these functions do nothing:"));
+        for survivor in hollow.survivors.iter().take(SURVIVORS) {
+            let file = text::line(&survivor.file);
+            shown += &format!("  {file}:{} {}\n", survivor.line, text::line(&survivor.function));
+        }
+        shown += &more(hollow.survivors.len(), SURVIVORS, "  ");
+        shown += &format!("Write a case that needs each, or search for longer: clonejudge gen {}\n", word(task));
+    }
+    if let Some(mutation) = report.mutation.as_ref().filter(|mutation| !mutation.survivors.is_empty()) {
         shown += &format!("{}\n", paint.on(Tone::Strong, "No case notices these faults; some may change nothing:"));
         for survivor in mutation.survivors.iter().take(SURVIVORS) {
             shown += &format!("  {}:{} {}\n", text::line(&survivor.file), survivor.line, text::line(&survivor.change));
         }
         shown += &more(mutation.survivors.len(), SURVIVORS, "  ");
         shown += &format!("To search for inputs that do: clonejudge gen {} --mutants 1000\n", word(task));
+    }
+    shown
+}
+
+fn hollow_figures(hollow: &Hollow) -> String {
+    let Hollow { emptied, killed, unseen, unseen_killed, skipped, .. } = *hollow;
+    let mut figures = format!("{killed} of {}", count(emptied, "emptied function"));
+    if skipped > 0 {
+        figures += &format!("; {skipped} more could not be emptied");
+    }
+    let mut shown = format!("         hollow    {:.1}% killed ({figures})\n", hollow.percent());
+    if unseen > 0 {
+        let percent = hollow.unseen_percent();
+        shown += &format!(
+            "         unseen    {percent:.1}% killed ({unseen_killed} of the {unseen} that no search aimed at)\n"
+        );
     }
     shown
 }

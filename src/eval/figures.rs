@@ -43,7 +43,7 @@ impl Figures {
                 .for_each(|rule| *lint.entry(rule.clone()).or_default() += 1);
         }
         let (counts, coverage) = (suite.manifest.counts, suite.manifest.coverage.as_ref().map(Coverage::share));
-        Ok(Self { counts, coverage, lint, verified: suite.verified(), quality: suite.manifest.quality.clone() })
+        Ok(Self { counts, coverage, lint, verified: suite.verified(), quality: suite.quality() })
     }
 
     pub(super) fn of_programbench(task: &programbench::Task) -> Self {

@@ -129,7 +129,7 @@ impl Survey<'_> {
         }
         if let (Loaded::Own(_, suite), Some(figures)) = (&loaded, &mut score.suite) {
             figures.verified = suite.verified().or(figures.verified);
-            figures.quality = suite.manifest.quality.clone().or(figures.quality.take());
+            figures.quality = suite.quality().or(figures.quality.take());
         }
         Ok(None)
     }

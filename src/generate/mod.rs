@@ -16,8 +16,8 @@ use std::{
 };
 
 pub use clonejudge_testgen::search::Budget;
-pub use hunt::Hunted;
 use hunt::Quarry;
+pub use hunt::{Hunted, HuntedHollow};
 pub use many::{Batch, Generated, Spread, run_many};
 use model::Adviser;
 pub use model::{Model, ModelUse};
@@ -104,25 +104,26 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
 
     let edges = options.budget.map(|_| workshop.variant(Variant::Edges)).transpose()?;
     let (meter, sanitized) = (Meter::new(task, &staging, &mut workshop)?, examiner::sanitized(task, &mut workshop)?);
-    let hunts = options.mutants > 0 && options.budget.is_some();
-    if !hunts {
+    let gathered =
+        options.budget.map(|_| material::gather(context, task, Some(&mut workshop), &options.samples)).transpose()?;
+    if options.budget.is_none() || meter.is_err() {
         workshop.close();
     }
     work.report.seconds.build = work.lap();
 
     let mut guided = None;
-    if let Some(edges) = edges {
+    if let Some((edges, gathered)) = edges.zip(gathered) {
+        work.report.warnings.extend(gathered.warnings);
         work.report
             .warnings
             .extend(edges.as_ref().err().map(|why| format!("the search goes by behaviour alone: {why}")));
+        work.own_source = gathered.own_source;
         let guide = guide::runner(context, task, &staging, edges.as_deref().ok(), (&program, least_memory))?;
-        let material::Gathered { material, warnings, .. } =
-            material::gather(context, task, Some(&mut workshop), &options.samples)?;
-        work.report.warnings.extend(warnings);
-        guided = Some((material.names.clone(), guide.learn(material)?, guide));
+        guided = Some((gathered.material.names.clone(), guide.learn(gathered.material)?, guide));
     }
+    // With no line figures there are no mutants to keep a part of the budget for.
     let budgets =
-        options.budget.map(|all| if hunts && meter.is_ok() { exploration::split(all, 2) } else { (all, all) });
+        options.budget.map(|all| if meter.is_ok() { exploration::split(all, quarry.parts()) } else { (all, all) });
     let mut search = None;
     if let Some(((names, interface, guide), (budget, _))) = guided.as_ref().zip(budgets) {
         adviser.iter_mut().for_each(|adviser| adviser.brief(interface.docs(), names.clone()));
@@ -134,10 +135,10 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
     work.lint(&mut examiner)?;
     let mut lines = work.measure(&meter)?;
 
-    if let Some((search, (_, budget))) = search.as_mut().zip(budgets).filter(|_| hunts && !work.report.cut_short) {
+    if let Some((search, (_, budget))) = search.as_mut().zip(budgets).filter(|_| !work.report.cut_short) {
         let hunt = |lines| quarry.hunt(place, &mut workshop, (&work.cases, lines, &examiner), search, budget);
         let hunted = lines.as_ref().map_or_else(|reason| Ok(Err(reason.clone())), hunt)?;
-        if let Some(first) = work.add_catch(hunted, options) {
+        if let Some(first) = work.add_catch(hunted, options, &original)? {
             work.record(&original, first)?;
             work.lint(&mut examiner)?;
             lines = work.measure(&meter)?;

@@ -7,10 +7,10 @@ use clonejudge_testgen::{
     harvest::Interface,
     in_parallel,
     lint::{self as rules, Category, Settings},
-    search::{Budget, Catch, Finding, Search},
+    search::{Budget, Catch, Finding, Search, terminal},
 };
 
-use super::{Counts, Hunted, Options, Report, exploration::Exploration, model::Adviser};
+use super::{Counts, Hunted, Options, Report, exploration::Exploration, material::OwnSource, model::Adviser};
 use crate::{
     Context, Error, Event, Result, Stage, Task,
     build::Record,
@@ -40,6 +40,8 @@ pub struct Work<'a> {
     pub timings: Vec<Spent>,
     /// The name of the case with each id.
     names: HashMap<String, String>,
+    /// What no case that is found may hold.
+    pub own_source: OwnSource,
     pub report: Report,
     lap_started: Instant,
 }
@@ -53,6 +55,7 @@ impl<'a> Work<'a> {
             cases: Vec::new(),
             timings: Vec::new(),
             names: HashMap::new(),
+            own_source: OwnSource::default(),
             report,
             lap_started: Instant::now(),
         }
@@ -111,29 +114,40 @@ impl<'a> Work<'a> {
         Ok(())
     }
 
-    fn add_found(&mut self, findings: Vec<Finding>) {
-        for found in findings {
+    /// Leaves out what holds the original's source, and terminals that only show how the program buffers its output.
+    fn add_found(&mut self, mut findings: Vec<Finding>, program: &Runner) -> Result<()> {
+        findings.retain(|found| !self.own_source.holds(&found.input));
+        let worthy = in_parallel(program.jobs(), &findings, |found| terminal::is_worth_keeping(program, &found.input))?;
+        for (found, _) in findings.into_iter().zip(worthy).filter(|(_, is_worthy)| *is_worthy) {
             if self.cases.len() as u64 >= self.task.manifest.suite.max_cases.0 {
-                return self.report.warnings.push("the search found more cases than `max_cases` has room for".into());
+                self.report.warnings.push("the search found more cases than `max_cases` has room for".into());
+                break;
             }
             // Lint names it, once it is known what it shows.
             let case = generated(String::new(), found.input, Some(found.provenance));
             self.report.added += usize::from(self.add(case).is_ok());
         }
+        Ok(())
     }
 
     /// Gives the number of the first new case, if there is one.
-    pub fn add_catch(&mut self, hunted: Result<(Hunted, Catch), String>, options: &Options) -> Option<usize> {
+    pub fn add_catch(
+        &mut self,
+        hunted: Result<(Hunted, Catch), String>,
+        options: &Options,
+        original: &Runner,
+    ) -> Result<Option<usize>> {
         let first = self.cases.len();
         match hunted {
             Ok((hunted, catch)) => {
                 self.report.mutants = Some(hunted);
-                self.add_found(catch.findings);
+                self.add_found(catch.findings, original)?;
             }
-            Err(reason) => self.report.warnings.push(format!("no mutants: {reason}")),
+            Err(reason) if options.mutants > 0 => self.report.warnings.push(format!("no mutants: {reason}")),
+            Err(reason) => tracing::debug!(reason, "no emptied functions"),
         }
         (self.report.seconds.mutants, self.report.cut_short) = (self.lap(), options.wrap_up.load(Ordering::Relaxed));
-        (self.cases.len() > first).then_some(first)
+        Ok((self.cases.len() > first).then_some(first))
     }
 
     pub fn search<'s>(
@@ -169,7 +183,7 @@ impl<'a> Work<'a> {
         }
         self.report.full_screen = exploration.search.is_full_screen();
         context.start(Stage::Shrinking);
-        self.add_found(exploration.search.finish()?);
+        self.add_found(exploration.search.finish()?, guide)?;
         self.report.seconds.shrink = self.lap();
         self.report.cut_short = options.wrap_up.load(Ordering::Relaxed);
         Ok(exploration.search)
@@ -216,7 +230,10 @@ impl<'a> Work<'a> {
             interface,
             cases: &self.cases,
             features: &self.report.features,
-            emptied: Emptied::default(),
+            emptied: self.report.mutants.map_or_else(Emptied::default, |Hunted { hollow, .. }| Emptied {
+                tried: hollow.emptied,
+                killed: hollow.killed_before + hollow.killed_now,
+            }),
         };
         self.report.quality = quality::assess(&evidence, examiner)?;
         Ok(())

@@ -24,6 +24,7 @@ use crate::{
     diff::{self, tasked::Setting},
     error::abridged,
     layout,
+    quality::Quality,
     runner::Runner,
     sandbox::Limits,
     staging::Staging,
@@ -49,6 +50,7 @@ pub struct Judge {
     /// The original's, in this environment, by place.
     timings: Vec<Spent>,
     verified: Option<Verified>,
+    quality: Option<Quality>,
     warnings: Vec<String>,
     _lock: Lock,
 }
@@ -77,6 +79,7 @@ impl Judge {
             required,
             timings: Vec::new(),
             verified: suite.verified(),
+            quality: suite.quality(),
             warnings: suite.staleness(task, &record)?.into_iter().chain(staging.hiding.warnings()).collect(),
             suite,
             record,
@@ -199,7 +202,7 @@ impl Judge {
         let (engine, mut judgement) = (&self.staging.engine, Judgement::blank(self.task.name(), official));
         (judgement.engine, judgement.limits) = (Some(engine.name().into()), Some(engine.limit_method()));
         (judgement.image, judgement.verified) = (engine.image_digest(), self.verified);
-        judgement.quality = self.suite.manifest.quality.clone();
+        judgement.quality = self.quality.clone();
         Judgement { suite_sha256: Some(self.suite.manifest.sha256.clone()), ..judgement }
     }
 

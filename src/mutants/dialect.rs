@@ -6,6 +6,8 @@ use crate::{build::MAX_MUTANTS, sandbox::protocol::EDGE_FD, task::manifest::Lang
 
 /// Stands for the call that asks whether a mutant is on.
 pub const SWITCH: char = '\0';
+/// Stands for the path of the module that is added to a Rust file. It has the switch's name.
+pub const HELPERS: &str = "\0\0";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dialect {
@@ -18,7 +20,32 @@ pub enum Dialect {
 /// What goes ahead of a piece of the source, and what after it.
 pub type Wrapping = (String, &'static str);
 
+/// A method is looked for along the chain of `Deref`s, and is passed over where its bounds do not hold. So
+/// `zero::<T>().clonejudge_maker()` compiles for every `T`, and gives a function only if `T` has a value to return.
 const RUST_SWITCH: &str = r#"
+#[allow(dead_code)]
+mod @NAME@ {
+    use ::std::{cmp::Ordering, marker::PhantomData, ops::Deref};
+    pub struct First<T>(Second<T>);
+    pub struct Second<T>(Last<T>);
+    pub struct Last<T>(PhantomData<T>);
+    pub fn zero<T>() -> First<T> { First(Second(Last(PhantomData))) }
+    impl<T> Deref for First<T> { type Target = Second<T>; fn deref(&self) -> &Second<T> { &self.0 } }
+    impl<T> Deref for Second<T> { type Target = Last<T>; fn deref(&self) -> &Last<T> { &self.0 } }
+    impl<T: Default> First<T> {
+        pub fn clonejudge_maker(&self) -> Option<fn() -> T> { Some(T::default) }
+    }
+    impl<T: Default, E> Second<Result<T, E>> {
+        pub fn clonejudge_maker(&self) -> Option<fn() -> Result<T, E>> { Some(|| Ok(T::default())) }
+    }
+    impl Second<Ordering> {
+        pub fn clonejudge_maker(&self) -> Option<fn() -> Ordering> { Some(|| Ordering::Equal) }
+    }
+    impl<T> Last<T> {
+        pub fn clonejudge_maker(&self) -> Option<fn() -> T> { None }
+    }
+}
+
 #[allow(dead_code)]
 fn @NAME@(number: usize) -> bool {
     use ::std::os::unix::{fs::FileExt, io::FromRawFd};

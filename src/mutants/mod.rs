@@ -1,25 +1,27 @@
-//! Small faults put into the original's source, to show what a suite would miss.
+//! Faults put into the original's source, to show what a suite would miss: small ones, and emptied functions.
 //!
 //! All of a sample go into one build, each behind a switch, since a build for each would take minutes.
 
 mod dialect;
+mod hollow;
+mod score;
 pub mod sites;
 pub mod weave;
 
 use std::{
+    collections::{BTreeMap, HashMap},
     fs,
     path::Path,
-    sync::atomic::{AtomicUsize, Ordering},
     time::Duration,
 };
 
 use clonejudge_testgen::{Case, Executor, Input, Observation, in_parallel, search::Mutable};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use hollow::Function;
+pub use score::{Hollow, HollowSurvivor, Mutation, Survivor};
 pub use sites::Site;
 
 use crate::{
-    Context, Error, Event, Result, Stage, Task,
+    Context, Error, Result, Task,
     build::{MAX_MUTANTS, Workshop},
     coverage::Lines,
     layout,
@@ -29,48 +31,13 @@ use crate::{
     store,
 };
 
+/// How many functions one build may empty. The rest of its room is for small mutants.
+pub const MAX_EMPTIED: usize = MAX_MUTANTS / 4;
 const MAX_FILE: u64 = 4 << 20;
 /// A mutant is taken to hang once it has had this many times as long as the slowest case, and no less than the second.
 const PATIENCE: (u32, Duration) = (10, Duration::from_millis(500));
 /// The same for memory.
 const APPETITE: (u64, u64) = (4, 128 << 20);
-
-/// A fault that no required case notices.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Survivor {
-    /// Its file's path in the source.
-    pub file: String,
-    /// Its line.
-    pub line: usize,
-    /// What was changed. Unescaped.
-    pub change: String,
-    /// How many cases come to it.
-    pub reached_by: usize,
-}
-
-/// What became of a sample of mutants.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
-#[non_exhaustive]
-pub struct Mutation {
-    /// How many were drawn.
-    pub sampled: usize,
-    /// How many of them some required case tells from the original.
-    pub killed: usize,
-    /// The rest, by file and line.
-    pub survivors: Vec<Survivor>,
-    /// How many mutants there were to draw from: those on covered lines that no search has aimed at.
-    pub pool: usize,
-    /// The id of each that was drawn.
-    pub ids: Vec<String>,
-}
-
-impl Mutation {
-    /// The share killed, from 0 to 100.
-    pub fn percent(&self) -> f64 {
-        100.0 * self.killed as f64 / self.sampled.max(1) as f64
-    }
-}
 
 pub fn check_count(count: usize) -> Result<()> {
     match count <= MAX_MUTANTS / 2 {
@@ -79,14 +46,11 @@ pub fn check_count(count: usize) -> Result<()> {
     }
 }
 
-/// Every mutant on a line that ran, in an order that only `seed` and the source decide.
+/// Every small mutant on a line that ran, in an order that only `seed` and the source decide.
 pub fn on_covered_lines(task: &Task, source: &Path, lines: &Lines, seed: u64) -> Vec<Site> {
     let mut all = Vec::new();
     for (file, ran) in lines.files() {
-        // A link may lead anywhere, and a file that the build makes is not there to change.
-        let path = source.canonicalize().map(|root| root.join(file)).ok();
-        let path = path.filter(|path| fs::canonicalize(path).is_ok_and(|real| real == *path));
-        let Some(text) = path.and_then(|path| store::read_limited(&path, MAX_FILE).ok()) else { continue };
+        let Some(text) = read(source, file) else { continue };
         let found = sites::find(task.manifest.language, file, &text);
         all.extend(found.into_iter().filter(|site| ran.get(&(site.line as u64)) == Some(&true)));
     }
@@ -94,17 +58,63 @@ pub fn on_covered_lines(task: &Task, source: &Path, lines: &Lines, seed: u64) ->
     all
 }
 
+/// The mutant that empties each function of which a line ran, by id.
+pub fn of_covered_functions(task: &Task, source: &Path, lines: &Lines) -> Vec<Site> {
+    let mut all = Vec::new();
+    for (file, ran) in lines.files() {
+        let Some(text) = read(source, file) else { continue };
+        let is_covered =
+            |function: &Function| function.lines.clone().any(|line| ran.get(&(line as u64)) == Some(&true));
+        let found = hollow::find(task.manifest.language, file, &text);
+        all.extend(found.into_iter().filter(|site| site.emptied.as_ref().is_some_and(is_covered)));
+    }
+    all.sort_by(|a, b| a.id.cmp(&b.id));
+    all
+}
+
+fn read(source: &Path, file: &str) -> Option<Vec<u8>> {
+    // A link may lead anywhere, and a file that the build makes is not there to change.
+    let path = source.canonicalize().ok()?.join(file);
+    if fs::canonicalize(&path).ok()? != path {
+        return None;
+    }
+    store::read_limited(&path, MAX_FILE).ok()
+}
+
 /// A build with mutants in it, and the cases that can judge them.
 pub struct Mutated<'a> {
     runner: Runner,
     /// Those that compiled. A mutant's number is its place here.
-    pub sites: Vec<Site>,
-    /// Each required case that this build passes with every mutant off, and the mutants that it comes to.
-    pub cases: Vec<(&'a Case, Vec<u32>)>,
+    sites: Vec<Site>,
+    /// For each mutant, the required cases that come to it and that this build passes with every mutant off. Those
+    /// that are likeliest to kill it soon come first.
+    reaching: Vec<Vec<&'a Case>>,
     /// Each mutant's number in the build.
     switches: Vec<usize>,
     /// The other way round.
     numbers: Vec<Option<u32>>,
+}
+
+/// A case's run with every mutant off.
+struct Baseline<'a> {
+    case: &'a Case,
+    reached: Vec<u32>,
+    elapsed: Duration,
+    peak_memory: u64,
+}
+
+/// Cases that come to the same mutants tend to kill the same. So one of each such group goes ahead of the second of
+/// any, and within a turn the scored and the quick go first.
+fn likeliest_first(mut runs: Vec<Baseline>) -> Vec<Baseline> {
+    runs.sort_by_key(|run| (!run.case.scored, run.elapsed));
+    let mut group_sizes = HashMap::<_, usize>::new();
+    let mut turns = BTreeMap::<_, Vec<_>>::new();
+    for run in runs {
+        let turn = group_sizes.entry(run.reached.clone()).or_default();
+        turns.entry(*turn).or_default().push(run);
+        *turn += 1;
+    }
+    turns.into_values().flatten().collect()
 }
 
 impl<'a> Mutated<'a> {
@@ -131,52 +141,50 @@ impl<'a> Mutated<'a> {
         let mut numbers = vec![None; sites.len()];
         (0..).zip(&switches).for_each(|(number, switch)| numbers[*switch] = Some(number));
         let (usual, sites) = (layout::case_limits(task), switches.iter().map(|at| sites[*at].clone()).collect());
-        let mut mutated = Self { runner: runner(usual), sites, cases: Vec::new(), switches, numbers };
+        let reaching = vec![Vec::new(); switches.len()];
+        let mut mutated = Self { runner: runner(usual), sites, reaching, switches, numbers };
 
         let required: Vec<_> = cases.iter().filter(|case| case.required).collect();
-        let runs = in_parallel(context.jobs(), &required, |case| {
+        let runs = in_parallel(context.jobs(), &required, |case| -> Result<_> {
             let run = mutated.run(&case.input)?;
             let reached = run.edges.iter().map(|(number, _)| *number).collect();
-            Ok(run.matches(&case.expect).then_some((*case, reached, run.elapsed, run.peak_memory)))
+            let baseline = Baseline { case, reached, elapsed: run.elapsed, peak_memory: run.peak_memory };
+            Ok(run.matches(&case.expect).then_some(baseline))
         })?;
-        let (mut slowest, mut largest) = (Duration::ZERO, 0);
-        for (case, reached, elapsed, memory) in runs.into_iter().flatten() {
-            mutated.cases.push((case, reached));
-            (slowest, largest) = (slowest.max(elapsed), largest.max(memory));
-        }
-        if 2 * mutated.cases.len() <= required.len() || mutated.cases.iter().all(|(_, reached)| reached.is_empty()) {
+        let runs = likeliest_first(runs.into_iter().flatten().collect());
+        if 2 * runs.len() <= required.len() || runs.iter().all(|run| run.reached.is_empty()) {
             return Ok(Err("with every mutant off their build is unlike the original, or no case comes to one".into()));
         }
+        for run in &runs {
+            for number in &run.reached {
+                mutated.reaching[*number as usize].push(run.case);
+            }
+        }
+        let slowest = runs.iter().map(|run| run.elapsed).max().unwrap_or_default();
+        let largest = runs.iter().map(|run| run.peak_memory).max().unwrap_or_default();
         let time = usual.time.map(|time| time.min((slowest * PATIENCE.0).max(PATIENCE.1)));
         mutated.runner =
             runner(Limits { time, memory: usual.memory.min((largest * APPETITE.0).max(APPETITE.1)), ..usual });
         Ok(Ok(mutated))
     }
 
-    /// Runs the cases on each of the first `count` mutants alone.
-    pub fn score(&self, context: &Context, count: usize, pool: usize) -> Result<Mutation> {
-        let sample: Vec<_> = (0..).zip(&self.sites).take(count).collect();
-        context.start(Stage::Killing);
-        let done = AtomicUsize::new(0);
-        let fates = in_parallel(context.jobs(), &sample, |(number, site)| {
-            let done = done.fetch_add(1, Ordering::Relaxed);
-            context.emit(Event::Progress { done, total: sample.len() });
-            let reaching: Vec<_> = self.cases.iter().filter(|(_, reached)| reached.contains(number)).collect();
-            for (case, _) in &reaching {
-                let fails =
-                    |mutants: &[u32]| self.run_with(&case.input, mutants, None).map(|run| !run.matches(&case.expect));
-                // A stall of the machine is no kill.
-                if fails(&[*number])? && !fails(&[])? && fails(&[*number])? {
-                    return Ok(None);
-                }
-            }
-            let (file, change) = (site.file.clone(), site.change.clone());
-            Ok(Some(Survivor { file, line: site.line, change, reached_by: reaching.len() }))
-        })?;
-        let mut survivors: Vec<_> = fates.into_iter().flatten().collect();
-        survivors.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
-        let ids = sample.iter().map(|(_, site)| site.id.clone()).collect();
-        Ok(Mutation { sampled: sample.len(), killed: sample.len() - survivors.len(), survivors, pool, ids })
+    fn site(&self, number: u32) -> &Site {
+        &self.sites[number as usize]
+    }
+
+    pub fn reaching(&self, number: u32) -> &[&'a Case] {
+        &self.reaching[number as usize]
+    }
+
+    /// The numbers of the small mutants.
+    pub fn small(&self) -> Vec<u32> {
+        (0..self.sites.len() as u32).filter(|number| self.site(*number).emptied.is_none()).collect()
+    }
+
+    /// The numbers of the emptied functions. One that has no value to return never asks for its switch.
+    pub fn emptied(&self) -> Vec<u32> {
+        let is_emptied = |number: &u32| self.site(*number).emptied.is_some() && !self.reaching(*number).is_empty();
+        (0..self.sites.len() as u32).filter(is_emptied).collect()
     }
 }
 

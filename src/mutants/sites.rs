@@ -4,7 +4,10 @@ use std::ops::{Range, RangeInclusive};
 
 use tree_sitter::Node;
 
-use super::dialect::{Dialect, Wrapping};
+use super::{
+    dialect::{Dialect, Wrapping},
+    hollow::Function,
+};
 use crate::{store, syntax, task::manifest::Language};
 
 /// An expression is written out again beside itself, unless it is longer than this.
@@ -43,6 +46,7 @@ const SIZING_CALLS: [&str; 4] = ["alloc", "capacity", "reserve", "assert"];
 /// How much a mutant takes for granted about types, and so how likely it is to be what a compiler refuses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Risk {
+    Emptying,
     Low,
     Literal,
     Arithmetic,
@@ -57,9 +61,11 @@ pub struct Site {
     /// For people.
     pub change: String,
     pub dialect: Dialect,
+    /// None for a small mutant.
+    pub(super) emptied: Option<Function>,
     pub(super) span: Range<usize>,
     pub(super) wrapping: Wrapping,
-    /// The lines of its statement, and of its function.
+    /// The lines of its statement, and of its function. For an emptied function, both are those of the signature.
     pub(super) lines: [RangeInclusive<usize>; 2],
     pub(super) risk: Risk,
     /// How many Rust modules it is inside, within its file.
@@ -87,14 +93,19 @@ struct Around<'a> {
 pub fn find(language: Language, file: &str, text: &[u8]) -> Vec<Site> {
     let Some(dialect) = Dialect::of(language, file).filter(|_| !text.contains(&0)) else { return Vec::new() };
     let Ok(tree) = syntax::parse(&dialect.grammar(), text) else { return Vec::new() };
-    let package = syntax::parts(tree.root_node()).into_iter().find(|part| part.kind() == "package_clause");
-    let heading = package.map_or(0, |clause| clause.end_byte());
+    let heading = heading(tree.root_node());
     let mut finder = Finder { dialect, file, text, heading, found: Vec::new() };
     finder.visit(tree.root_node(), Around::default());
     finder.found
 }
 
-fn lines(node: Node) -> RangeInclusive<usize> {
+/// Where Go's `package` clause ends.
+pub(super) fn heading(root: Node) -> usize {
+    let package = syntax::parts(root).into_iter().find(|part| part.kind() == "package_clause");
+    package.map_or(0, |clause| clause.end_byte())
+}
+
+pub(super) fn lines(node: Node) -> RangeInclusive<usize> {
     syntax::line(node)..=node.end_position().row + 1
 }
 
@@ -301,6 +312,7 @@ impl<'a> Finder<'a> {
             lines: [around.statement.filter(|_| !node.kind().ends_with("_statement")), around.function]
                 .map(|outer| lines(outer.unwrap_or(node))),
             dialect: self.dialect,
+            emptied: None,
             modules: around.modules,
             heading: self.heading,
             file,

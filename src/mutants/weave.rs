@@ -10,7 +10,10 @@ use std::{
 
 use regex::Regex;
 
-use super::{Site, dialect::SWITCH};
+use super::{
+    Site,
+    dialect::{HELPERS, SWITCH},
+};
 use crate::{
     Error, Result, Task,
     build::{Variant, Workshop},
@@ -73,8 +76,9 @@ pub fn weave(text: &[u8], file: usize, mut sites: Vec<(usize, &Site)>) -> Vec<u8
     // At one place, what closes comes ahead of what opens, and the inner ahead of the outer.
     let mut insertions = vec![(heading, 0, import.to_owned())];
     for (rank, (number, site)) in (1isize..).zip(sites) {
-        let switch = format!("{}{}({number})", "super::".repeat(site.modules), dialect.switch(file));
-        insertions.push((site.span.start, rank, site.wrapping.0.replace(SWITCH, &switch)));
+        let path = format!("{}{}", "super::".repeat(site.modules), dialect.switch(file));
+        let opening = site.wrapping.0.replace(HELPERS, &path).replace(SWITCH, &format!("{path}({number})"));
+        insertions.push((site.span.start, rank, opening));
         insertions.push((site.span.end, -rank, site.wrapping.1.into()));
     }
     insertions.sort();
@@ -87,7 +91,7 @@ pub fn weave(text: &[u8], file: usize, mut sites: Vec<(usize, &Site)>) -> Vec<u8
 }
 
 /// For each line that a complaint names, the riskiest mutants of that line, or else of its statement, or of its
-/// function. Only if no line has any, all of the files that are named.
+/// function. If no line has any, the emptying of those functions, and failing that all of the files that are named.
 fn blame(log: &str, sites: &[Site], kept: &BTreeSet<usize>) -> BTreeSet<usize> {
     static PLACE: LazyLock<Regex> = LazyLock::new(|| {
         // A note points at something that is in order, unless it is the use of a macro.
@@ -112,13 +116,24 @@ fn blame(log: &str, sites: &[Site], kept: &BTreeSet<usize>) -> BTreeSet<usize> {
         Some(nearest.into_iter().filter(move |number| sites[*number].risk == risk))
     };
     let blamed: BTreeSet<_> = places.iter().filter_map(likeliest).flatten().collect();
+    if !blamed.is_empty() {
+        return blamed;
+    }
+    let emptying = |(file, line): &(&Path, usize)| {
+        matching(file, &|site| site.emptied.as_ref().is_some_and(|function| function.lines.contains(line)))
+    };
+    let blamed: BTreeSet<_> = places.iter().flat_map(emptying).collect();
     if blamed.is_empty() { places.iter().flat_map(|(file, _)| matching(file, &|_| true)).collect() } else { blamed }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{mutants::sites::find, syntax, task::manifest::Language};
+    use crate::{
+        mutants::{hollow, sites::find},
+        syntax,
+        task::manifest::Language,
+    };
 
     #[test]
     fn a_file_with_all_of_its_mutants_still_parses_and_keeps_its_lines() {
@@ -132,8 +147,10 @@ mod tests {
             (Language::Go, "a.go", go),
         ];
         for (language, file, text) in files {
-            let sites = find(language, file, text.as_bytes());
-            assert!(sites.len() > 7, "{file}");
+            let mut sites = find(language, file, text.as_bytes());
+            let emptied = hollow::find(language, file, text.as_bytes());
+            assert!(sites.len() > 7 && !emptied.is_empty(), "{file}");
+            sites.extend(emptied);
             let (dialect, woven) = (sites[0].dialect, weave(text.as_bytes(), 0, sites.iter().enumerate().collect()));
             assert!(!syntax::parse(&dialect.grammar(), &woven).unwrap().root_node().has_error(), "{file}");
             let lines = text.lines().count() + dialect.additions(0).1.lines().count();

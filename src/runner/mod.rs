@@ -175,6 +175,8 @@ impl Runner {
             (observation.elapsed, observation.cpu_time) = (result.elapsed, result.cpu_time);
             (observation.limit, observation.peak_memory) = (result.limit.map(limit), result.peak_memory);
             (observation.behaviour, observation.edges) = (observer.finish(result.limit.is_none()), result.edges);
+            observation.terminal_use.is_raw = result.terminal_use.is_raw;
+            observation.terminal_use.addresses_cursor = result.terminal_use.addresses_cursor;
             observation
         };
         Ok(results.into_iter().zip(observers).map(observation).collect())

@@ -274,6 +274,15 @@ pub enum Part {
     Content(ByteBuf),
 }
 
+/// What a program did with a terminal, over all steps of a case.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct TerminalUse {
+    /// Whether it waited for a key with canonical input switched off.
+    pub is_raw: bool,
+    /// Whether it moved the cursor to a given row.
+    pub addresses_cursor: bool,
+}
+
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct CaseResult {
     /// Those that have not been sent yet.
@@ -286,6 +295,7 @@ pub struct CaseResult {
     pub cpu_time: Duration,
     /// The most that one process held, in bytes.
     pub peak_memory: u64,
+    pub terminal_use: TerminalUse,
     /// Whether another case of the round follows.
     pub has_next: bool,
 }

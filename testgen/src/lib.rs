@@ -32,7 +32,7 @@ pub use bytes::Bytes;
 pub use case::{Case, Origin};
 pub use executor::{Executor, in_parallel};
 pub use input::{FilePath, Input, InvalidInput, Node, Step};
-pub use observation::{Behaviour, Limit, Observation, Reply, Status};
+pub use observation::{Behaviour, Limit, Observation, Reply, Status, TerminalUse};
 pub use observer::Observer;
 pub use provenance::{Provenance, Start};
 pub use response::Response;

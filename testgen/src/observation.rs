@@ -59,6 +59,16 @@ pub enum Limit {
     Processes,
 }
 
+/// How a program used its terminal. A rewrite may draw the same screens in another way, so this is no behaviour.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct TerminalUse {
+    /// Whether it waited for a key with canonical input switched off.
+    pub is_raw: bool,
+    /// Whether it moved the cursor to a given row.
+    pub addresses_cursor: bool,
+}
+
 /// One run of one input.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
@@ -75,6 +85,8 @@ pub struct Observation {
     pub peak_memory: u64,
     /// From an instrumented build, the edges taken, each with its count. Otherwise empty.
     pub edges: Vec<(u32, u8)>,
+    /// How it used a terminal, in any step.
+    pub terminal_use: TerminalUse,
 }
 
 impl Reply {

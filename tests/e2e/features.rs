@@ -43,7 +43,6 @@ pub fn record(f: &Fixture, commands: &[&str]) {
     let case =
         |command: &&str| format!("[[case]]\nname = {command:?}\nargs = {:?}\n", Vec::from_iter(command.split(' ')));
     f.script_task(ORIGINAL, "").record_toml(&commands.iter().map(case).collect::<String>());
-    annotate(f);
 }
 
 pub fn recorded() -> Fixture {
@@ -57,45 +56,6 @@ pub fn weak() -> Fixture {
     let f = Fixture::new();
     record(&f, &["bad"]);
     f
-}
-
-/// Writes the responses, features and grade of [`ORIGINAL`] into its recorded suite.
-fn annotate(f: &Fixture) {
-    let mut cases = f.cases();
-    for case in &mut cases {
-        let args: Vec<String> = serde_json::from_value(case["steps"][0]["args"].clone()).unwrap();
-        let shows = args.iter().flat_map(|arg| match arg.as_str() {
-            "-u" | "--upper" => vec!["--upper"],
-            "-t" | "--twice" => vec!["--twice"],
-            "--to=html" | "--to=json" => vec!["--to", arg],
-            _ => Vec::new(),
-        });
-        case["shows"] = shows.collect();
-        case["response"] = match args[0].as_str() {
-            "--help" => "help".into(),
-            word if word.starts_with("bad") => "complaint".into(),
-            _ => "work".into(),
-        };
-    }
-    f.write("task/suite/cases.jsonl", cases.iter().map(|case| format!("{case}\n")).collect::<String>());
-
-    let mut manifest: Value = serde_json::from_str(&f.read("task/suite/manifest.json")).unwrap();
-    let sha256 = f.sh("sha256sum task/suite/cases.jsonl")[..64].to_owned();
-    let timings = f.read("task/suite/timings.json").replace(manifest["sha256"].as_str().unwrap(), &sha256);
-    manifest["sha256"] = sha256.into();
-    let feature = |name: &str| {
-        let shown = cases.iter().filter(|case| case["shows"].as_array().unwrap().contains(&name.into())).count();
-        json!({ "name": name, "kind": if name.contains('=') { "choice" } else { "option" }, "used": shown, "shown": shown })
-    };
-    manifest["features"] = ["--upper", "--twice", "--to", "--to=html", "--to=json"].map(feature).into();
-    if cases.iter().all(|case| case["response"] != "work") {
-        let reason = json!({
-            "name": "no_input_accepted", "grade": "weak",
-            "message": "the original accepted no input", "remedy": "name typical inputs with `--samples`",
-        });
-        manifest["quality"] = json!({ "grade": "weak", "reasons": [reason] });
-    }
-    f.write("task/suite/timings.json", timings).write("task/suite/manifest.json", manifest.to_string());
 }
 
 /// Submits the original with one change.

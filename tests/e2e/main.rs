@@ -37,5 +37,6 @@ mod scenes;
 mod scrub;
 mod search;
 mod sessions;
+mod showing;
 mod slurm;
 mod verify;

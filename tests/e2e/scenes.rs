@@ -52,6 +52,40 @@ fn an_ordinary_program_gets_terminal_cases_only_if_a_terminal_matters_to_it() {
     assert!(on_terminal(r#"[ -t 1 ] && stty size <&2; echo "$# arguments""#) > 0);
 }
 
+fn gets_no_terminal_case(script: &str) {
+    let report = Fixture::new().script_task(script, "").json(&["gen", "task", "--execs", "40"]);
+    assert_eq!(json!([report["full_screen"], report["on_terminal"]]), json!([false, 0]));
+}
+
+#[test]
+fn a_filter_that_only_waits_gets_no_terminal_case() {
+    gets_no_terminal_case(r"printf '\033[1m> '; cat");
+}
+
+#[test]
+fn a_run_that_writes_to_both_streams_gets_no_terminal_case() {
+    gets_no_terminal_case(r#"[ -t 1 ] && printf '\033[1m'; echo "$# arguments"; echo warning >&2"#);
+}
+
+#[test]
+fn raw_mode_or_an_addressed_cursor_makes_a_program_full_screen() {
+    for script in ["stty -icanon", r#"printf '\033[2;3H'"#] {
+        let script = format!("[ -t 0 ] && {script}; echo ready; head -c 1");
+        let report = Fixture::new().script_task(&script, "").json(&["gen", "task", "--execs", "10"]);
+        assert_eq!(report["full_screen"], true, "{script}");
+    }
+}
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
+fn a_program_with_a_line_editor_keeps_most_of_its_cases_on_pipes() {
+    let script =
+        "[ -t 0 ] && stty -icanon && printf '> '; while read -r line; do echo \"${#line} $*\"; done; echo end $#";
+    let report = Fixture::new().script_task(script, "").json(&["gen", "task", "--execs", "1500"]);
+    let [typed, all] = ["on_terminal", "required"].map(|key| report[key].as_u64().unwrap());
+    assert!(report["full_screen"] == true && typed > 0 && 3 * typed < all, "{report:#}");
+}
+
 #[test]
 #[ignore = "slow; run by .ci/full"]
 fn a_full_screen_program_is_given_the_keys_that_its_docs_name() {

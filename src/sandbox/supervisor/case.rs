@@ -15,7 +15,7 @@ use crate::{
     host::Host,
     job::Jobs,
     pipe::{Drain, Feed},
-    protocol::{Case, CaseResult, Ending, FILE_TIME, Files, Invocation, Limit, Part, Response},
+    protocol::{Case, CaseResult, Ending, FILE_TIME, Files, Invocation, Limit, Part, Response, TerminalUse},
     scene,
     spawn::Streams,
     tree::{self, Quota, Walk, Writer},
@@ -26,12 +26,13 @@ const PARCEL: u64 = 256 << 10;
 /// No case of a round starts later than this, so that the host soon has its say again.
 const ROUND: Duration = Duration::from_millis(40);
 
-/// What is left of a case's limits over all of its steps, and the most memory that one took.
+/// What is left of a case's limits over all of its steps, and what those steps have used.
 pub struct Allowance {
     pub clock: Clock,
     pub output: u64,
     pub count_edges: bool,
     pub peak_memory: u64,
+    pub terminal_use: TerminalUse,
 }
 
 /// The parts that wait to be sent.
@@ -90,6 +91,7 @@ fn run(jobs: &mut Jobs, host: &mut Host, case: Case) -> Result<CaseResult> {
         output: jobs.limits.output,
         count_edges: case.count_edges,
         peak_memory: 0,
+        terminal_use: TerminalUse::default(),
     };
     let cpus = case.one_cpu.then(confine::hold_to_one_cpu).transpose()?;
     for (invocation, stdin, scene) in case.steps {
@@ -107,6 +109,7 @@ fn run(jobs: &mut Jobs, host: &mut Host, case: Case) -> Result<CaseResult> {
     }
     (result.elapsed, result.cpu_time) = (allowance.clock.started.elapsed(), allowance.clock.cpu_time);
     result.peak_memory = allowance.peak_memory;
+    result.terminal_use = allowance.terminal_use;
     cpus.iter().try_for_each(confine::use_cpus)?;
     if case.count_edges {
         result.edges = jobs.edges.take()?;

@@ -30,7 +30,8 @@ const fn rule(name: &'static str, explanation: &'static str) -> Rule {
 pub const PROJECT_TEST: Rule = rule("project_test", "it is one of the project's own tests, which are public");
 pub const COMMON_REPLY: Rule = rule("common_reply", "the same reply or stdout already makes up 5% of the score");
 pub const COMMON_REFUSAL: Rule = rule("common_refusal", "complaints and help already have their share of the score");
-pub const COMMON_COPY: Rule = rule("common_copy", "cases that only copy their input already have their share of the score");
+pub const COMMON_COPY: Rule =
+    rule("common_copy", "cases that only copy their input already have their share of the score");
 pub const COMMON_MESSAGE: Rule = rule("common_message", "a line on its stderr already has its share of the score");
 pub const COMMON_FEATURE: Rule = rule("common_feature", "a feature that it shows already has its share of the score");
 

@@ -63,6 +63,7 @@ impl Rule {
 pub const RULES: &[&Rule] = &[
     &weak::SILENT,
     &weak::COPIES_STDIN,
+    &weak::COPIES_FILES,
     &weak::ECHOES_ARGS,
     &weak::MASKED,
     &balance::PROJECT_TEST,

@@ -27,10 +27,6 @@ pub fn has_style(screen: &[u8]) -> bool {
     pieces(screen).any(|(_, sequence)| sequence.ends_with(b"m"))
 }
 
-pub fn is_blank(screen: &[u8]) -> bool {
-    !has_style(screen) && plain(screen).trim_ascii().is_empty()
-}
-
 /// Whether it shows no more than the end of `text`, wherever the lines break.
 pub fn shows_only(screen: &[u8], text: &[u8]) -> bool {
     let squeezed = |text: &[u8]| -> String {

@@ -18,7 +18,7 @@ mod seeds;
 mod select;
 mod showcase;
 mod stock;
-mod terminal;
+pub mod terminal;
 mod values;
 mod weigh;
 
@@ -139,8 +139,7 @@ impl<'a, E: Executor> Search<'a, E> {
             let attempts: Vec<_> = attempts.into_iter().map(|attempt| Attempt { is_known: true, ..attempt }).collect();
             search.weigh(&attempts, &|| true)?;
         }
-        let has_keys = |input: &&Input| input.steps.last().is_some_and(|step| !step.scene.keys().is_empty());
-        inputs.iter().find(has_keys).into_iter().for_each(|input| search.notice_full_screen(input));
+        search.try_known_keys(&inputs)?;
         Ok(search)
     }
 

@@ -1,78 +1,146 @@
 //! Tries kept inputs on a terminal too, and keeps those to which that makes a difference.
 
-use super::{Search, corpus::Entry, seeds};
+use std::collections::HashSet;
+
+use super::{Attempt, Proposal, Search, seeds};
 use crate::{
-    Executor, Input, Reply, in_parallel,
-    scene::{Terminal, screen},
+    Bytes, Executor, Input, Observation, in_parallel,
+    scene::{
+        Terminal,
+        piped::{self, Effect},
+    },
 };
 
 /// After each batch, this many inputs are tried.
 const TRIED: usize = 3;
+/// More are tried after the first, so that the kind of program is known before keys are typed at it.
+const TRIED_FIRST: usize = 16;
 const SIZES: [(u16, u16); 4] = [(80, 24), (40, 12), (132, 30), (60, 40)];
+/// With this many different answers on pipes, a program does more there than print its help and its version.
+const WORKING_ANSWERS: usize = 5;
 
-/// Whether a screen is more than what was printed to a pipe, as far as that can be told without drawing it.
-fn matters(piped: &Entry, terminal: &Terminal, reply: &Reply) -> bool {
-    let Some(shown) = reply.screens.last().filter(|shown| !screen::is_blank(shown)) else { return false };
-    let Some(text) = piped
-        .output
-        .as_str()
-        .filter(|text| text.len() == piped.shown && piped.output.is_text() && !text.contains('\r'))
-    else {
-        let was_plain = (piped.failed() || piped.shown == piped.output.len()) && !piped.output.contains(&0x1b);
-        return reply.is_waiting() || (screen::has_style(shown) && was_plain && piped.input.is_text());
-    };
-    if !text.is_ascii() || text.contains('\t') {
-        return reply.is_waiting() || !screen::shows_only(shown, text.as_bytes());
+/// How much of a search goes to typing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Keys {
+    Never,
+    /// The program has a line editor, and does its work on pipes too.
+    Seldom,
+    Mostly,
+}
+
+/// What a search has learnt of how the program uses a terminal.
+#[derive(Debug, Default)]
+pub(super) struct Habits {
+    was_tried: bool,
+    is_full_screen: bool,
+    draws: bool,
+    /// The first few different things that it printed to a pipe, in runs that succeeded.
+    piped_answers: HashSet<Bytes>,
+}
+
+impl Habits {
+    pub(super) fn keys(&self) -> Keys {
+        if !self.is_full_screen {
+            Keys::Never
+        } else if self.draws || self.piped_answers.len() < WORKING_ANSWERS {
+            Keys::Mostly
+        } else {
+            Keys::Seldom
+        }
     }
-    let rows = text
-        .lines()
-        .flat_map(|line| line.as_bytes().chunks(terminal.cols.into()).chain(line.is_empty().then_some(&[][..])));
-    let wrapped = rows.map(<[u8]>::trim_ascii_end).collect::<Vec<_>>().join(&b'\n');
-    reply.is_waiting() || screen::has_style(shown) || !wrapped.trim_ascii_end().ends_with(&screen::plain(shown))
+
+    fn note_piped(&mut self, run: &Observation) {
+        for reply in &run.behaviour.replies {
+            if reply.succeeded() && !reply.stdout.is_empty() && self.piped_answers.len() < WORKING_ANSWERS {
+                self.piped_answers.insert(reply.stdout.clone());
+            }
+        }
+    }
+}
+
+/// One input's runs, on its terminal and on pipes.
+struct Runs {
+    shown: Observation,
+    piped: Observation,
+}
+
+impl Runs {
+    fn of<E: Executor>(program: &E, input: &Input) -> Result<Self, E::Error> {
+        Ok(Self { shown: program.run(input)?, piped: program.run(&piped::without_terminals(input))? })
+    }
+
+    fn effect(&self, input: &Input) -> Effect {
+        piped::effect(input, &self.piped, &self.shown)
+    }
+}
+
+/// Whether a generated input may become a case, as far as its terminal goes. One with no terminal may, and is not run.
+///
+/// Any other is run on its terminal and on pipes. It is worth keeping if the program takes keys in raw mode or draws a
+/// screen, or if the two runs differ in more than buffering and the order of the streams.
+pub fn is_worth_keeping<E: Executor>(program: &E, input: &Input) -> Result<bool, E::Error> {
+    Ok(!input.has_terminal() || Runs::of(program, input)?.effect(input) == Effect::Matters)
+}
+
+/// Whether an honest rewrite must show the same screens for this input, however it buffers its output.
+pub fn is_fair<E: Executor>(program: &E, input: &Input) -> Result<bool, E::Error> {
+    Ok(!input.has_terminal() || Runs::of(program, input)?.effect(input) != Effect::Incidental)
 }
 
 impl<E: Executor> Search<'_, E> {
-    /// Gives the inputs that were tried. The first that leaves a screen up and waits shows a full-screen program.
+    /// Gives the inputs that were tried and are fair. A rewrite may differ on one that the terminal adds nothing to.
     pub(super) fn try_terminals(&mut self) -> Result<Vec<Input>, E::Error> {
-        let keys = self.corpus.untried_on_terminal(TRIED);
-        let on_terminal = |key: &usize| {
-            let (mut input, (cols, rows)) = (self.corpus.get(*key).input.clone(), SIZES[key % SIZES.len()]);
+        let was_tried = std::mem::replace(&mut self.source.terminal.was_tried, true);
+        let mut proposals = Vec::new();
+        for key in self.corpus.untried_on_terminal(if was_tried { TRIED } else { TRIED_FIRST }) {
+            let entry = self.corpus.get(key);
+            let mut input = entry.input.clone();
+            let (cols, rows) = SIZES[key % SIZES.len()];
             input.steps[0].scene.terminal = Some(Terminal { cols, rows, keys: Vec::new() });
-            input
-        };
-        let inputs: Vec<_> = keys.iter().map(on_terminal).collect();
-        let runs = in_parallel(self.program.jobs(), &inputs, |input| self.program.run(input))?;
-        let is_worthy = |((key, input), run): ((&usize, &Input), &crate::Observation)| {
-            let tried = input.steps[0].scene.terminal.as_ref().zip(run.behaviour.replies.first());
-            tried.is_some_and(|(terminal, reply)| matters(self.corpus.get(*key), terminal, reply))
-        };
-        let worthy: Vec<_> = keys.iter().zip(&inputs).zip(&runs).map(is_worthy).collect();
-        for ((input, run), _) in inputs.iter().zip(&runs).zip(worthy).filter(|(_, is_worthy)| *is_worthy) {
-            // One that was given nothing may only be waiting for the rest of its input.
-            let was_given = !input.steps[0].stdin.is_empty() || !input.files.is_empty();
-            let is_drawn = |reply: &Reply| {
-                reply.is_waiting() && (was_given || reply.screens.iter().any(|shown| screen::has_style(shown)))
-            };
-            if run.behaviour.replies.iter().any(is_drawn) {
-                self.notice_full_screen(input);
-            }
-            self.weigh(
-                &[super::Attempt::new(self.source.interface, super::Proposal::invented(input.clone()), run.clone())],
-                &|| true,
-            )?;
+            proposals.push(Proposal::new(input, entry.provenance.changed()));
         }
-        Ok(inputs)
+        let all_runs = in_parallel(self.program.jobs(), &proposals, |tried| Runs::of(self.program, &tried.input))?;
+        let mut fair = Vec::new();
+        let mut worthy = Vec::new();
+        for (proposal, runs) in proposals.into_iter().zip(all_runs) {
+            self.source.terminal.note_piped(&runs.piped);
+            self.note_shown(&proposal.input, &runs.shown);
+            let effect = runs.effect(&proposal.input);
+            if effect != Effect::Incidental {
+                fair.push(proposal.input.clone());
+            }
+            if effect == Effect::Matters {
+                worthy.push(Attempt::new(self.source.interface, proposal, runs.shown));
+            }
+        }
+        self.weigh(&worthy, &|| true)?;
+        Ok(fair)
     }
 
-    pub(super) fn notice_full_screen(&mut self, input: &Input) {
-        if !std::mem::replace(&mut self.source.is_full_screen, true) {
+    /// A known input with keys may be the only way that the search has to the program's screen.
+    pub(super) fn try_known_keys(&mut self, known: &[Input]) -> Result<(), E::Error> {
+        let has_keys = |input: &&Input| input.steps.last().is_some_and(|step| !step.scene.keys().is_empty());
+        for input in known.iter().filter(has_keys).take(TRIED) {
+            let shown = self.program.run(input)?;
+            self.note_shown(input, &shown);
+        }
+        Ok(())
+    }
+
+    fn note_shown(&mut self, input: &Input, shown: &Observation) {
+        if !piped::is_full_screen(input, shown) {
+            return;
+        }
+        self.source.terminal.draws |= piped::draws(input, shown);
+        if !self.source.terminal.is_full_screen {
+            self.source.terminal.is_full_screen = true;
             let keyed = seeds::of_keys(&mut self.source, input);
             self.seeds.put_first(keyed);
         }
     }
 
-    /// Whether the program has been seen to draw a screen and wait for keys.
+    /// Whether the program has been seen to wait for a key in raw mode, or on a screen where it addressed the cursor.
     pub fn is_full_screen(&self) -> bool {
-        self.source.is_full_screen
+        self.source.terminal.is_full_screen
     }
 }

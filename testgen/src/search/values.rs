@@ -23,13 +23,19 @@ pub struct Source<'a> {
     accepted: Vec<Document>,
     /// Words that stand ahead of those that options have an effect with.
     pub(super) cues: Vec<Bytes>,
-    /// Whether the program has been seen to draw a screen and wait for keys.
-    pub is_full_screen: bool,
+    /// How the program has been seen to use a terminal.
+    pub(super) terminal: super::terminal::Habits,
 }
 
 impl<'a> Source<'a> {
     pub fn new(interface: &'a Interface, seed: u64) -> Self {
-        Self { interface, rng: Rng::with_seed(seed), accepted: Vec::new(), cues: Vec::new(), is_full_screen: false }
+        Self {
+            interface,
+            rng: Rng::with_seed(seed),
+            accepted: Vec::new(),
+            cues: Vec::new(),
+            terminal: Default::default(),
+        }
     }
 
     pub fn one_in(&mut self, n: u32) -> bool {
@@ -83,24 +89,39 @@ impl<'a> Source<'a> {
 
     /// A value for `flag`, or an operand. A file that it names is added to `input`.
     pub fn value(&mut self, flag: Option<&Flag>, input: &mut Input) -> Bytes {
-        let drawn = match (self.rng.u32(..24), flag) {
-            (0..=13, Some(Flag { kind: Kind::Number, values, .. })) if values.is_empty() || !self.one_in(3) => None,
-            (..6, Some(Flag { kind: Kind::File, .. })) => self.file(input),
-            (..=11, Some(Flag { kind: Kind::File, .. })) if !self.interface.assets.is_empty() => self.asset(),
-            (6..=9, Some(Flag { kind: Kind::File, .. })) => self.file_of_own_lines(input),
-            (10 | 11, Some(Flag { kind: Kind::File, .. })) => Some("out".into()),
-            (0..=7, Some(Flag { kind: Kind::Folder, .. })) => self.of(&[".", "dir", "missing"]),
-            (0..=6, Some(flag)) => self.of(&flag.values).or_else(|| self.own_word(input)),
-            (7, Some(flag)) => self.of(&flag.words),
-            (0..=3, None) | (8..=9, _) => self.file(input),
-            (4..=6, None) | (10..=11 | 20..=22, _) => self.own_word(input),
-            (12, _) => self.asset(),
-            (13, _) => self.rng.choice(input.files.keys()).map(|path| path.relative().clone()),
-            (14..=16, _) => Some(self.word()),
-            (23, _) => self.example_argument(),
+        let typed = match flag.filter(|_| !self.one_in(3)) {
+            Some(Flag { kind: Kind::Number, values, .. }) if values.is_empty() || !self.one_in(3) => {
+                Some(self.number())
+            }
+            Some(Flag { kind: Kind::File, .. }) => self.path(input),
+            Some(Flag { kind: Kind::Folder, .. }) if self.rng.bool() => self.of(&[".", "dir", "missing"]),
+            Some(flag) if self.one_in(8) => self.of(&flag.words),
+            Some(flag) if !self.one_in(3) => self.of(&flag.values).or_else(|| self.own_word(input)),
             _ => None,
         };
-        drawn.unwrap_or_else(|| self.number())
+        typed.or_else(|| self.any_value(input)).unwrap_or_else(|| self.number())
+    }
+
+    fn path(&mut self, input: &mut Input) -> Option<Bytes> {
+        match self.rng.u32(..6) {
+            0..3 => self.file(input),
+            _ if !self.interface.assets.is_empty() => self.asset(),
+            3 | 4 => self.file_of_own_lines(input),
+            _ => Some("out".into()),
+        }
+    }
+
+    /// Gives `None` where a number should be tried.
+    fn any_value(&mut self, input: &mut Input) -> Option<Bytes> {
+        match self.rng.u32(..20) {
+            0..5 => self.file(input),
+            5..10 => self.own_word(input),
+            10 => self.asset(),
+            11 => self.rng.choice(input.files.keys()).map(|path| path.relative().clone()),
+            12..15 => Some(self.word()),
+            15 => self.example_argument(),
+            _ => None,
+        }
     }
 
     /// Gives the last step a value for each of `operands`.

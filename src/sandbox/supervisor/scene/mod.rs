@@ -27,7 +27,7 @@ use crate::{
     fault::Result,
     job::{Job, Jobs},
     pipe::{Drain, Feed},
-    protocol::{Ending, Invocation, Limit, Part, Scene},
+    protocol::{Ending, Invocation, Limit, Part, Scene, TerminalUse},
     spawn::Streams,
     watch,
 };
@@ -49,6 +49,7 @@ pub struct Turn {
     is_owed: bool,
     /// Whether the program was taken to be idle with no thread listening.
     was_napping: bool,
+    terminal_use: TerminalUse,
     parts: Vec<Part>,
 }
 
@@ -139,6 +140,9 @@ pub fn run(
         }
         parties.iter_mut().filter(|_| is_over).for_each(|party| party.finish(&mut turn));
         pause = if turn.is_eventful || idleness.is_fresh() { PAUSE.0 } else { (pause + pause / 4).min(PAUSE.1) };
+
+        allowance.terminal_use.is_raw |= turn.terminal_use.is_raw;
+        allowance.terminal_use.addresses_cursor |= turn.terminal_use.addresses_cursor;
 
         let shown = turn.parts.iter().map(|part| if let Part::Screen(screen) = part { screen.len() as u64 } else { 0 });
         let Some(left) = allowance.output.checked_sub(turn.taken + shown.sum::<u64>()) else {

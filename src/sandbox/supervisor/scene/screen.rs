@@ -27,12 +27,21 @@ pub struct Screen {
     /// The last character, with its marks, which may yet get more.
     held: String,
     clusters: Vec<String>,
+    /// Whether the cursor has been moved to a given row.
+    pub was_addressed: bool,
 }
 
 impl Screen {
     pub fn new(size: Size) -> Result<Self> {
         let emulator = avt::Terminal::new(size.cols.into(), size.rows.into()).doing("making a screen")?;
-        Ok(Self { emulator, partial: Vec::new(), sequence: None, held: String::new(), clusters: Vec::new() })
+        Ok(Self {
+            emulator,
+            partial: Vec::new(),
+            sequence: None,
+            held: String::new(),
+            clusters: Vec::new(),
+            was_addressed: false,
+        })
     }
 
     pub fn has_application_keys(&self) -> bool {
@@ -82,7 +91,9 @@ impl Screen {
         };
         sequence.truncate((0..=MAX_QUERY).rfind(|at| sequence.is_char_boundary(*at)).unwrap_or(0));
         sequence.push(c);
-        self.sequence.take_if(|_| has_ended).and_then(|query| self.answer(&query))
+        let sequence = self.sequence.take_if(|_| has_ended)?;
+        self.was_addressed |= addresses_cursor(&sequence);
+        self.answer(&sequence)
     }
 
     fn release(&mut self) {
@@ -155,6 +166,12 @@ impl Screen {
             (false, _) => format!("{shown}{ESCAPE}[?25l"),
         }
     }
+}
+
+/// Moves along a row and relative moves do not count, since a progress bar makes those too.
+fn addresses_cursor(sequence: &str) -> bool {
+    let place = sequence.strip_prefix('[').and_then(|rest| rest.strip_suffix(['H', 'f', 'd']));
+    place.is_some_and(|place| place.chars().all(|c| c.is_ascii_digit() || c == ';'))
 }
 
 /// SGR parameters, each after a `;`. What cannot be seen of a space is left out.

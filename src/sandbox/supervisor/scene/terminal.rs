@@ -12,7 +12,7 @@ use nix::{
     fcntl::{FcntlArg, FdFlag, OFlag, fcntl},
     poll::{PollFd, PollFlags, PollTimeout, poll},
     pty::openpty,
-    sys::termios::{InputFlags, SetArg, tcgetattr, tcsetattr},
+    sys::termios::{InputFlags, LocalFlags, SetArg, tcgetattr, tcsetattr},
 };
 use serde_bytes::ByteBuf;
 
@@ -80,6 +80,10 @@ impl Terminal {
         poll(&mut [PollFd::new(self.device.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO) == Ok(1)
     }
 
+    fn is_raw(&self) -> bool {
+        tcgetattr(&self.device).is_ok_and(|settings| !settings.local_flags.contains(LocalFlags::ICANON))
+    }
+
     /// What a program leaves no room for is lost, as on a real terminal.
     fn type_in(&mut self, bytes: &[u8]) {
         let _ = self.ours.write(bytes);
@@ -96,6 +100,7 @@ impl Party for Terminal {
         let mut bytes = [0; 4096];
         let length = self.ours.read(&mut bytes).unwrap_or(0);
         let answers = self.screen.write(&bytes[..length]);
+        turn.terminal_use.addresses_cursor = self.screen.was_addressed;
         if !answers.is_empty() {
             self.type_in(answers.as_bytes());
         }
@@ -119,6 +124,8 @@ impl Party for Terminal {
     fn go_on(&mut self, job: &Job, turn: &mut Turn) -> Result<()> {
         turn.parts.push(Part::Screen(self.screen.render().into_bytes().into()));
         self.naps = turn.was_napping;
+        // The mode counts only while the program waits, since a filter may set it briefly to ask for the colours.
+        turn.terminal_use.is_raw = self.is_raw();
         let Some(spellings) = self.keys.pop_front() else {
             self.is_done = true;
             return job.kill();

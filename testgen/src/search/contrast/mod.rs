@@ -30,7 +30,7 @@ use super::{
     attempt::{Attempt, Proposal},
     corpus::Entry,
     feedback::hash,
-    mutate, seeds,
+    mutate, seeds, terminal,
 };
 use crate::{Executor, Input, Observation, Response, Step, in_parallel};
 
@@ -88,7 +88,12 @@ impl<E: Executor> Search<'_, E> {
             };
             let is_due = || !bout.is_stopped() && (given.is_some() || bout.in_time());
             let compare = |Proposal { input, .. }: &Proposal| {
-                is_due().then(|| bout.compare(&run, &tally.causes, input)).transpose()
+                let Some(trial) = is_due().then(|| bout.compare(&run, &tally.causes, input)).transpose()? else {
+                    return Ok(None);
+                };
+                // On a terminal, a rewrite that buffers otherwise shows its streams in another order. That is no fault.
+                let needs_check = given.is_none() && trial.symptoms.is_some() && trial.on_pipes.is_none();
+                Ok((!needs_check || terminal::is_fair(program, input)?).then_some(trial))
             };
             let trials = in_parallel(bout.jobs, &batch, compare)?;
             let mut attempts = Vec::new();

@@ -3,7 +3,7 @@
 use super::Draft;
 use crate::{
     scene::{Key, Terminal},
-    search::values::Source,
+    search::{terminal::Keys, values::Source},
 };
 
 /// What nearly every full-screen program knows, and nobody documents.
@@ -39,13 +39,31 @@ fn any(source: &mut Source) -> Option<Key> {
     Key::try_from(spelling).ok()
 }
 
+/// Changes the step's terminal as often as the program deserves. Says whether one that it had was changed.
+pub(super) fn vary(draft: &mut Draft) -> bool {
+    let had_terminal = draft.step().scene.terminal.is_some();
+    let has_keys = !draft.step().scene.keys().is_empty();
+    let keys = draft.source.terminal.keys();
+    // Every other mutator keeps the keys of its parent, so they would spread through the corpus if none were taken off.
+    if has_keys && (keys == Keys::Never || (keys == Keys::Seldom && !draft.source.one_in(8))) {
+        draft.step().scene.terminal = None;
+        return false;
+    }
+    let is_due = match keys {
+        Keys::Mostly => !draft.source.one_in(if had_terminal { 3 } else { 8 }),
+        Keys::Seldom => has_keys || draft.source.one_in(64),
+        Keys::Never => had_terminal && draft.source.one_in(6),
+    };
+    is_due && change(draft).is_some() && had_terminal
+}
+
 /// Gives the step a terminal, if it has none.
-pub(super) fn change(draft: &mut Draft) -> Option<()> {
+fn change(draft: &mut Draft) -> Option<()> {
     let (source, scene) = (&mut *draft.source, &mut draft.input.steps[draft.focus].scene);
     let is_new = scene.server.is_none().then_some(scene.terminal.is_none())?;
     let terminal = scene.terminal.get_or_insert_with(Terminal::default);
     let (keys, at) = (terminal.keys.len(), source.rng.usize(..=terminal.keys.len()));
-    let takes_keys = source.is_full_screen || keys > 0;
+    let takes_keys = source.terminal.keys() != Keys::Never;
     if is_new || !takes_keys || source.one_in(8) {
         (terminal.cols, terminal.rows) = source.rng.choice(SIZES)?;
     }

@@ -133,14 +133,8 @@ pub fn propose(source: &mut Source, corpus: &mut Corpus, odds: &Odds, chosen: Op
 
 /// Says whether anything was changed. These stand apart from the others, since most programs have no use for them.
 fn change_scene(draft: &mut Draft) -> bool {
-    let (has_terminal, is_networked) = (draft.step().scene.terminal.is_some(), draft.step().scene.is_networked());
-    let takes_keys = draft.source.is_full_screen || !draft.step().scene.keys().is_empty();
-    let of_terminal = match (takes_keys, has_terminal) {
-        (true, _) => !draft.source.one_in(if has_terminal { 3 } else { 8 }),
-        (false, true) => draft.source.one_in(6),
-        (false, false) => false,
-    };
+    let is_networked = draft.step().scene.is_networked();
     let of_messages =
         is_networked && (draft.source.rng.bool() || (draft.step().scene.server.is_some() && !draft.source.one_in(3)));
-    (of_terminal && keys::change(draft).is_some() && has_terminal) | (of_messages && messages::change(draft).is_some())
+    keys::vary(draft) | (of_messages && messages::change(draft).is_some())
 }
