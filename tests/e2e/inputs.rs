@@ -1,6 +1,6 @@
 //! Where the search's inputs come from: the source's files, the user's samples, and the calls of the project's tests.
 
-use crate::fixture::{Fixture, Run, has_programs};
+use crate::fixture::{Fixture, Run, has_go, has_programs};
 
 /// Prints its variable, its arguments, the files that they name and its input, each file and the input between `<>`.
 /// With `--shut` it reads nothing.
@@ -123,6 +123,51 @@ fn the_projects_tests_are_recorded_though_they_link_the_program_anew() {
 
     let again = generate(&f, &[]);
     assert!(again.code == 0 && !again.stderr.contains("own tests"), "{}", again.stderr);
+}
+
+/// Writes a project, and checks that its tests' call with `--noted` is recorded.
+fn records(language: &str, script: &str, executable: &str, files: &[(&str, &str)]) {
+    let f = Fixture::new();
+    let build = format!("[build]\nscript = {script:?}\nexecutable = {executable:?}");
+    f.write(
+        "task/task.toml",
+        format!("format = 1\nname = 't'\nlanguage = {language:?}\n[source]\npath = 'src'\n{build}"),
+    );
+    for (path, content) in files {
+        f.write(&format!("task/src/{path}"), content);
+    }
+    f.run(&["gen", "task", "--execs", "50"]).expect(0, "");
+    assert!(notes(&f).contains("--noted"), "{script}");
+}
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
+fn the_tests_of_cmake_cargo_and_go_projects_are_found() {
+    if !has_programs(&["cmake", "make"]) || !has_go() {
+        return;
+    }
+    let lists = "cmake_minimum_required(VERSION 3.10)\nproject(t C)\ninclude(CTest)\nadd_executable(t main.c)\n\
+                 if(BUILD_TESTING)\nadd_test(NAME a COMMAND t --noted)\nendif()\n";
+    let files = [("CMakeLists.txt", lists), ("main.c", "int main(int argc, char **argv) { return argc; }")];
+    records("c", "cmake -B out -DBUILD_TESTING=OFF && cmake --build out", "out/t", &files);
+
+    let files = [
+        ("Cargo.toml", "[package]\nname = 't'\nversion = '0.1.0'\n"),
+        ("src/main.rs", "fn main() { println!(\"{}\", std::env::args().count()) }"),
+        (
+            "tests/a.rs",
+            r#"#[test] fn a() { std::process::Command::new(env!("CARGO_BIN_EXE_t")).arg("--noted").status().unwrap(); }"#,
+        ),
+    ];
+    records("rust", "cargo build --release", "target/release/t", &files);
+
+    let test = "package main\nimport (\"os/exec\"; \"testing\")\nfunc TestA(t *testing.T) { exec.Command(\"t\", \"--noted\").Run() }";
+    let files = [
+        ("go.mod", "module t\ngo 1.20\n"),
+        ("main.go", "package main\nfunc main() { println(1) }"),
+        ("a_test.go", test),
+    ];
+    records("go", "go build -o t .", "t", &files);
 }
 
 #[test]

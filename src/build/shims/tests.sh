@@ -42,7 +42,8 @@ go_packages() {
 
 build_tests() {
     if [ -n "$cmake_folder" ]; then
-        switches=$(sed -n -E 's/^(\w*(BUILD_TESTING|_TESTS?)):BOOL=(OFF|0|FALSE)$/-D\1=ON/p' "$cmake_folder/CMakeCache.txt")
+        switches=$(grep -v -E 'DISABLE|SKIP|NO_|WITHOUT' "$cmake_folder/CMakeCache.txt" |
+            sed -n -E 's/^([A-Za-z0-9_]*(BUILD_TESTING|_TESTS?)):BOOL=(OFF|0|FALSE)$/-D\1=ON/p')
         # shellcheck disable=SC2086 # The switches are separate words.
         [ -z "$switches" ] || (cd "$cmake_folder" && cmake $switches . && cmake --build . -j "$jobs")
     fi
@@ -55,11 +56,11 @@ build_tests() {
 # The real program stays in its folder, where it may look for its libraries and data.
 install_recorder() {
     real=${executable%/*}/.$name.real
-    cp -p "$executable" "$real" && ln -s "$real" "$home/program" && mkdir "$home/bin" || exit
+    cp -p "$executable" "$real" && ln -s "$real" "$home/program" && mkdir "$home/bin" "$home/compilers" || exit
     printf '%s\n' "$executable" "$home/bin/$name" "$home/bin/$task" "/src/target/debug/$name" >"$home/places"
-    printf '%s\n' "$PATH" >"$home/path"
+    printf '%s\n' "$home/bin:$PATH" >"$home/path"
     for tool in cc gcc c++ g++ clang clang++ rustc cargo go; do
-        ! has $tool || ln -s "$home/stand-in" "$home/bin/$tool"
+        ! has $tool || ln -s "$home/stand-in" "$home/compilers/$tool"
     done
     : >"$home/notes"
     "$home/stand-in"
@@ -110,7 +111,7 @@ if [ "$1" = prepare ]; then
     exit 0
 fi
 install_recorder
-export PATH="$home/bin:$PATH"
+export PATH="$home/compilers:$home/bin:$PATH"
 env >"$home/variables"
 if [ -n "$4" ]; then
     sh -c "$4"

@@ -1,6 +1,6 @@
 //! Finds the file extensions that the program is meant for.
 
-use std::{cmp::Reverse, collections::BTreeMap, sync::LazyLock};
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use regex::Regex;
 
@@ -32,7 +32,12 @@ impl Extensions {
             let text = ADDRESS.replace_all(&whole, " ");
             for captures in DOTTED.captures_iter(&text) {
                 let is_call = &captures[3] == "(";
-                if !is_call && !project_files.contains(&format!("{}.{}", &captures[1], &captures[2]).as_str()) {
+                // A name in capitals, such as NEWS.md, is one of the project's own files.
+                let is_notice = &captures[2] == "md" && captures[1].bytes().all(|byte| byte.is_ascii_uppercase());
+                if !is_call
+                    && !is_notice
+                    && !project_files.contains(&format!("{}.{}", &captures[1], &captures[2]).as_str())
+                {
                     found.add(&captures[2]);
                 }
             }
@@ -63,17 +68,22 @@ impl Extensions {
         self.mentions.contains_key(&role::extension(path))
     }
 
-    /// The extension for a snippet of text: the most mentioned of those that the project's `inputs` have, and failing
-    /// that the one that is mentioned most by far.
-    pub fn for_snippets<'a>(&self, inputs: impl Iterator<Item = &'a File>) -> String {
-        let mut counts = BTreeMap::<String, usize>::new();
-        for input in inputs.filter(|input| self.fit(&input.path) && input.text().is_some()) {
-            *counts.entry(role::extension(&input.path)).or_default() += 1;
+    /// The commonest extension among `inputs`, where one that is mentioned counts for more. A file that is neither
+    /// mentioned nor in a folder for inputs does not count.
+    pub fn commonest<'a>(&self, inputs: impl Iterator<Item = &'a File>) -> Option<String> {
+        let mut scores = BTreeMap::<String, usize>::new();
+        for input in inputs {
+            let score = usize::from(role::is_among_inputs(&input.path)) + 2 * usize::from(self.fit(&input.path));
+            *scores.entry(role::extension(&input.path)).or_default() += score;
         }
-        let of_inputs = counts.into_iter().max_by_key(|(extension, files)| files * self.mentions[extension]);
+        scores.retain(|extension, score| !extension.is_empty() && *score > 0);
+        scores.into_iter().max_by_key(|(_, score)| *score).map(|(extension, _)| extension)
+    }
+
+    /// The one that is mentioned most, if that is often.
+    pub fn most_mentioned(&self) -> Option<String> {
         let often = self.mentions.iter().filter(|(_, count)| **count >= LEAST_MENTIONS);
-        let of_docs = || often.min_by_key(|(_, count)| Reverse(**count)).map(|(extension, _)| extension.clone());
-        of_inputs.map(|(extension, _)| extension).or_else(of_docs).unwrap_or_else(|| "txt".into())
+        often.max_by_key(|(_, count)| **count).map(|(extension, _)| extension.clone())
     }
 }
 
@@ -86,7 +96,8 @@ mod tests {
         let doc = "Run `tool in.abc`, e.g. on *.def. PNG, PNG and PNGs. See main.c, x.open() or https://a.b/c.html";
         let found = Extensions::find(&[File::new("README", doc)], b"\0.text\0%s.ghi\0", &["main.c"]);
         assert_eq!(found.mentions.keys().collect::<Vec<_>>(), ["abc", "def", "ghi", "png"]);
-        let inputs = [File::new("a.png", "\0"), File::new("b.abc", "text"), File::new("c.xyz", "text")];
-        assert_eq!(found.for_snippets(inputs.iter()), "abc");
+        let inputs = ["b.abc", "c.xyz", "d.xyz", "tests/e.jkl"].map(|path| File::new(path, "text"));
+        assert_eq!(found.commonest(inputs.iter()).unwrap(), "abc");
+        assert_eq!(found.commonest(inputs[1..].iter()).unwrap(), "jkl");
     }
 }

@@ -1,6 +1,6 @@
 //! Goes through a project's files for samples and calls, and says how likely each is to suit the program.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use clonejudge_testgen::{
     Bytes, Node,
@@ -29,8 +29,11 @@ const MAX_PARSED: usize = 16 << 20;
 pub struct Harvest<'a> {
     project: Project<'a>,
     extensions: Extensions,
-    /// The extension that a snippet gets.
-    usual: String,
+    /// The extensions that snippets get.
+    text_extension: String,
+    binary_extension: String,
+    /// The tests whose calls were recorded, which need not be guessed at from their text.
+    recorded: HashSet<String>,
     parsed: usize,
     /// How many snippets each file has given, to number them.
     snippets: HashMap<String, usize>,
@@ -47,13 +50,25 @@ pub fn is_test_script(file: &File) -> bool {
 
 impl<'a> Harvest<'a> {
     /// `inputs` are the files that do not make the program.
-    pub fn new(names: &'a [String], inputs: &[&'a File], extensions: Extensions) -> Self {
+    pub fn new(names: &'a [String], inputs: &[&'a File], mut extensions: Extensions) -> Self {
         let files = inputs.iter().map(|file| (file.path.as_str(), &file.content)).collect();
-        let candidates = inputs.iter().copied().filter(|file| file.role == Role::Data || file.role == Role::Code);
+        let is_plain_input = |file: &&File| {
+            matches!(file.role, Role::Data | Role::Code) && !is_test(file, names) && !file.path.ends_with(".txtar")
+        };
+        let (texts, binaries): (Vec<_>, Vec<_>) =
+            inputs.iter().copied().filter(is_plain_input).partition(|file| file.text().is_some());
+        let of_texts = extensions.commonest(texts.into_iter());
+        let of_binaries = extensions.commonest(binaries.into_iter());
+        if let Some(extension) = &of_texts {
+            extensions.add(extension);
+        }
+        let mentioned = extensions.most_mentioned().filter(|extension| Some(extension) != of_binaries.as_ref());
         Self {
             project: Project { names, files },
-            usual: extensions.for_snippets(candidates.filter(|file| !calls_program(file, names))),
             extensions,
+            text_extension: of_texts.or(mentioned).unwrap_or("txt".into()),
+            binary_extension: of_binaries.unwrap_or("bin".into()),
+            recorded: HashSet::new(),
             parsed: 0,
             snippets: HashMap::new(),
             samples: Vec::new(),
@@ -63,17 +78,17 @@ impl<'a> Harvest<'a> {
 
     /// Takes a file that does not make the program, and what is inside it.
     pub fn add_file(&mut self, file: &File) {
-        if matches!(file.role, Role::Aside | Role::Build) {
+        if matches!(file.role, Role::Aside | Role::Build) || role::is_in_aside_folder(&file.path) {
             return;
         }
-        let is_test = file.text().is_some_and(|text| self.add_inside(file, text));
+        let is_archive = file.text().is_some_and(|text| self.add_inside(file, text));
         let is_among_inputs = role::is_among_inputs(&file.path);
         let rank = match (self.extensions.fit(&file.path), file.role) {
             _ if files::is_compiled(&file.content) && !is_among_inputs => return,
-            _ if is_test => Rank::Unlikely,
+            _ if is_archive || is_test(file, self.project.names) => Rank::Unlikely,
             (true, Role::Doc) => Rank::Plausible,
             (true, _) => Rank::Likely,
-            (false, _) if is_among_inputs => Rank::Plausible,
+            (false, _) if is_among_inputs && !role::is_shell(&file.path) => Rank::Plausible,
             (false, _) => Rank::Unlikely,
         };
         self.add_sample(file.document(), rank, "file");
@@ -93,8 +108,16 @@ impl<'a> Harvest<'a> {
         self.add_sample(file.document(), rank, "asset");
     }
 
+    /// Comes ahead of [`Harvest::add_file`].
+    pub fn add_recorded(&mut self, calls: Vec<Call>) {
+        for call in calls {
+            self.recorded.extend(call.found_in.clone());
+            self.add_call(call, Rank::Likely);
+        }
+    }
+
     /// Takes a call, and what it reads as samples, which the search can then give to other options.
-    pub fn add_call(&mut self, call: Call, rank: Rank) {
+    fn add_call(&mut self, call: Call, rank: Rank) {
         let input = &call.input;
         let is_small = input.size() <= MAX_CALL && input.steps.iter().all(|step| step.args.len() <= MAX_ARGUMENTS);
         if !is_small || input.validate().is_err() {
@@ -122,23 +145,22 @@ impl<'a> Harvest<'a> {
         self.calls.push(Candidate { digest: input.id(), rank, group: options.join(" "), item: call });
     }
 
-    /// Takes what a text holds. Says whether the text is a test or a holder of inputs, and so hardly an input itself.
+    /// Takes what a text holds. Says whether it is a txtar or cram file, and so hardly an input itself.
     fn add_inside(&mut self, file: &File, text: &str) -> bool {
         if let Some(found) = txtar::read(self.project.names, &file.path, text) {
             self.add_found(file, found);
             return true;
         }
         if file.role == Role::Code {
-            let is_test = is_test_code(file, text);
-            if is_test {
+            if is_test_code(file, text) {
                 self.add_literals(file, text);
             }
-            return is_test;
+            return false;
         }
         if is_test_script(file) {
             let cram = script::of_cram(text);
             self.add_found(file, script::read(&self.project, &file.path, cram.as_deref().unwrap_or(text)));
-            return cram.is_some() || calls_program(file, self.project.names);
+            return cram.is_some();
         }
         for block in fences::find(text) {
             let named = format!("{}.{}", role::stem(&file.path), block.language);
@@ -164,8 +186,10 @@ impl<'a> Harvest<'a> {
             let rank = if self.extensions.fit(&document.name) { Rank::Likely } else { Rank::Plausible };
             self.add_sample(document, rank, "script");
         }
-        for input in found.calls {
-            self.add_call(Call::new(input, Some(file.path.clone())), Rank::Plausible);
+        if !self.recorded.contains(&file.path) {
+            for input in found.calls {
+                self.add_call(Call::new(input, Some(file.path.clone())), Rank::Plausible);
+            }
         }
     }
 
@@ -189,8 +213,8 @@ impl<'a> Harvest<'a> {
         let stem: String =
             role::stem(&file.path).chars().filter(|c| c.is_alphanumeric() || *c == '_').take(40).collect();
         let stem = if stem.is_empty() { "input" } else { &stem };
-        let usual = if content.as_str().is_some() { &self.usual } else { "bin" };
-        file.excerpt(&format!("{stem}-{number}.{}", extension.map_or(usual, String::as_str)), content)
+        let usual = if content.as_str().is_some() { &self.text_extension } else { &self.binary_extension };
+        file.excerpt(&format!("{stem}-{number}.{}", extension.unwrap_or(usual)), content)
     }
 
     fn add_sample(&mut self, document: Document, rank: Rank, kind: &str) {
@@ -212,9 +236,18 @@ fn option_name(arg: &[u8]) -> String {
     String::from_utf8_lossy(name.unwrap_or(arg)).into_owned()
 }
 
-fn calls_program(file: &File, names: &[String]) -> bool {
-    let mut words = file.text().unwrap_or_default().split(|c: char| c.is_whitespace() || "/\"'$({})".contains(c));
-    is_test_script(file) && words.any(|word| names.iter().any(|name| name.eq_ignore_ascii_case(word)))
+/// Whether the file is a test itself: code that checks, or a script in any language that calls the program.
+fn is_test(file: &File, names: &[String]) -> bool {
+    let text = file.text().unwrap_or_default();
+    if file.role == Role::Code {
+        return is_test_code(file, text);
+    }
+    let is_call = |line: &str| {
+        let mut words = line.split(|c: char| c.is_whitespace() || "/\"'$({})".contains(c));
+        words.any(|word| names.iter().any(|name| name.eq_ignore_ascii_case(word)))
+    };
+    let may_be_script = is_test_script(file) || role::extension(&file.path).contains("test");
+    may_be_script && text.lines().any(is_call)
 }
 
 /// Code that checks something, as opposed to code that is there to be read by the program.

@@ -21,8 +21,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use clonejudge_testgen::harvest::{Document, Material};
-use draw::Rank;
+use clonejudge_testgen::harvest::{Call, Document, Material};
 use extensions::Extensions;
 use files::File;
 use harvest::Harvest;
@@ -89,15 +88,9 @@ pub fn gather(
         calls = recorded::calls(&recording, &program, &inputs, &own_source);
     }
 
-    let described = files.iter().filter(|file| file.role != Role::Data && !role::is_among_inputs(&file.path));
-    let project_files: Vec<_> = described.map(|file| role::file_name(&file.path)).collect();
-    let mut extensions = Extensions::find(&docs, &executable, &project_files);
-    let called = calls.iter().flat_map(|call| call.input.files.keys()).map(|path| path.key());
-    for name in called.chain(given.iter().map(|sample| sample.name.clone())) {
-        extensions.add(&role::extension(&name));
-    }
-
+    let extensions = extensions(&files, &docs, &executable, &calls, &given);
     let mut harvest = Harvest::new(&names, &inputs, extensions);
+    harvest.add_recorded(calls);
     for file in &inputs {
         harvest.add_file(file);
     }
@@ -106,9 +99,6 @@ pub fn gather(
     }
     for file in &assets {
         harvest.add_asset(file);
-    }
-    for call in calls {
-        harvest.add_call(call, Rank::Likely);
     }
 
     let mut material = Material::default();
@@ -162,6 +152,19 @@ fn has_tests(files: &[File]) -> bool {
         let has_list = ["add_test", "test(", "TESTS"].iter().any(|sign| text.contains(sign));
         has_rule || has_list || role::is_among_tests(&file.path) || role::stem(&file.path).contains("test")
     })
+}
+
+/// Those that the program mentions, and those of the files that its tests and the user give it.
+fn extensions(files: &[File], docs: &[File], executable: &[u8], calls: &[Call], given: &[Document]) -> Extensions {
+    let serves_project =
+        |file: &&File| (file.role != Role::Data || role::is_shell(&file.path)) && !role::is_among_inputs(&file.path);
+    let project_files: Vec<_> = files.iter().filter(serves_project).map(|file| role::file_name(&file.path)).collect();
+    let mut extensions = Extensions::find(docs, executable, &project_files);
+    let called = calls.iter().flat_map(|call| call.input.files.keys()).map(|path| path.key());
+    for name in called.chain(given.iter().map(|sample| sample.name.clone())) {
+        extensions.add(&role::extension(&name));
+    }
+    extensions
 }
 
 fn own_source(own: &[&File], program: &Program) -> OwnSource {

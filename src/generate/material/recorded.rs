@@ -15,6 +15,7 @@ use super::{
     ownership::Program,
     pattern,
     relocation::relocate,
+    role,
 };
 use crate::{
     build::{Recording, SOURCE},
@@ -50,8 +51,10 @@ pub fn calls(recording: &Recording, program: &Program, shipped: &[&File], own_so
     for note in notes.iter().filter(|note| !note.is_cut) {
         let input = relocate(note, &variables.set_by_test(note));
         if let Some(input) = input.filter(|input| !input.texts().any(|text: &Bytes| may_hide_source(text))) {
-            let test = note.test.as_deref().and_then(|path| path.strip_prefix(SOURCE)?.strip_prefix('/'));
-            calls.push(Call::new(input, test.filter(|path| shipped_paths.contains(path)).map(String::from)));
+            let callers = note.callers.iter().filter_map(|path| path.strip_prefix(SOURCE)?.strip_prefix('/'));
+            let test =
+                callers.filter(|path| shipped_paths.contains(path)).min_by_key(|path| !role::is_among_tests(path));
+            calls.push(Call::new(input, test.map(String::from)));
         }
     }
     calls

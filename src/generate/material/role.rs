@@ -76,7 +76,7 @@ pub fn of(path: &str) -> Role {
     let made = name.strip_suffix(".in").unwrap_or(name);
     if is_code_name(made) {
         Role::Code
-    } else if ASIDE_FOLDER.is_match(path) || ASIDE_NAME.is_match(name) || is_expected(path) {
+    } else if is_in_aside_folder(path) || ASIDE_NAME.is_match(name) || is_expected(path) {
         Role::Aside
     } else if BUILD_NAME.is_match(name) {
         Role::Build
@@ -93,6 +93,10 @@ fn is_code_name(name: &str) -> bool {
 
 pub fn is_shell(path: &str) -> bool {
     SHELL.contains(&extension(path).as_str())
+}
+
+pub fn is_in_aside_folder(path: &str) -> bool {
+    ASIDE_FOLDER.is_match(path)
 }
 
 pub fn is_expected(path: &str) -> bool {

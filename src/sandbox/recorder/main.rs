@@ -25,7 +25,7 @@ use note::{FOLDER, MAX_CONTENT, MAX_NOTES, Note};
 /// Of a call that does not fit, the start of each content is kept, for the host to tell what it was about.
 const KEPT_OF_CUT: usize = 8 << 10;
 /// How many processes up the test's script is looked for.
-const MAX_ANCESTORS: usize = 4;
+const MAX_ANCESTORS: usize = 6;
 
 fn main() {
     let error = match run() {
@@ -66,7 +66,7 @@ fn begin() -> Note {
         args: env::args_os().skip(1).map(|arg| arg.into_vec().into()).collect(),
         variables: env::vars_os().filter_map(pair).collect(),
         dir: env::current_dir().unwrap_or_default().to_string_lossy().into_owned(),
-        test: calling_script().map(|path| path.to_string_lossy().into_owned()),
+        callers: ancestors().filter_map(|process| script_of(&process)).collect(),
         ..Note::default()
     };
     named::add_to(&mut note);
@@ -86,23 +86,22 @@ fn write(mut notes: File, mut note: Note) {
     }
 }
 
-/// The first file of the source that the nearest calling process has as an argument.
-fn calling_script() -> Option<PathBuf> {
-    let mut process = Path::new("/proc").join(std::os::unix::process::parent_id().to_string());
-    for _ in 0..MAX_ANCESTORS {
-        let command_line = fs::read(process.join("cmdline")).ok()?;
-        let dir = fs::read_link(process.join("cwd")).ok()?;
-        let words = String::from_utf8_lossy(&command_line);
-        let mut paths = words.split('\0').skip(1).filter_map(|word| dir.join(word).canonicalize().ok());
-        let script = paths.find(|path| path.starts_with("/src") && path.is_file());
-        // A wrapper such as `timeout` has the program itself as an argument.
-        if let Some(script) = script.filter(|script| env::current_exe().is_ok_and(|own| own != *script)) {
-            return Some(script);
-        }
+/// The folders in `/proc` of the processes above this one.
+fn ancestors() -> impl Iterator<Item = PathBuf> {
+    let parent = |process: &PathBuf| {
         let status = fs::read_to_string(process.join("status")).ok()?;
-        process.set_file_name(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim());
-    }
-    None
+        Some(process.with_file_name(status.lines().find_map(|line| line.strip_prefix("PPid:"))?.trim()))
+    };
+    std::iter::successors(Some(PathBuf::from("/proc/self")), parent).skip(1).take(MAX_ANCESTORS)
+}
+
+/// The first file of the source that a process has as an argument.
+fn script_of(process: &Path) -> Option<String> {
+    let command_line = fs::read(process.join("cmdline")).ok()?;
+    let dir = fs::read_link(process.join("cwd")).ok()?;
+    let words = String::from_utf8_lossy(&command_line);
+    let mut paths = words.split('\0').skip(1).filter_map(|word| dir.join(word).canonicalize().ok());
+    paths.find(|path| path.starts_with("/src") && path.is_file())?.into_os_string().into_string().ok()
 }
 
 fn end_as(status: ExitStatus) -> ! {

@@ -23,8 +23,8 @@ pub struct Note {
     pub dir: String,
     pub stdin: ByteBuf,
     pub named: Vec<Named>,
-    /// The absolute path of the script that made the call, if one was found.
-    pub test: Option<String>,
+    /// The absolute paths of the scripts that led to the call, the nearest first.
+    pub callers: Vec<String>,
     /// Whether something did not fit, or could not be read. The call is then of no use as a case.
     pub is_cut: bool,
 }
