@@ -150,7 +150,8 @@ mod tests {
             let mut sites = find(language, file, text.as_bytes());
             let emptied = hollow::find(language, file, text.as_bytes());
             assert!(sites.len() > 7 && !emptied.is_empty(), "{file}");
-            sites.extend(emptied);
+            // The grammar of C lacks GNU's `__typeof__` of an expression.
+            sites.extend(emptied.into_iter().filter(|site| !site.wrapping.0.contains("__typeof__")));
             let (dialect, woven) = (sites[0].dialect, weave(text.as_bytes(), 0, sites.iter().enumerate().collect()));
             assert!(!syntax::parse(&dialect.grammar(), &woven).unwrap().root_node().has_error(), "{file}");
             let lines = text.lines().count() + dialect.additions(0).1.lines().count();

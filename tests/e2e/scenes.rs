@@ -148,6 +148,15 @@ fn diff_finds_what_only_a_terminal_shows_and_saves_it() {
 }
 
 #[test]
+fn diff_reports_no_order_of_streams_that_mutation_leads_to() {
+    let f = Fixture::new();
+    let bold = r"[ -t 1 ] && printf '\033[1m'";
+    let warning = "[ $# = 0 ] || echo warning >&2";
+    scripts(&f, &format!("{bold}; echo hi; {warning}; :"), &format!("{bold}; {warning}; echo hi"));
+    assert_eq!(each(&diff(&f, 400, &[]), "summary"), json!([]));
+}
+
+#[test]
 fn a_scene_that_cannot_be_run_is_refused_with_the_reason() {
     let f = Fixture::new();
     f.script_task("echo", "");

@@ -13,7 +13,12 @@ use super::{
     symptom::Symptom,
     wording::Given,
 };
-use crate::{Behaviour, Input, Node, Observation, search::feedback::hash, shrink};
+use crate::{
+    Behaviour, Input, Node, Observation,
+    scene::piped::{self, Effect},
+    search::feedback::hash,
+    shrink,
+};
 
 /// The two programs are run in turns until the rewrite has differed this often, and the original never. Were they one
 /// program that varies, the chance of that would be below 2⁻²⁴.
@@ -133,6 +138,12 @@ impl<'a, E> Inquiry<'a, E> {
         let must_succeed = matches!(kind, Kind::Output | Kind::Rejects) && input.steps.len() == 1;
         if !is_comparable(&original) || (must_succeed && !original.behaviour.succeeded()) {
             return Ok(false);
+        }
+        if input.has_terminal() {
+            let on_pipes = self.original(&piped::without_terminals(input))?;
+            if piped::effect(input, &on_pipes, &original) == Effect::Incidental {
+                return Ok(false);
+            }
         }
         let rewrite = self.rewrite(input, &original, Some(self.bout.patience(&original)))?;
         let symptoms = self.symptoms(input, &self.given.clone().and(input), &original, &rewrite);
