@@ -123,6 +123,9 @@ fn the_projects_tests_are_recorded_though_they_link_the_program_anew() {
 
     let again = generate(&f, &[]);
     assert!(again.code == 0 && !again.stderr.contains("own tests"), "{}", again.stderr);
+    f.sh("rm -r cache/calls");
+    let judged = f.json(&["judge", "task", "--executable", "task/build/executable", "--fresh", "200ms"]);
+    assert!(judged["fresh"].is_object() && !f.path("cache/calls").exists(), "judging runs no tests: {judged}");
 }
 
 /// Writes a project, and checks that its tests' call with `--noted` is recorded.

@@ -13,7 +13,8 @@ const NOT_INPUTS: &str = "com org net io edu gov dev e g i eg ie etc h o a so ex
 const LEAST_MENTIONS: usize = 3;
 
 static DOTTED: LazyLock<Regex> = LazyLock::new(|| pattern(r"([\w*-]+|[ `'\x22(])\.([a-z][a-z0-9]{0,7})\b(\S?)"));
-static CAPITALS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b([A-Z][A-Z0-9]{1,7})s?\b"));
+/// Not after a dot, where it is a macro of a manual page.
+static CAPITALS: LazyLock<Regex> = LazyLock::new(|| pattern(r"[^.\w]([A-Z][A-Z0-9]{1,7})s?\b"));
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\S+(://|@)\S+|\]\([^)]*\)"));
 
 #[derive(Debug, Default)]
