@@ -52,7 +52,16 @@ pub enum Kind {
 }
 
 impl Kind {
-    /// Reads the text of an option with its placeholder.
+    /// Goes by the placeholder, and by the option's names only if that says nothing.
+    pub fn of_option(spellings: &[String], placeholder: &str) -> Self {
+        static A_CHOICE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)method|mode|type|style|format|when|kind"));
+        match Self::of(&format!(" {placeholder}")) {
+            Self::Unknown if !A_CHOICE.is_match(placeholder) => Self::of(&spellings.join(" ")),
+            kind => kind,
+        }
+    }
+
+    /// Reads a placeholder or a name. One that is short must have a space ahead of it.
     pub fn of(head: &str) -> Self {
         const NUMBER: &str =
             r"(?i)[ <=\[](n|#|u?int|secs?|ms)\b|num|count|width|height|size|length|depth|level|limit|offset|columns";

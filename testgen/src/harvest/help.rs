@@ -23,11 +23,12 @@ impl Answer {
         self.text.lines().find(|line| !line.trim().is_empty()).unwrap_or_default()
     }
 
-    /// The words of the first line, without those that repeat the option `name`.
+    /// The words of the first line, without the option `name` that it quotes.
     pub fn gist(&self, name: &str) -> String {
-        let parts: Vec<_> = name.split(['-', '=']).collect();
-        let words = self.first_line().split(|c: char| !c.is_alphanumeric() && c != '_');
-        words.filter(|word| word.len() > 1 && !parts.contains(word)).collect::<Vec<_>>().join(" ")
+        let quoted = name.trim_start_matches('-');
+        let words = self.first_line().split(|c: char| !c.is_alphanumeric() && !"_-".contains(c));
+        let words = words.map(|word| word.trim_start_matches('-'));
+        words.filter(|word| word.len() > 1 && *word != quoted).collect::<Vec<_>>().join(" ")
     }
 }
 

@@ -84,7 +84,7 @@ fn describe(forms: &[Form], description: &str) -> Flag {
     Flag {
         arity: valued.map_or(Arity::None, |form| form.arity),
         placeholders: valued.iter().map(|form| form.placeholder.clone()).collect(),
-        kind: Kind::of(&format!("{} {placeholder}", spellings.join(" "))),
+        kind: Kind::of_option(&spellings, placeholder),
         values: all_values,
         choices,
         words: matches(&WORD, description, MAX_VALUES),

@@ -48,9 +48,31 @@ pub fn correct<E: Executor>(program: &E, command: &mut Command, may_drop: bool) 
     for flag in in_parallel(program.jobs(), &command.flags, |flag| probe.split(flag))? {
         options::merge(&mut flags, flag);
     }
+    let flags = without_uses(flags);
     let checked = in_parallel(program.jobs(), &flags, |flag| probe.check(flag.clone(), may_drop))?;
     command.flags = checked.into_iter().flatten().collect();
     Ok(())
+}
+
+/// Docs head paragraphs with uses of options too: `-O2` is a choice of `-O`, and `-ab` is two options.
+fn without_uses(mut flags: Vec<Flag>) -> Vec<Flag> {
+    let mut at = 0;
+    while let Some(flag) = flags.get(at) {
+        let name = flag.name().to_owned();
+        let is_suspect = !flag.is_in_help && flag.spellings.len() == 1 && name.len() > 2 && !name.starts_with("--");
+        let of_letter = |letter: u8| flags.iter().position(|flag| flag.is_spelt(&[b'-', letter]));
+        let letters: Vec<_> = name.bytes().skip(1).map(of_letter).collect();
+        match letters[0].filter(|_| is_suspect) {
+            Some(first) if flags[first].arity == Arity::Attached => {
+                extend(&mut flags[first].choices, [name[2..].to_owned()]);
+                extend(&mut flags[first].values, [name[2..].to_owned()]);
+                flags.remove(at);
+            }
+            Some(_) if letters.iter().all(Option::is_some) && flag.arity == Arity::None => drop(flags.remove(at)),
+            _ => at += 1,
+        }
+    }
+    flags
 }
 
 impl<E: Executor> Probe<'_, E> {
@@ -112,7 +134,8 @@ impl<E: Executor> Probe<'_, E> {
             // A line of prose that starts with an option can pass for one with a placeholder.
             flag.arity = Arity::None;
         }
-        if matches!(flag.arity, Arity::Attached | Arity::Following(1)) && matches!(flag.kind, Kind::Unknown) {
+        let has_parts = flag.placeholders.iter().any(|placeholder| placeholder.contains('+'));
+        if matches!(flag.arity, Arity::Attached | Arity::Following(1)) && flag.kind == Kind::Unknown && !has_parts {
             self.find_choices(&mut flag)?;
         }
         if flag.arity == Arity::None {

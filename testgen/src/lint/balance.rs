@@ -16,6 +16,7 @@ use crate::{
 const REPLY_PERCENT: usize = 5;
 const REFUSAL_PERCENT: usize = 15;
 const HELP_PERCENT: usize = 2;
+const WARNING_PERCENT: usize = 10;
 /// That for a feature, a message or copying is the first of these that leaves half of the working cases their credit. A program
 /// with few features cannot spread its score thinly.
 const FEATURE_PERCENTS: [usize; 6] = [9, 13, 20, 30, 50, 100];
@@ -29,7 +30,8 @@ const fn rule(name: &'static str, explanation: &'static str) -> Rule {
 
 pub const PROJECT_TEST: Rule = rule("project_test", "it is one of the project's own tests, which are public");
 pub const COMMON_REPLY: Rule = rule("common_reply", "the same reply or stdout already makes up 5% of the score");
-pub const COMMON_REFUSAL: Rule = rule("common_refusal", "complaints and help already have their share of the score");
+pub const COMMON_REFUSAL: Rule =
+    rule("common_refusal", "complaints, warnings or help already have their share of the score");
 pub const COMMON_COPY: Rule =
     rule("common_copy", "cases that only copy their input already have their share of the score");
 pub const COMMON_MESSAGE: Rule = rule("common_message", "a line on its stderr already has its share of the score");
@@ -44,6 +46,7 @@ enum Common {
     Stdout(u64),
     Help,
     Refusal,
+    Warning,
     Copy,
     Message(u64),
     Subcommand(FeatureId),
@@ -54,7 +57,7 @@ impl Common {
     fn rule(self) -> &'static Rule {
         match self {
             Self::Reply(_) | Self::Stdout(_) => &COMMON_REPLY,
-            Self::Help | Self::Refusal => &COMMON_REFUSAL,
+            Self::Help | Self::Refusal | Self::Warning => &COMMON_REFUSAL,
             Self::Copy => &COMMON_COPY,
             Self::Message(_) => &COMMON_MESSAGE,
             Self::Subcommand(_) | Self::Feature(_) => &COMMON_FEATURE,
@@ -85,6 +88,7 @@ impl Shares {
             Common::Stdout(_) => (REPLY_PERCENT, 3),
             Common::Help => (HELP_PERCENT, 2),
             Common::Refusal => (REFUSAL_PERCENT, 8),
+            Common::Warning => (WARNING_PERCENT, 8),
             Common::Copy | Common::Message(_) | Common::Feature(_) => (self.feature_percent, 5),
             Common::Subcommand(_) => (self.feature_percent.max(200 / self.subcommands), 5),
         };
@@ -208,7 +212,10 @@ fn of_behaviour(case: &Case) -> Vec<Common> {
     match case.response {
         Some(Response::Help) => commons.extend([Common::Help, Common::Refusal]),
         Some(Response::Complaint) => commons.push(Common::Refusal),
-        _ => commons.extend(is_idle(&case.input, &case.expect).then_some(Common::Copy)),
+        response => {
+            commons.extend((response == Some(Response::Warning)).then_some(Common::Warning));
+            commons.extend(is_idle(&case.input, &case.expect).then_some(Common::Copy));
+        }
     }
     if replies.iter().any(|reply| !reply.stderr.is_empty()) {
         let given = Given::default().and(&case.input);
@@ -232,19 +239,26 @@ fn of_features(settings: &Settings, effects: &Effects, enabling: &HashSet<Featur
     effects.shown.iter().copied().filter_map(common).collect()
 }
 
-/// The features that give the program something to do, so that a third or more of the others act only with them.
+/// The features that give the program something to do, so that a quarter or more of the options often need them.
 /// To get one of them wrong is no trivial fault.
 fn enabling_features(settings: &Settings, effects: &[Effects]) -> HashSet<FeatureId> {
     let catalogue = &settings.interface.features;
-    let mut enabled = HashMap::<FeatureId, HashSet<FeatureId>>::new();
+    let mut showings = HashMap::<FeatureId, usize>::new();
+    let mut reliances = HashMap::<(FeatureId, FeatureId), usize>::new();
     for Effects { shown, needed, .. } in effects {
-        for id in needed {
-            let others = shown.iter().map(|other| catalogue.option_of(*other));
-            enabled.entry(*id).or_default().extend(others.filter(|other| *other != catalogue.option_of(*id)));
+        for option in shown.iter().filter(|id| catalogue.all[**id].kind() == Kind::Option) {
+            *showings.entry(*option).or_default() += 1;
+            for id in needed.iter().filter(|id| catalogue.option_of(**id) != *option) {
+                *reliances.entry((*option, *id)).or_default() += 1;
+            }
         }
     }
-    let options = catalogue.all.iter().filter(|feature| feature.kind() == Kind::Option).count();
-    enabled.into_iter().filter(|(_, others)| others.len() >= (options / 3).max(2)).map(|(id, _)| id).collect()
+    let mut dependants = HashMap::<FeatureId, usize>::new();
+    for ((option, needed), count) in reliances {
+        *dependants.entry(needed).or_default() += usize::from(4 * count >= showings[&option]);
+    }
+    let least = (showings.len() / 4).max(2);
+    dependants.into_iter().filter(|(_, count)| *count >= least).map(|(id, _)| id).collect()
 }
 
 #[cfg(test)]

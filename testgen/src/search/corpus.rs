@@ -15,7 +15,7 @@ use crate::{Bytes, Input, Observation, Provenance, Response, feature::Outcome, h
 /// Past this many bytes of inputs, only one that takes a new edge is kept.
 const MAX_BYTES: usize = 96 << 20;
 /// An output that is kept, to be given as input.
-const MAX_OUTPUT: usize = 2048;
+const MAX_OUTPUT: usize = 6 << 10;
 /// A few crashes are kept, so that lint can report them.
 const MAX_CRASHES: usize = 3;
 /// The most inputs that are kept to build on for their sort alone.

@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     Bytes, Input, Node, Provenance, Start, Step,
-    harvest::{Command, Document, Flag, Interface, Kind},
+    harvest::{Command, Document, Flag, Interface, Kind, variables},
     scene::Terminal,
 };
 
@@ -94,7 +94,12 @@ impl Seeds {
         let interface = source.interface;
         for (at, call) in interface.calls.iter().enumerate() {
             let provenance = Provenance::new(Start::ProjectTest, call.found_in.clone());
-            self.list(at < FIRST_CALLS).push(Proposal::new(call.input.clone(), provenance));
+            let mut input = call.input.clone();
+            // Test drivers set the locale and the like, which no case may.
+            for given in input.steps.iter_mut().map(|step| &mut step.env).chain([&mut input.env]) {
+                given.retain(|name, _| !variables::is_for_a_runtime(name));
+            }
+            self.list(at < FIRST_CALLS).push(Proposal::new(input, provenance));
         }
         for example in &interface.examples {
             let input = with_named_samples(interface, vec![example.step.clone()]);

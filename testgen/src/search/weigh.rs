@@ -9,7 +9,7 @@ use super::{
     showcase::{Interest, Marks},
 };
 use crate::{
-    Executor, Input,
+    Executor, Input, Response,
     feature::{Effects, Outcome},
     in_parallel,
 };
@@ -44,6 +44,12 @@ struct Candidate {
     marks: Marks,
 }
 
+struct Tested {
+    effects: Effects,
+    /// The outcomes of the inputs that had to be run, by their hashes.
+    learnt: Vec<(u64, Outcome)>,
+}
+
 impl<E: Executor> Search<'_, E> {
     /// Says of each attempt whether it was kept. Nothing more is run once `in_time` is false.
     pub(super) fn weigh(
@@ -60,14 +66,14 @@ impl<E: Executor> Search<'_, E> {
 
         let mut is_of_new_sort = vec![false; attempts.len()];
         for (Candidate { at, marks }, tested) in candidates.into_iter().zip(tested) {
-            let Some((effects, learnt)) = tested else { continue };
+            let Some(Tested { effects, learnt }) = tested.flatten() else { continue };
             for (input, outcome) in learnt {
                 self.outcomes.note(input, outcome);
             }
             let attempt = &attempts[at];
             self.source.learn_from_effects(attempt.input(), &effects);
             is_of_new_sort[at] = self.showcase.offer(attempt, &marks, effects);
-            if is_of_new_sort[at] && !attempt.outcome.is_idle {
+            if is_of_new_sort[at] && attempt.outcome.response == Response::Work && !attempt.outcome.is_idle {
                 self.source.learn_accepted(attempt.input());
             }
         }
@@ -101,8 +107,8 @@ impl<E: Executor> Search<'_, E> {
         candidates
     }
 
-    /// Also gives the outcomes of the inputs that had to be run, by their hashes.
-    fn test(&self, attempt: &Attempt) -> Result<(Effects, Vec<(u64, Outcome)>), E::Error> {
+    /// Gives `None` if the program is seen not to repeat itself on the input.
+    fn test(&self, attempt: &Attempt) -> Result<Option<Tested>, E::Error> {
         let interface = self.source.interface;
         let mut learnt = Vec::new();
         let effects = Effects::of(interface, attempt.input(), attempt.outcome, |without| {
@@ -114,6 +120,9 @@ impl<E: Executor> Search<'_, E> {
             learnt.push((key, outcome));
             Ok(outcome)
         })?;
-        Ok((effects, learnt))
+        // Output that varies seems to show every feature, and the search would stop looking for a true case.
+        let is_decisive = effects.shown.iter().any(|id| self.showcase.is_scarce(*id));
+        let varies = is_decisive && !self.program.run(attempt.input())?.matches(&attempt.run.behaviour);
+        Ok((!varies).then_some(Tested { effects, learnt }))
     }
 }

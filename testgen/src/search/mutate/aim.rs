@@ -19,8 +19,8 @@ pub fn at_a_feature(source: &mut Source, showcase: &mut Showcase, odds: &Odds) -
     let other = working_input(source, showcase, id);
     let builds_on_own = own.is_some() && (other.is_none() || source.one_in(3));
     let base = if builds_on_own { own.as_deref() } else { other.as_deref() };
-    let donor = own.as_ref().or(other.as_ref()).map(|exhibit| &exhibit.entry);
-    let mut draft = Draft::new(source, base.map(|exhibit| &exhibit.entry), donor);
+    let donor = showcase.draw_of_any_topic(&mut source.rng);
+    let mut draft = Draft::new(source, base.map(|base| &base.entry), donor.as_ref().map(|donor| &donor.entry));
 
     // Some features act only against another, and pairs are wanted too.
     if let Some(base) = base.filter(|_| !draft.source.one_in(if resists { 2 } else { 3 })) {
@@ -34,6 +34,11 @@ pub fn at_a_feature(source: &mut Source, showcase: &mut Showcase, odds: &Odds) -
     }
     if base.is_none() {
         content::replace(&mut draft);
+    } else if showcase.is_scarce(id) && draft.source.one_in(4) {
+        // An option that decodes needs what another one prints.
+        content::feed_output(&mut draft);
+    } else if resists && draft.source.one_in(3) {
+        vary_content(&mut draft);
     }
     let used = if (resists || base.is_none()) && draft.source.rng.bool() { draft.mutate(odds, 1) } else { 0 };
     settle(draft, used)

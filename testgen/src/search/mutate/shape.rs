@@ -59,7 +59,7 @@ fn replace_all(text: &[u8], replacements: impl Iterator<Item = (Range<usize>, Ve
     changed
 }
 
-/// Repeats, moves or cuts whole lines, swaps one word for another of the same text, or joins two texts that work.
+/// Repeats, moves, continues or cuts whole lines, swaps one word for another of the same text, or joins two texts that work.
 pub fn vary_lines(draft: &mut Draft) -> Option<()> {
     transform(draft, |source, text| {
         str::from_utf8(text).ok()?;
@@ -67,7 +67,7 @@ pub fn vary_lines(draft: &mut Draft) -> Option<()> {
         let mut lines: Vec<_> = text.split_inclusive(|byte| *byte == b'\n').collect();
         let at = source.rng.choice(0..lines.len())?;
         let elsewhere = source.rng.usize(..lines.len());
-        match source.rng.u32(..11) {
+        match source.rng.u32(..12) {
             0 => lines.insert(at, lines[at]),
             1 => lines.insert(elsewhere, lines[at]),
             2 => lines.swap(at, elsewhere),
@@ -77,6 +77,7 @@ pub fn vary_lines(draft: &mut Draft) -> Option<()> {
             6 => lines = lines[at..].iter().take(source.rng.usize(1..=MAX_EXCERPT)).copied().collect(),
             7 => lines.push(&other),
             8 => lines.insert(at, &other),
+            9 => drop(lines.splice(at..=at, [lines[at].trim_ascii_end(), b" \\\n\n"])),
             _ => return swap_word(source, text),
         }
         Some(lines.concat())

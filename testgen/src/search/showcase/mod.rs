@@ -108,6 +108,11 @@ impl<'a> Showcase<'a> {
         self.shelves.get(&Topic::Feature(id)).map_or(0, Shelf::len)
     }
 
+    /// Whether few inputs show the feature yet.
+    pub fn is_scarce(&self, id: FeatureId) -> bool {
+        self.stock(id) < WELL_STOCKED
+    }
+
     /// Whether an input that was not known at the start has shown the feature.
     pub fn is_shown_anew(&self, id: FeatureId) -> bool {
         self.shown_anew.contains(&id)
@@ -129,10 +134,10 @@ impl<'a> Showcase<'a> {
         let tests = |topic| self.shelves.get(&topic).map_or(0, |shelf: &Shelf| shelf.tests);
         let is_pressing = |id: &FeatureId| {
             let has_turn = tests(Topic::Feature(*id)) < PATIENCE || count <= 2 || hash(input).is_multiple_of(4);
-            self.stock(*id) < WELL_STOCKED && has_turn
+            self.is_scarce(*id) && has_turn
         };
         let has_use = |topic: Topic| self.shelves.get(&topic).is_none_or(|shelf| shelf.has_use_for(marks));
-        let is_stocked_with_use = |id: &FeatureId| self.stock(*id) >= WELL_STOCKED && has_use(Topic::Feature(*id));
+        let is_stocked_with_use = |id: &FeatureId| !self.is_scarce(*id) && has_use(Topic::Feature(*id));
         if used.is_empty() {
             Some(Interest::Free)
         } else if count <= MAX_FEATURES.1 && used.iter().any(is_pressing) {
@@ -205,20 +210,26 @@ impl<'a> Showcase<'a> {
 
     /// Whether a feature has had many proposals, and is still not well shown.
     pub fn resists(&self, id: FeatureId) -> bool {
-        self.aims[id] > 24 && self.stock(id) < WELL_STOCKED
+        self.aims[id] > 24 && self.is_scarce(id)
     }
 
     pub fn draw(&self, rng: &mut Rng, topic: Topic) -> Option<Arc<Exhibit>> {
-        rng.choice(self.shelves.get(&topic)?.exhibits()).cloned()
+        let shelf = self.shelves.get(&topic).filter(|shelf| shelf.len() > 0)?;
+        // The better of two is taken, or flawed inputs would breed more of their kind.
+        let at = rng.usize(..shelf.len()).min(rng.usize(..shelf.len()));
+        shelf.exhibits().nth(at).cloned()
     }
 
     /// An exhibit of any topic. Plain work is likeliest.
     pub fn draw_any(&self, rng: &mut Rng) -> Option<Arc<Exhibit>> {
         let plain = self.draw(rng, Topic::Plain).filter(|_| rng.u32(..5) < 2);
-        plain.or_else(|| {
-            let topic = *rng.choice(&self.stocked)?;
-            self.draw(rng, topic)
-        })
+        plain.or_else(|| self.draw_of_any_topic(rng))
+    }
+
+    /// An exhibit of a topic that is drawn evenly.
+    pub fn draw_of_any_topic(&self, rng: &mut Rng) -> Option<Arc<Exhibit>> {
+        let topic = *rng.choice(&self.stocked)?;
+        self.draw(rng, topic)
     }
 
     /// The exhibits that should become cases, each once.

@@ -18,9 +18,11 @@ const SIZE_STEPS: [usize; 2] = [2 << 10, 12 << 10];
 /// How poor a case an exhibit makes for a topic, by what counts most first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Rank {
+    /// Whether the program warns of its input.
+    is_malformed: bool,
     /// The features that it uses, needs not, and is not about.
     clutter: usize,
-    is_flawed: bool,
+    is_idle: bool,
     has_terminal: bool,
     is_binary: bool,
     size: usize,
@@ -55,7 +57,8 @@ impl Shelf {
 
     /// Whether an input with these marks could earn a place.
     pub fn has_use_for(&self, marks: &Marks) -> bool {
-        self.places.get(self.quota - 1).is_none_or(|(rank, _)| rank.clutter > 0) || self.seen.gain(marks) > 0
+        self.places.get(self.quota - 1).is_none_or(|(rank, _)| rank.clutter > 0 || rank.is_malformed)
+            || self.seen.gain(marks) > 0
     }
 
     /// Notes the marks of an input that turned out to be of no use, so that its like is not tested again.
@@ -73,8 +76,9 @@ impl Shelf {
         }
         let gain = self.seen.gain(marks);
         let rank = Rank {
+            is_malformed: entry.outcome.response != Response::Work,
             clutter,
-            is_flawed: entry.outcome.response != Response::Work || entry.outcome.is_idle,
+            is_idle: entry.outcome.is_idle,
             has_terminal: entry.input.has_terminal(),
             is_binary: entry.cost.is_binary,
             size: SIZE_STEPS.iter().filter(|step| entry.input.size() > **step).count(),
