@@ -1,4 +1,4 @@
-# The tables of benches/published, from a list of {gen, original, silent, verify}.
+# The tables of benches/published, from a list of {gen, original, silent}.
 def tenths: . * 10 | round / 10;
 def row: "| " + (map(tostring) | join(" | ")) + " |";
 def table(heads; rows): (heads | row), (heads | map("---") | row), (rows | row), "";
@@ -6,9 +6,9 @@ def percent(part; whole): "\(100 * part / ([whole, 1] | max) | tenths)%";
 def of(part; whole): "\(part) of \(whole) (\(percent(part; whole)))";
 def well_shown: .gen.features | map(select(.shown >= 3)) | length;
 
-table(["Program", "Grade", "Features shown", "Emptied functions killed", "Small mutants killed", "Work in the score", "Lines"];
-    .[] | [.gen.task, .verify.quality.grade, of(well_shown; .gen.features | length),
-        (.verify.hollow | of(.unseen_killed; .unseen)), (.verify.mutation | "\(.killed) of \(.sampled)"),
+table(["Program", "Grade", "Features shown", "Emptied functions killed", "Work in the score", "Lines"];
+    .[] | [.gen.task, .gen.quality.grade, of(well_shown; .gen.features | length),
+        (.gen.mutants.hollow | of(.killed_before; .emptied)),
         (.gen | percent(.scored_work; .scored), (.coverage | percent(.lines_hit; .lines_total)))]),
 table(["Program", "Required cases", "Scored", "Original passes", "Silent passes", "Runs", "Build", "Shrink", "Lint", "Mutants"];
     .[] | [.gen.task, .gen.required, .gen.scored, .original.passed, .silent.passed, .gen.execs,

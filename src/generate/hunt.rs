@@ -26,7 +26,7 @@ use crate::{
 };
 
 /// The hunt gets one of so many parts of the whole budget.
-const PARTS: u32 = 8;
+const PARTS: u32 = 12;
 const PARTS_WITH_SMALL: u32 = 2;
 /// Beside small mutants, emptied functions get one of so many parts of the hunt's budget.
 const SHARED_PARTS: u32 = 4;

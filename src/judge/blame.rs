@@ -10,6 +10,8 @@ use std::collections::BTreeMap;
 const DOUBT: f64 = 2.0;
 /// By how many standard deviations a feature's failures must exceed what the other cases lead one to expect.
 const DEVIATIONS: f64 = 3.0;
+/// A suspect that leaves failures over needs a second fault to explain them. This is the logarithm of the odds against one.
+const SECOND_FAULT: f64 = 10.0;
 
 /// How some cases went.
 #[derive(Clone, Copy, Debug, Default)]
@@ -115,7 +117,9 @@ fn likeliest(cohorts: &[Cohort], plain: Count, at_first: &BTreeMap<&str, Count>)
     // divides the cases into those that fail and those that pass.
     let any_mostly_fails = suspects.values().any(|count| count.mostly_fails());
     let merit = |count: Count| {
-        if any_mostly_fails { count.suspicion() } else { count.log_likelihood() + all.without(count).log_likelihood() }
+        let others = all.without(count);
+        let doubt = if others.failed > 0 { SECOND_FAULT } else { 0.0 };
+        if any_mostly_fails { count.suspicion() } else { count.log_likelihood() + others.log_likelihood() - doubt }
     };
     let (name, count) = suspects.into_iter().min_by(|(_, one), (_, other)| merit(*other).total_cmp(&merit(*one)))?;
 
@@ -211,6 +215,7 @@ mod tests {
     #[test]
     fn of_two_features_that_mostly_pass_the_one_in_every_failure_is_blamed() {
         assert_eq!(blamed(&[("", 250, 0), ("-d", 15, 0), ("-d,-m", 0, 5), ("-m", 50, 3)]), ["-m"]);
+        assert_eq!(blamed(&[("", 430, 0), ("-d", 75, 0), ("-d,-m", 30, 20), ("-m", 208, 2)]), ["-m"]);
     }
 
     #[test]

@@ -6,8 +6,6 @@ use clonejudge_testgen::{Case, Executor, Input, Node, Response};
 
 /// So many cases of each response are tried.
 const TRIED: usize = 40;
-/// So many complaints must depend on their input for the program to be known as one that reads input.
-const LEAST_COMPLAINTS: usize = 3;
 /// What stands in for a case's contents. A program may take either one for well formed, and seldom both.
 const OTHER_CONTENTS: [&[u8]; 2] = [b"", b"\x01\xfe{(<\"'\n"];
 
@@ -15,22 +13,24 @@ const OTHER_CONTENTS: [&[u8]; 2] = [b"", b"\x01\xfe{(<\"'\n"];
 pub fn is_any_input_accepted<E: Executor>(original: &E, cases: &[Case]) -> Result<bool, E::Error> {
     let required = cases.iter().filter(|case| case.required);
     let working: Vec<_> = required.clone().filter(|case| case.response.is_some_and(Response::is_work)).collect();
-    let refused: Vec<_> = required.filter(|case| case.response == Some(Response::Complaint)).collect();
-    Ok(!working.is_empty() && (reads_in(original, &working, 1)? || !reads_in(original, &refused, LEAST_COMPLAINTS)?))
+    // A program that needs no input may still refuse a file that an option names.
+    let has_option = |case: &Case| case.input.steps.iter().flat_map(|step| &step.args).any(|arg| arg.starts_with(b"-"));
+    let refused: Vec<_> =
+        required.filter(|case| case.response == Some(Response::Complaint) && !has_option(case)).collect();
+    Ok(!working.is_empty() && (reads_in_any(original, &working)? || !reads_in_any(original, &refused)?))
 }
 
-/// Whether, in at least `wanted` of `cases`, what the program does depends on the contents that it is given.
-fn reads_in<E: Executor>(original: &E, cases: &[&Case], mut wanted: usize) -> Result<bool, E::Error> {
+/// Whether, in some of `cases`, what the program does depends on the files or the standard input that it is given.
+fn reads_in_any<E: Executor>(original: &E, cases: &[&Case]) -> Result<bool, E::Error> {
     let given_some: Vec<_> = cases.iter().filter(|case| with_contents(&case.input, b"") != case.input).collect();
     for case in given_some.iter().step_by(given_some.len().div_ceil(TRIED).max(1)) {
-        for other in OTHER_CONTENTS {
-            if !original.run(&with_contents(&case.input, other))?.matches(&case.expect) {
-                wanted -= 1;
-                break;
+        // A complaint may be the same for any content, and differ only for a file that is missing.
+        let mut without_files = case.input.clone();
+        without_files.files.clear();
+        for other in OTHER_CONTENTS.map(|other| with_contents(&case.input, other)).into_iter().chain([without_files]) {
+            if !original.run(&other)?.matches(&case.expect) {
+                return Ok(true);
             }
-        }
-        if wanted == 0 {
-            return Ok(true);
         }
     }
     Ok(false)

@@ -12,7 +12,7 @@ fn the_demo_shows_each_stage() {
         "Permission denied",
         "% of lines",
         "resolved: ",
-        "cases: stdout differs",
+        "cases of --mean: stdout differs",
         "- original, + rewrite",
         "deleted: payload, a copy of the original",
     ] {

@@ -33,7 +33,7 @@ static OF_HARNESS: LazyLock<Regex> = LazyLock::new(|| {
     )
 });
 /// The C library reads these, so the program need not name them.
-static OF_LIBRARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(LC_\w+|LANG|TZ|POSIXLY_CORRECT)$"));
+static OF_LIBRARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(TZ|POSIXLY_CORRECT)$"));
 
 /// The calls that can be cases. `shipped` are the source's files that do not make the program.
 pub fn calls(recording: &Recording, program: &Program, shipped: &[&File], own_source: &OwnSource) -> Vec<Call> {

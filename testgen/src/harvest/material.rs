@@ -1,6 +1,6 @@
 //! What there is to learn from, besides a program's own help.
 
-use crate::{Bytes, Input};
+use crate::{Bytes, Input, Provenance, Start};
 
 /// A named piece of content.
 #[derive(Clone, Debug)]
@@ -18,6 +18,14 @@ impl Document {
     /// A document from its parts.
     pub fn new(name: impl Into<String>, content: impl Into<Bytes>) -> Self {
         Self { name: name.into(), content: content.into(), found_in: None }
+    }
+
+    /// The provenance of an input that gives this document to the program.
+    pub(crate) fn provenance(&self) -> Provenance {
+        match &self.found_in {
+            Some(file) => Provenance::new(Start::Sample, Some(file.clone())),
+            None => Provenance::default(),
+        }
     }
 }
 

@@ -154,15 +154,8 @@ impl Seeds {
             let args = command.words().chain([flag.name().into(), format!("./{}", sample.name).into()]);
             let mut input = Input::from(Step { stdin: TEXTS[0].into(), ..Step::new(args) });
             attach(&mut input, sample);
-            self.rest.push(Proposal::new(input, provenance_of(sample)));
+            self.rest.push(Proposal::new(input, sample.provenance()));
         }
-    }
-}
-
-fn provenance_of(document: &Document) -> Provenance {
-    match &document.found_in {
-        Some(file) => Provenance::new(Start::Sample, Some(file.clone())),
-        None => Provenance::default(),
     }
 }
 
@@ -215,7 +208,7 @@ fn both_ways(args: &[Bytes], document: &Document) -> [Proposal; 2] {
     piped.stdin = document.content.clone();
     let operand = attach(&mut named, document);
     named.steps[0].args.extend(operand);
-    [piped.into(), named].map(|input: Input| Proposal::new(input, provenance_of(document)))
+    [piped.into(), named].map(|input: Input| Proposal::new(input, document.provenance()))
 }
 
 /// A sample is known by its file name, whichever folder an example has it in.

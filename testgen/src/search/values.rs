@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::stock::{ODD_NUMBERS, ODD_WORDS, SMALL_NUMBERS, TEXTS};
 use crate::{
-    Bytes, FilePath, Input, Node,
+    Bytes, FilePath, Input, Node, Provenance,
     harvest::{Document, Flag, Interface, Kind, variables},
 };
 
@@ -57,7 +57,7 @@ impl<'a> Source<'a> {
     }
 
     /// Notes the largest content of an input that the program did its work on.
-    pub fn learn_accepted(&mut self, input: &Input) {
+    pub fn learn_accepted(&mut self, input: &Input, provenance: &Provenance) {
         let files = input.files.iter().filter_map(|(path, node)| Some((path.relative().as_str()?, node.content()?)));
         let piped = input.steps.iter().map(|step| ("in.txt", &step.stdin));
         let largest = files.chain(piped).max_by_key(|(_, content)| content.len());
@@ -65,7 +65,8 @@ impl<'a> Source<'a> {
         if self.accepted.iter().any(|document| document.content == *content) {
             return;
         }
-        let document = Document::new(path.rsplit('/').next().unwrap_or(path), content.clone());
+        let mut document = Document::new(path.rsplit('/').next().unwrap_or(path), content.clone());
+        document.found_in.clone_from(&provenance.file);
         if self.accepted.len() < MAX_ACCEPTED {
             self.accepted.push(document);
         } else {

@@ -74,7 +74,7 @@ impl<E: Executor> Search<'_, E> {
             self.source.learn_from_effects(attempt.input(), &effects);
             is_of_new_sort[at] = self.showcase.offer(attempt, &marks, effects);
             if is_of_new_sort[at] && attempt.outcome.response == Response::Work && !attempt.outcome.is_idle {
-                self.source.learn_accepted(attempt.input());
+                self.source.learn_accepted(attempt.input(), &attempt.proposal.provenance);
             }
         }
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Draft, json, packing, table};
-use crate::{Node, search::values::Source};
+use crate::{Node, Start, search::values::Source};
 
 const MARKS: &[u8] = b"\n\n\n  \t\r,,;:\"\"'\\-+.#=[]{}()<>|/*@%&0019aAzZ";
 /// Escapes, and characters that text is cut or measured wrongly at.
@@ -31,7 +31,12 @@ const ESCAPES: &[&[u8]] = &[
 ];
 
 pub fn replace(draft: &mut Draft) -> Option<()> {
-    transform(draft, |source, _| Some(source.document().content.to_vec()))
+    let document = draft.source.document();
+    // A test's or an example's command stays that, whatever it is given to read.
+    if matches!(draft.provenance.start, Start::Invented | Start::Sample) {
+        draft.provenance = document.provenance().changed();
+    }
+    transform(draft, |_, _| Some(document.content.to_vec()))
 }
 
 pub fn edit(draft: &mut Draft) -> Option<()> {

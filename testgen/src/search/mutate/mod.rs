@@ -24,7 +24,7 @@ use super::{
     corpus::{Corpus, Entry},
     values::{Source, is_contained},
 };
-use crate::{Input, Step};
+use crate::{Input, Provenance, Step};
 
 static BLANK: LazyLock<Input> = LazyLock::new(|| Step::default().into());
 
@@ -32,6 +32,7 @@ static BLANK: LazyLock<Input> = LazyLock::new(|| Step::default().into());
 struct Draft<'a, 'b> {
     source: &'b mut Source<'a>,
     input: Input,
+    provenance: Provenance,
     /// The step that argument and stdin mutations apply to.
     focus: usize,
     /// Another kept input, to borrow from.
@@ -49,6 +50,7 @@ impl<'a, 'b> Draft<'a, 'b> {
             source,
             focus: input.steps.len() - 1,
             input,
+            provenance: parent.map(|entry| entry.provenance.changed()).unwrap_or_default(),
             donor: donor.map_or(&*BLANK, |entry| &entry.input),
             donated: donor.map_or(&[], |entry| &entry.output),
             parent,
@@ -77,9 +79,8 @@ impl<'a, 'b> Draft<'a, 'b> {
 /// The draft as a proposal, unless it is its parent still or is not fit to propose.
 fn settle(draft: Draft, used: Used) -> Option<Proposal> {
     let is_changed = draft.input != *draft.parent.map_or(&*BLANK, |entry| &entry.input);
-    let provenance = draft.parent.map(|entry| entry.provenance.changed()).unwrap_or_default();
     let is_fit = is_changed && is_contained(draft.source.interface, &draft.input);
-    is_fit.then_some(Proposal { input: draft.input, provenance, used })
+    is_fit.then_some(Proposal { input: draft.input, provenance: draft.provenance, used })
 }
 
 /// Changes a draft, or returns `None` when it has nothing to work on.
