@@ -60,10 +60,11 @@ fn without_uses(mut flags: Vec<Flag>) -> Vec<Flag> {
     while let Some(flag) = flags.get(at) {
         let name = flag.name().to_owned();
         let is_suspect = !flag.is_in_help && flag.spellings.len() == 1 && name.len() > 2 && !name.starts_with("--");
+        let is_number = name.get(2..).is_some_and(|value| value.parse::<i32>().is_ok());
         let of_letter = |letter: u8| flags.iter().position(|flag| flag.is_spelt(&[b'-', letter]));
         let letters: Vec<_> = name.bytes().skip(1).map(of_letter).collect();
         match letters[0].filter(|_| is_suspect) {
-            Some(first) if flags[first].arity == Arity::Attached => {
+            Some(first) if flags[first].arity == Arity::Attached || (flags[first].takes_value() && is_number) => {
                 extend(&mut flags[first].choices, [name[2..].to_owned()]);
                 extend(&mut flags[first].values, [name[2..].to_owned()]);
                 flags.remove(at);

@@ -3,7 +3,7 @@
 //! A search finds as many complaints as it likes, and one option can ride along in every case. Left so, a wrong word
 //! in a message could cost a rewrite more than doing none of the work.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use super::{Category, Rule, Settings, Severity, Tripped};
 use crate::{
@@ -22,6 +22,7 @@ const WARNING_PERCENT: usize = 10;
 const FEATURE_PERCENTS: [usize; 6] = [9, 13, 20, 30, 50, 100];
 /// What this share of the working cases have in common is the program's nature, and is not limited.
 const USUAL_PERCENT: usize = 80;
+const FIRST_CASES: usize = 10;
 const MESSAGE_LINES: usize = 8;
 
 const fn rule(name: &'static str, explanation: &'static str) -> Rule {
@@ -71,6 +72,12 @@ struct Claim {
     at: usize,
     is_work: bool,
     commons: Vec<Common>,
+}
+
+impl Claim {
+    fn features(&self) -> impl Iterator<Item = Common> {
+        self.commons.iter().copied().filter(|common| matches!(common, Common::Feature(_)))
+    }
 }
 
 struct Shares {
@@ -167,13 +174,13 @@ pub fn examine(settings: &Settings, cases: &[Case], effects: &[Effects]) -> Vec<
     tripped
 }
 
-/// In the order in which they are granted: those that show one thing ahead of those that show several.
+/// The claims, in the order in which they are granted.
 fn claims(settings: &Settings, cases: &[Case], effects: &[Effects]) -> Vec<Claim> {
-    let enabling = enabling_features(settings, effects);
+    let enabling = enabling_feature(settings, effects);
     let mut claims = Vec::new();
     for (at, case) in cases.iter().enumerate().filter(|(_, case)| case.scored && case.origin == Origin::Generated) {
         let mut commons = of_behaviour(case);
-        commons.extend(of_features(settings, &effects[at], &enabling));
+        commons.extend(of_features(settings, &effects[at], enabling));
         commons.retain(|common| settings.severity(common.rule()) != Severity::Off);
         claims.push(Claim { at, is_work: case.response.is_some_and(Response::is_work), commons });
     }
@@ -192,12 +199,24 @@ fn claims(settings: &Settings, cases: &[Case], effects: &[Effects]) -> Vec<Claim
         claim.commons.retain(|common| !is_usual(common));
     }
     claims.sort_by_cached_key(|claim| {
-        let features = claim.commons.iter().filter(|common| matches!(common, Common::Feature(_))).count();
         let case = &cases[claim.at];
         // The smallest complaint is the clearest, and the smallest work is the least telling.
-        (features, if claim.is_work { 0 } else { case.input.size() }, case.id.clone())
+        (claim.features().count(), if claim.is_work { 0 } else { case.input.size() }, case.id.clone())
     });
-    claims
+    // A feature that acts only beside others would find their shares gone, so each has its first few cases up front.
+    let mut seen = HashMap::<Common, usize>::new();
+    let mut first = Vec::new();
+    let mut later = Vec::new();
+    for claim in claims {
+        let is_first = claim.features().min_by_key(|feature| counts[feature]).is_some_and(|rarest| {
+            let count = seen.entry(rarest).or_default();
+            *count += 1;
+            *count <= FIRST_CASES
+        });
+        if is_first { first.push(claim) } else { later.push(claim) }
+    }
+    first.extend(later);
+    first
 }
 
 fn of_behaviour(case: &Case) -> Vec<Common> {
@@ -227,28 +246,29 @@ fn of_behaviour(case: &Case) -> Vec<Common> {
 }
 
 /// A choice stands for its option, since each choice is a piece of work of its own.
-fn of_features(settings: &Settings, effects: &Effects, enabling: &HashSet<FeatureId>) -> Vec<Common> {
+fn of_features(settings: &Settings, effects: &Effects, enabling: Option<FeatureId>) -> Vec<Common> {
     let catalogue = &settings.interface.features;
     let has_choice =
         |id: FeatureId| effects.shown.iter().any(|other| *other != id && catalogue.option_of(*other) == id);
     let common = |id: FeatureId| match catalogue.all[id].kind() {
         Kind::Subcommand => Some(Common::Subcommand(id)),
-        _ if has_choice(id) || enabling.contains(&id) => None,
+        _ if has_choice(id) || enabling == Some(id) => None,
         _ => Some(Common::Feature(id)),
     };
     effects.shown.iter().copied().filter_map(common).collect()
 }
 
-/// The features that give the program something to do, so that a quarter or more of the options often need them.
-/// To get one of them wrong is no trivial fault.
-fn enabling_features(settings: &Settings, effects: &[Effects]) -> HashSet<FeatureId> {
+/// The feature that the most options often need in order to act, if a quarter of them or more do. It gives the
+/// program something to do, so to get it wrong is no trivial fault.
+fn enabling_feature(settings: &Settings, effects: &[Effects]) -> Option<FeatureId> {
     let catalogue = &settings.interface.features;
     let mut showings = HashMap::<FeatureId, usize>::new();
     let mut reliances = HashMap::<(FeatureId, FeatureId), usize>::new();
     for Effects { shown, needed, .. } in effects {
         for option in shown.iter().filter(|id| catalogue.all[**id].kind() == Kind::Option) {
             *showings.entry(*option).or_default() += 1;
-            for id in needed.iter().filter(|id| catalogue.option_of(**id) != *option) {
+            let is_other_option = |id: &&FeatureId| catalogue.all[**id].kind() == Kind::Option && *id != option;
+            for id in needed.iter().filter(is_other_option) {
                 *reliances.entry((*option, *id)).or_default() += 1;
             }
         }
@@ -258,7 +278,8 @@ fn enabling_features(settings: &Settings, effects: &[Effects]) -> HashSet<Featur
         *dependants.entry(needed).or_default() += usize::from(4 * count >= showings[&option]);
     }
     let least = (showings.len() / 4).max(2);
-    dependants.into_iter().filter(|(_, count)| *count >= least).map(|(id, _)| id).collect()
+    let enough = dependants.into_iter().filter(|(_, count)| *count >= least);
+    enough.max_by_key(|(id, count)| (*count, *id)).map(|(id, _)| id)
 }
 
 #[cfg(test)]
@@ -300,6 +321,11 @@ mod tests {
     fn no_feature_or_message_costs_ten_points() {
         assert_eq!(shares(&[PLAIN, (400, Response::Work, &[0], "")]), [91, 8]);
         assert_eq!(shares(&[PLAIN, (400, Response::Work, &[], "read one line\n")]), [91, 8]);
+    }
+
+    #[test]
+    fn a_feature_that_acts_only_beside_a_common_one_still_earns_credit() {
+        assert_eq!(shares(&[PLAIN, (400, Response::Work, &[0], ""), (20, Response::Work, &[0, 1], "")]), [91, 7, 1]);
     }
 
     #[test]

@@ -21,6 +21,8 @@ const MAX_CRASHES: usize = 3;
 /// The most inputs that are kept to build on for their sort alone.
 const MAX_VARIED: usize = 900;
 const MAX_PROJECT_TESTS: usize = 400;
+/// A run that prints this much is taken to be twice as slow as one that prints little.
+const SLOW_OUTPUT: usize = 12 << 10;
 const TOURNAMENT: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -196,6 +198,8 @@ impl Corpus {
         // Most of what a program does on the network is out of reach of an input that is not on it.
         let is_aside = self.is_networked && !entry.input.is_networked();
         let price = novelty * if entry.failed() { 3 } else { 1 } * if is_aside { 16 } else { 1 };
+        // The time that a run takes would make the search differ from run to run, so its output stands in for that.
+        let price = price * (1 + entry.shown / SLOW_OUTPUT) as u64;
         let entry = Entry { owned: won.len(), price, spent: 2 * price, ..entry };
         self.parents.push(key);
         self.next += 1;

@@ -13,6 +13,7 @@ const MAX_ARGS: usize = 16;
 const MAX_STEPS: usize = 5;
 /// So many of the contents that the program has worked on are kept, to be given to it again.
 const MAX_ACCEPTED: usize = 256;
+const LARGE_CONTENT: usize = 3 << 10;
 
 /// Random draws from what is known about a program.
 #[derive(Debug)]
@@ -75,15 +76,15 @@ impl<'a> Source<'a> {
         }
     }
 
-    /// A content that has worked, a sample, or a small text of a common kind. Of two samples the smaller is taken.
+    /// A content that has worked, a sample, or a small text of a common kind. Of two the smaller is taken.
     pub fn document(&mut self) -> Document {
-        if let Some(accepted) = self.rng.choice(&self.accepted).filter(|_| self.rng.bool()) {
-            return accepted.clone();
-        }
-        let samples = &self.interface.samples;
-        let drawn = [self.rng.choice(samples), self.rng.choice(samples)];
-        match drawn.into_iter().flatten().min_by_key(|sample| sample.content.len()).filter(|_| !self.one_in(3)) {
-            Some(sample) => sample.clone(),
+        let pool = if self.accepted.is_empty() || self.rng.bool() { &self.interface.samples } else { &self.accepted };
+        let drawn = [self.rng.choice(pool), self.rng.choice(pool)];
+        let smaller = drawn.into_iter().flatten().min_by_key(|document| document.content.len());
+        // A large content makes every run that is built on it slow.
+        let is_wanted = |document: &&Document| self.rng.usize(..document.content.len().max(1)) < LARGE_CONTENT;
+        match smaller.filter(is_wanted).filter(|_| self.rng.u32(..5) > 0) {
+            Some(document) => document.clone(),
             None => Document::new("in.txt", self.of(TEXTS).unwrap_or_default()),
         }
     }

@@ -22,7 +22,7 @@ use super::{
     feedback::hash,
 };
 use crate::{
-    feature::{ENOUGH_CASES, Effects, FeatureId, Request},
+    feature::{ENOUGH_CASES, Effects, FeatureId, Kind, Request},
     harvest::Interface,
 };
 
@@ -183,7 +183,7 @@ impl<'a> Showcase<'a> {
 
     fn topics(&self, Exhibit { entry, effects }: &Exhibit) -> Vec<Topic> {
         let mut topics = topic::of_scene(self.interface, &entry.input);
-        if effects.optional().next().is_none() && !entry.input.has_terminal() {
+        if effects.optional().next().is_none() && !entry.input.has_terminal() && !self.crowds_plain_work(effects) {
             topics.push(if entry.outcome.is_idle { Topic::Idle } else { Topic::Plain });
         } else if entry.outcome.is_idle && effects.shown.is_empty() {
             topics.push(Topic::Idle);
@@ -192,6 +192,17 @@ impl<'a> Showcase<'a> {
         topics.extend(effects.idle.iter().map(|id| Topic::Accepted(*id)));
         topics.extend(topic::pairs(self.interface, &effects.shown));
         topics
+    }
+
+    /// An option that switches to another mode is needed in each of its inputs, and yet is not the program's plain
+    /// work. So each needed option gets only a part of that shelf, unless nearly all plain work needs it.
+    fn crowds_plain_work(&self, effects: &Effects) -> bool {
+        let Some(shelf) = self.shelves.get(&Topic::Plain) else { return false };
+        let mut options = effects.needed.iter().filter(|id| self.interface.features.all[**id].kind() == Kind::Option);
+        options.any(|id| {
+            let needing = shelf.exhibits().filter(|exhibit| exhibit.effects.needed.contains(id)).count();
+            4 * needing >= shelf.quota && 10 * needing < 9 * shelf.len()
+        })
     }
 
     /// A feature to aim a proposal at. Those that few inputs show are likelier, until they have had many turns.

@@ -14,6 +14,8 @@ const DEPTH: usize = 3;
 pub const WELL_STOCKED: usize = 8;
 /// A case with a larger input is harder to read, and then much harder.
 const SIZE_STEPS: [usize; 2] = [2 << 10, 12 << 10];
+/// An output may be this many times as large as an input for the same rank.
+const OUTPUT_DISCOUNT: usize = 3;
 
 /// How poor a case an exhibit makes for a topic, by what counts most first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,7 +83,10 @@ impl Shelf {
             is_idle: entry.outcome.is_idle,
             has_terminal: entry.input.has_terminal(),
             is_binary: entry.cost.is_binary,
-            size: SIZE_STEPS.iter().filter(|step| entry.input.size() > **step).count(),
+            size: SIZE_STEPS
+                .iter()
+                .filter(|step| entry.input.size().max(entry.shown / OUTPUT_DISCOUNT) > **step)
+                .count(),
             gain: Reverse(gain),
         };
         let at = self.places.partition_point(|(other, _)| *other <= rank);
