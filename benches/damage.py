@@ -21,7 +21,7 @@ TASKS = Path(sys.argv[2]).resolve()
 JAIL = "bwrap --ro-bind / / --dev /dev --proc /proc --tmpfs /tmp --unshare-all --die-with-parent"
 
 # Each option of unifdef that does something, as getopt gives it. `-i` has a second letter in its value.
-OPTIONS = "D U iD iU f b B c d e K k M m n o S s t x".split()
+OPTIONS = ["iD", "iU", *"DUfbBcdeKkMmnoSstx"]
 RESOLVING = ["D", "U", "iD", "iU", "f", "k"]
 HEADERS = ["assert.h", "features.h", "limits.h", "stdint.h", "errno.h"]
 SKIPPING_GETOPT = """

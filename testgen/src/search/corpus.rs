@@ -227,6 +227,12 @@ impl Corpus {
         Some(best)
     }
 
+    /// An entry that is the best for some edge or complaint. Each is as likely as any other, however much it has had.
+    pub fn draw_for_coverage(&self, rng: &mut Rng) -> Option<&Entry> {
+        let mut drawn = (0..16).filter_map(|_| rng.choice(&self.parents)).map(|key| &self.entries[key]);
+        drawn.find(|entry| entry.owned > 0 || entry.reason == Reason::Refusal)
+    }
+
     pub fn get(&self, key: usize) -> &Entry {
         &self.entries[&key]
     }

@@ -184,7 +184,7 @@ impl<'a, E: Executor> Search<'a, E> {
         let mut batch = self.seeds.take(size);
         batch.resize_with(size, || {
             let aimed = match self.source.rng.u32(..100) {
-                ..AT_FEATURES => mutate::at_a_feature(&mut self.source, &mut self.showcase, &self.odds),
+                ..AT_FEATURES => mutate::at_a_feature(&mut self.source, &mut self.showcase, &self.corpus, &self.odds),
                 drawn if drawn < AT_FEATURES + AT_VALUES => mutate::at_values(&mut self.source, &self.showcase),
                 _ => None,
             };

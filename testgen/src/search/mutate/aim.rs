@@ -6,15 +6,23 @@ use crate::{
     feature::{FeatureId, Request, usage},
     search::{
         attempt::Proposal,
+        corpus::Corpus,
         showcase::{Exhibit, Showcase, Topic},
         values::Source,
     },
 };
 
 /// Puts a feature into an input that works, or changes an input that shows the feature already.
-pub fn at_a_feature(source: &mut Source, showcase: &mut Showcase, odds: &Odds) -> Option<Proposal> {
+pub fn at_a_feature(source: &mut Source, showcase: &mut Showcase, corpus: &Corpus, odds: &Odds) -> Option<Proposal> {
     let id = showcase.next_aim(&mut source.rng)?;
     let resists = showcase.resists(id);
+    // Some options only make the program accept what it would refuse, or act only in rare code.
+    if resists && source.one_in(3) {
+        let entry = corpus.draw_for_coverage(&mut source.rng);
+        let mut draft = Draft::new(source, entry, None);
+        ask_for(&mut draft, id)?;
+        return settle(draft, 0);
+    }
     let own = showcase.draw(&mut source.rng, Topic::Feature(id));
     let other = working_input(source, showcase, id);
     let builds_on_own = own.is_some() && (other.is_none() || source.one_in(3));
