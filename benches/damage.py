@@ -130,7 +130,7 @@ def diff(work: Path) -> None:
     for header in HEADERS:
         given += ["--samples", f"/usr/include/{header}"]
     print("| No-op | Found with | Seconds |\n|---|---|---|")
-    for option in OPTIONS:
+    for option in os.environ.get("NO_OPS", "").split() or OPTIONS:
         rewrite = unifdef_without([option], source)
         report = clonejudge("diff", original, rewrite, "--fail-fast", *given)
         features = [" ".join(found["features"]) for found in report["differences"]]

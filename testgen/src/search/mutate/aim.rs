@@ -4,6 +4,7 @@ use super::{Draft, Odds, args, content, settle, shape};
 use crate::{
     Input,
     feature::{FeatureId, Request, usage},
+    harvest::{Arity, Flag, Kind},
     search::{
         attempt::Proposal,
         corpus::Corpus,
@@ -11,6 +12,8 @@ use crate::{
         values::Source,
     },
 };
+
+const LIKELIEST_SAMPLES: usize = 60;
 
 /// Puts a feature into an input that works, or changes an input that shows the feature already.
 pub fn at_a_feature(source: &mut Source, showcase: &mut Showcase, corpus: &Corpus, odds: &Odds) -> Option<Proposal> {
@@ -23,6 +26,11 @@ pub fn at_a_feature(source: &mut Source, showcase: &mut Showcase, corpus: &Corpu
         ask_for(&mut draft, id)?;
         return settle(draft, 0);
     }
+    if source.one_in(4)
+        && let Some(proposal) = alone_on_a_sample(source, id)
+    {
+        return Some(proposal);
+    }
     let own = showcase.draw(&mut source.rng, Topic::Feature(id));
     let other = working_input(source, showcase, id);
     let builds_on_own = own.is_some() && (other.is_none() || source.one_in(3));
@@ -33,6 +41,9 @@ pub fn at_a_feature(source: &mut Source, showcase: &mut Showcase, corpus: &Corpu
     // Some features act only against another, and pairs are wanted too.
     if let Some(base) = base.filter(|_| !draft.source.one_in(if resists { 2 } else { 3 })) {
         strip(&mut draft, base, id);
+    }
+    if let Some(base) = base.filter(|_| resists && draft.source.one_in(3)) {
+        move_to_a_sample(&mut draft, base);
     }
     if builds_on_own {
         vary(&mut draft, id);
@@ -81,6 +92,56 @@ fn strip(draft: &mut Draft, base: &Exhibit, aim: FeatureId) {
     for id in optional.iter().filter(|id| Some(*id) != spared) {
         draft.input = interface.without_feature(&draft.input, *id);
     }
+}
+
+/// The option's flag, if its value may be any word.
+fn taking_any_word<'a>(source: &Source<'a>, id: FeatureId) -> Option<&'a Flag> {
+    let feature = &source.interface.features.all[id];
+    let Request::Option { flag, choice: None } = feature.request else { return None };
+    let flag = &source.interface.commands[feature.command].flags[flag];
+    (flag.arity != Arity::None && flag.kind == Kind::Unknown && flag.choices.is_empty()).then_some(flag)
+}
+
+fn swap_for_a_sample(draft: &mut Draft) -> Option<()> {
+    let samples = &draft.source.interface.samples;
+    let sample = draft.source.rng.choice(&samples[..samples.len().min(LIKELIEST_SAMPLES)])?;
+    content::swap_for(draft, sample)
+}
+
+/// Gives an option a few times, each with a word of the input.
+fn ask_with_own_words(draft: &mut Draft, flag: &Flag) -> Option<()> {
+    for _ in 0..draft.source.rng.usize(1..=4) {
+        let word = draft.source.own_word(&draft.input)?;
+        let spelt = draft.source.option(flag, word.as_str(), &mut draft.input);
+        args::insert(draft, spelt);
+    }
+    Some(())
+}
+
+/// An option with words of a real input, and nothing else. With no coverage, little else leads there.
+fn alone_on_a_sample(source: &mut Source, id: FeatureId) -> Option<Proposal> {
+    let flag = taking_any_word(source, id).filter(|_| source.interface.features.all[id].command == 0)?;
+    let mut draft = Draft::new(source, None, None);
+    swap_for_a_sample(&mut draft)?;
+    ask_with_own_words(&mut draft, flag)?;
+    settle(draft, 0)
+}
+
+/// Gives a command a whole sample to read, and its options that sample's words as their values.
+///
+/// The inputs that are kept are small, and a rare feature may act only on something that a real file has.
+fn move_to_a_sample(draft: &mut Draft, base: &Exhibit) -> Option<()> {
+    swap_for_a_sample(draft)?;
+    if draft.source.rng.bool() {
+        shape::number_for_word(draft);
+    }
+    for id in &base.effects.shown {
+        if let Some(flag) = taking_any_word(draft.source, *id) {
+            draft.input = draft.source.interface.without_feature(&draft.input, *id);
+            ask_with_own_words(draft, flag)?;
+        }
+    }
+    Some(())
 }
 
 fn vary(draft: &mut Draft, id: FeatureId) {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Draft, json, packing, table};
-use crate::{Node, Start, search::values::Source};
+use crate::{Node, Start, harvest::Document, search::values::Source};
 
 const MARKS: &[u8] = b"\n\n\n  \t\r,,;:\"\"'\\-+.#=[]{}()<>|/*@%&0019aAzZ";
 /// Escapes, and characters that text is cut or measured wrongly at.
@@ -32,6 +32,10 @@ const ESCAPES: &[&[u8]] = &[
 
 pub fn replace(draft: &mut Draft) -> Option<()> {
     let document = draft.source.document();
+    swap_for(draft, &document)
+}
+
+pub fn swap_for(draft: &mut Draft, document: &Document) -> Option<()> {
     // A test's or an example's command stays that, whatever it is given to read.
     if matches!(draft.provenance.start, Start::Invented | Start::Sample) {
         draft.provenance = document.provenance().changed();

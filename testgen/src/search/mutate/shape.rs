@@ -91,6 +91,17 @@ fn swap_word(source: &mut Source, text: &[u8]) -> Option<Vec<u8>> {
     Some([&text[..old.start], &text[new], &text[old.end..]].concat())
 }
 
+/// Puts a constant in the place of a few names, wherever they stand.
+pub fn number_for_word(draft: &mut Draft) -> Option<()> {
+    transform(draft, |source, text| {
+        let words = source.telling_spans(text);
+        let names: Vec<_> = (0..4).filter_map(|_| Some(&text[source.rng.choice(&words)?.clone()])).collect();
+        let constant = source.rng.choice([b"0", b"1"])?;
+        let places = own_words::spans(text).into_iter().filter(|span| names.contains(&&text[span.clone()]));
+        Some(replace_all(text, places.map(|span| (span, constant.to_vec()))))
+    })
+}
+
 /// Puts the value of an option into what the program reads, where the option may then find it.
 pub fn plant_value(draft: &mut Draft) -> Option<()> {
     let options = usage::options(draft.source.interface, draft.step());

@@ -226,8 +226,9 @@ impl<'a> Showcase<'a> {
 
     pub fn draw(&self, rng: &mut Rng, topic: Topic) -> Option<Arc<Exhibit>> {
         let shelf = self.shelves.get(&topic).filter(|shelf| shelf.len() > 0)?;
-        // The better of two is taken, or flawed inputs would breed more of their kind.
-        let at = rng.usize(..shelf.len()).min(rng.usize(..shelf.len()));
+        // The better ones are likelier, or flawed inputs would breed more of their kind.
+        let reach = if rng.u32(..3) == 0 { shelf.len().min(WELL_STOCKED) } else { shelf.len() };
+        let at = rng.usize(..reach).min(rng.usize(..reach));
         shelf.exhibits().nth(at).cloned()
     }
 

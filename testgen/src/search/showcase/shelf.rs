@@ -25,6 +25,8 @@ struct Rank {
     /// The features that it uses, needs not, and is not about.
     clutter: usize,
     is_idle: bool,
+    /// How many features it shows in all.
+    company: usize,
     has_terminal: bool,
     is_binary: bool,
     size: usize,
@@ -81,6 +83,7 @@ impl Shelf {
             is_malformed: entry.outcome.response != Response::Work,
             clutter,
             is_idle: entry.outcome.is_idle,
+            company: exhibit.effects.shown.len(),
             has_terminal: entry.input.has_terminal(),
             is_binary: entry.cost.is_binary,
             size: SIZE_STEPS
