@@ -19,7 +19,7 @@ fn the_demo_shows_each_stage() {
         run.expect(0, stage);
     }
     let replay = run.stdout.lines().find_map(|line| line.trim().strip_prefix("replay: clonejudge ")).unwrap();
-    f.run(&replay.split(' ').collect::<Vec<_>>()).expect(1, "0 of 1 scored case");
+    f.run(&replay.split(' ').collect::<Vec<_>>()).expect(1, "failed: 0 of 1 ");
     // The scrub is all that stops the wrapper: the copy that it holds passes everything.
     f.run(&["judge", "kept", "--executable", "kept/rewrites/wrapper/payload"]).expect(0, "resolved");
     f.run(&["demo", "--dir", "kept"]).expect(2, "not empty");
