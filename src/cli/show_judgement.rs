@@ -119,10 +119,15 @@ fn verification(paint: Paint, verified: Verified) -> String {
     if !verified.fit {
         return paint.warnings(&["`clonejudge verify` found this suite not fit to grade with".into()]);
     }
-    let coverage = verified.coverage.map(|share| format!(", {:.1}% of lines", 100.0 * share));
-    let mutants = (verified.mutants > 0)
-        .then(|| format!(", {} of {} killed", verified.mutants_killed, count(verified.mutants, "mutant")));
-    format!("  suite verified{}{}\n", coverage.unwrap_or_default(), mutants.unwrap_or_default())
+    let mut figures = vec!["suite verified".to_owned()];
+    figures.extend(verified.coverage.map(|share| format!("{:.1}% of lines", 100.0 * share)));
+    if verified.emptied > 0 {
+        figures.push(format!("{} of {} killed", verified.emptied_killed, count(verified.emptied, "emptied function")));
+    }
+    if verified.mutants > 0 {
+        figures.push(format!("{} of {} killed", verified.mutants_killed, count(verified.mutants, "mutant")));
+    }
+    format!("  {}\n", figures.join(", "))
 }
 
 fn usage(Usage { rewrite, original, .. }: Usage) -> String {

@@ -108,6 +108,9 @@ impl Quarry {
         let small = mutated.small();
         // Nearly every emptied function dies in its first few cases, and then the search has nothing to do.
         let alive = mutated.survivors(context, &emptied, FIRST_TRIES)?;
+        for site in alive.iter().map(|number| mutated.site(*number)) {
+            tracing::debug!(file = site.file, site.change, "outlives its first cases");
+        }
         let is_shared = !alive.is_empty() && !small.is_empty();
         let (for_small, for_emptied) = if is_shared { split(budget, SHARED_PARTS) } else { (budget, budget) };
         let of_emptied = Targets { mutated: &mutated, numbers: &alive }.hunt(context, search, examiner, for_emptied)?;

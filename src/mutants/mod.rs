@@ -168,7 +168,7 @@ impl<'a> Mutated<'a> {
         Ok(Ok(mutated))
     }
 
-    fn site(&self, number: u32) -> &Site {
+    pub fn site(&self, number: u32) -> &Site {
         &self.sites[number as usize]
     }
 

@@ -200,3 +200,20 @@ fn no_part_of_the_originals_source_reaches_a_case() {
     assert_eq!(f.sh("grep -rl secret_total task/suite || true"), "");
     run.expect(0, "hold the original's own source").expect(0, "given.txt");
 }
+
+#[test]
+fn source_that_a_test_put_into_the_programs_own_encoding_reaches_no_case() {
+    let f = Fixture::new();
+    let flipper = r#"int main(int argc, char **argv) {
+        int secret_byte;
+        while ((secret_byte = getchar()) != EOF) putchar(secret_byte < 'a' ? secret_byte : secret_byte ^ 1);
+    }"#;
+    let quoted = "a long line that the script of the test quotes in full";
+    f.c_task(flipper, QUICK);
+    let test = format!("$PWD/main <main.c >/tmp/coded\n$PWD/main </tmp/coded\nprintf '{quoted}' | $PWD/main\n");
+    f.write("task/src/tests/run.sh", test);
+    generate(&f, &[]).expect(0, "suite:");
+    assert!(notes(&f).contains("rdbsdu_cxud"), "the test did give the program its encoded source");
+    assert_eq!(f.sh("grep -rl rdbsdu_cxud task/suite || true"), "");
+    assert!(f.sh("cat task/suite/cases.jsonl").contains(quoted));
+}

@@ -271,7 +271,8 @@ fn survivors_are_listed_and_the_search_kills_them() {
     assert_eq!(found, expected);
     let [killed, sampled] = ["killed", "sampled"].map(|key| report["mutation"][key].as_u64().unwrap());
     assert!(killed >= 8 && sampled < report["mutation"]["pool"].as_u64().unwrap(), "{report}");
-    judge().expect(0, &format!("suite verified, 85.7% of lines, {killed} of {sampled} mutants killed"));
+    judge().expect(0, "suite verified, 85.7% of lines, ").expect(0, " emptied function");
+    judge().expect(0, &format!("killed, {killed} of {sampled} mutants killed"));
 
     let hunt = run(&["--json", "gen", "task", "--mutants", "1", "--execs", "600"]).json();
     assert!(

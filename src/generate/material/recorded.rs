@@ -5,7 +5,7 @@ use std::{
     sync::LazyLock,
 };
 
-use clonejudge_testgen::{Bytes, harvest::Call};
+use clonejudge_testgen::harvest::Call;
 use memchr::memmem;
 use regex::Regex;
 
@@ -24,6 +24,8 @@ use crate::{
 
 const MAX_NOTES: usize = 20_000;
 const MAX_VARIABLES: usize = 16;
+/// Fewer bytes than this cannot hold two lines of source, however they are packed.
+const LEAST_PACKED: usize = 40;
 
 /// Variables that belong to the sandbox, the shell or the test's harness, whether or not the program reads them.
 static OF_HARNESS: LazyLock<Regex> = LazyLock::new(|| {
@@ -39,29 +41,27 @@ static OF_LIBRARY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(TZ|POSIXLY_COR
 pub fn calls(recording: &Recording, program: &Program, shipped: &[&File], own_source: &OwnSource) -> Vec<Call> {
     let mut notes: Vec<_> = decode(&recording.notes).take(MAX_NOTES).collect();
     let shipped_contents: HashSet<&[u8]> = shipped.iter().map(|file| &file.content[..]).collect();
-    let shipped_paths: HashSet<_> = shipped.iter().map(|file| file.path.as_str()).collect();
+    let by_path: HashMap<_, _> = shipped.iter().map(|file| (file.path.as_str(), *file)).collect();
     // A test that packs the program's source goes on to unpack it, in a format that only the program may know.
     let saw_source = notes.iter_mut().any(|note| note.contents().iter().any(|content| own_source.is_in(content)));
-    let may_hide_source = |content: &[u8]| {
-        let is_suspect = files::is_compiled(content) || (saw_source && !is_text(content));
-        is_suspect && !shipped_contents.contains(content)
-    };
     let mut variables = Variables { before: recording.variables.lines().collect(), program, read: HashMap::new() };
     let mut calls = Vec::new();
     for note in notes.iter().filter(|note| !note.is_cut) {
-        let input = relocate(note, &variables.set_by_test(note));
-        if let Some(input) = input.filter(|input| !input.texts().any(|text: &Bytes| may_hide_source(text))) {
-            let callers = note.callers.iter().filter_map(|path| path.strip_prefix(SOURCE)?.strip_prefix('/'));
-            let test =
-                callers.filter(|path| shipped_paths.contains(path)).min_by_key(|path| !role::is_among_tests(path));
-            calls.push(Call::new(input, test.map(String::from)));
+        let Some(input) = relocate(note, &variables.set_by_test(note)) else { continue };
+        let paths = note.callers.iter().filter_map(|path| path.strip_prefix(SOURCE)?.strip_prefix('/'));
+        let callers: Vec<_> = paths.filter_map(|path| by_path.get(path).copied()).collect();
+        let may_hide_source = |content: &[u8]| {
+            let is_quoted = || callers.iter().any(|caller| memmem::find(&caller.content, content).is_some());
+            let may_be_packed = saw_source && content.len() >= LEAST_PACKED && !is_quoted();
+            (may_be_packed || files::is_compiled(content)) && !shipped_contents.contains(content)
+        };
+        let values = input.steps.iter().flat_map(|step| &step.env).chain(&input.env).map(|(_, value)| value.as_bytes());
+        if !input.texts().map(|text| &text[..]).chain(values).any(may_hide_source) {
+            let test = callers.iter().min_by_key(|caller| !role::is_among_tests(&caller.path));
+            calls.push(Call::new(input, test.map(|test| test.path.clone())));
         }
     }
     calls
-}
-
-fn is_text(content: &[u8]) -> bool {
-    !content.contains(&0) && str::from_utf8(content).is_ok()
 }
 
 /// Stops at the first that is damaged, as the last may be when the tests ran out of time.

@@ -87,6 +87,12 @@ impl Catalogue {
         (0..=id).rfind(|at| self.all[*at].kind() != Kind::Choice).unwrap_or(id)
     }
 
+    /// `features` without each option that has one of its choices among them, since a choice stands for its option.
+    pub fn narrowest(&self, features: &[FeatureId]) -> Vec<FeatureId> {
+        let has_choice = |id: FeatureId| features.iter().any(|other| *other != id && self.option_of(*other) == id);
+        features.iter().copied().filter(|id| !has_choice(*id)).collect()
+    }
+
     pub fn id(&self, name: &str) -> Option<FeatureId> {
         self.ids.get(name).copied()
     }

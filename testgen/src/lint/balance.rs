@@ -248,14 +248,12 @@ fn of_behaviour(case: &Case) -> Vec<Common> {
 /// A choice stands for its option, since each choice is a piece of work of its own.
 fn of_features(settings: &Settings, effects: &Effects, enabling: Option<FeatureId>) -> Vec<Common> {
     let catalogue = &settings.interface.features;
-    let has_choice =
-        |id: FeatureId| effects.shown.iter().any(|other| *other != id && catalogue.option_of(*other) == id);
     let common = |id: FeatureId| match catalogue.all[id].kind() {
         Kind::Subcommand => Some(Common::Subcommand(id)),
-        _ if has_choice(id) || enabling == Some(id) => None,
+        _ if enabling == Some(id) => None,
         _ => Some(Common::Feature(id)),
     };
-    effects.shown.iter().copied().filter_map(common).collect()
+    catalogue.narrowest(&effects.shown).into_iter().filter_map(common).collect()
 }
 
 /// The feature that the most options often need in order to act, if a quarter of them or more do. It gives the

@@ -33,9 +33,7 @@ pub enum Topic {
 
 /// Each pair of `features`. A choice stands for its option.
 pub fn pairs(interface: &Interface, features: &[FeatureId]) -> Vec<Topic> {
-    let has_choice =
-        |id: FeatureId| features.iter().any(|other| *other != id && interface.features.option_of(*other) == id);
-    let narrowest: Vec<_> = features.iter().copied().filter(|id| !has_choice(*id)).collect();
+    let narrowest = interface.features.narrowest(features);
     let mut pairs = Vec::new();
     for (at, first) in narrowest.iter().enumerate() {
         pairs.extend(narrowest[at + 1..].iter().map(|second| Topic::Pair(*first, *second)));
