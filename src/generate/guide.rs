@@ -2,8 +2,11 @@
 
 use std::{path::Path, time::Duration};
 
+use clonejudge_testgen::lint::Severity;
+
 use crate::{
     Context, Result, Task, layout,
+    lint::examiner::Sanitized,
     runner::Runner,
     sandbox::{Limits, protocol::GO_COUNTERS},
     staging::Staging,
@@ -36,6 +39,14 @@ pub fn runner(
         runner.variables.insert("GOCOVERDIR".into(), GO_COUNTERS.into());
     }
     Ok(runner)
+}
+
+/// Runs the build with sanitizers, if there is one and lint would set its memory errors aside.
+pub fn sanitized(context: &Context, task: &Task, staging: &Staging, build: &Sanitized) -> Result<Option<Box<Runner>>> {
+    let is_set_aside = task.manifest.severities().get("asan").is_none_or(|severity| *severity == Severity::SetAside);
+    let (Some(Ok(folder)), true) = (build, is_set_aside) else { return Ok(None) };
+    let program = staging.variant("searched-sanitized", &folder.join("executable"), true)?;
+    Ok(Some(Runner::new(context, staging, &program, layout::case_limits(task)).with_sanitizer_options().into()))
 }
 
 pub fn limits(usual: Limits, least_memory: u64) -> Limits {

@@ -118,7 +118,8 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
             .warnings
             .extend(edges.as_ref().err().map(|why| format!("the search goes by behaviour alone: {why}")));
         work.own_source = gathered.own_source;
-        let guide = guide::runner(context, task, &staging, edges.as_deref().ok(), (&program, least_memory))?;
+        let mut guide = guide::runner(context, task, &staging, edges.as_deref().ok(), (&program, least_memory))?;
+        guide.sanitized = guide::sanitized(context, task, &staging, &sanitized)?;
         guided = Some((gathered.material.names.clone(), guide.learn(gathered.material)?, guide));
     }
     // With no line figures there are no mutants to keep a part of the budget for.

@@ -9,7 +9,6 @@ use clonejudge_testgen::{
     Case, Executor, Input, Observation, Reply, Step,
     harvest::{Document, Interface, Material},
     lint::{Examination, Incidental, Original, Settings, Severity, crashed, rule},
-    mask::Masks,
     search::Gate,
 };
 use walkdir::WalkDir;
@@ -33,8 +32,6 @@ const FOLDER: &str = "/.lint";
 const LIBRARY: &str = "libincidental.so";
 /// Of the docs and assets, so much is read for names.
 const MAX_READ: u64 = 64 << 20;
-const SANITIZER_OPTIONS: [(&str, &str); 1] =
-    [("ASAN_OPTIONS", "detect_leaks=0:allocator_may_return_null=1:verify_asan_link_order=0:detect_odr_violation=0")];
 
 /// Runs the original as a rewrite is run, readable and in sandboxes of its own, so that a case which depends on either
 /// shows as unstable.
@@ -42,7 +39,6 @@ pub struct Examiner {
     plain: Runner,
     /// As the usual user, and as another.
     varied: [Runner; 2],
-    sanitized: Option<Runner>,
     settings: Settings,
     examination: Examination,
     /// What could not be checked, and why.
@@ -90,7 +86,7 @@ impl Examiner {
             (settings.build_folder, settings.build_time) = (Some(build::SOURCE.into()), Some(sandbox::FILE_TIME));
         }
         let (examination, unchecked) = (Examination::default(), Vec::new());
-        let mut examiner = Self { plain, varied, sanitized: None, settings, examination, unchecked };
+        let mut examiner = Self { plain, varied, settings, examination, unchecked };
         examiner.read_docs(task)?;
         examiner.check_clock()?;
         match sanitized {
@@ -147,9 +143,8 @@ and the time, and `load` nothing"
         Ok(())
     }
 
-    fn adopt(&mut self, mut sanitized: Runner) -> Result<()> {
-        sanitized.masks = Masks::default();
-        sanitized.variables.extend(SANITIZER_OPTIONS.map(|(name, value)| (name.into(), value.into())));
+    fn adopt(&mut self, sanitized: Runner) -> Result<()> {
+        let sanitized = sanitized.with_sanitizer_options();
         let [plain, run] = [self.plain.ask_for_help()?, sanitized.ask_for_help()?];
         let is_broken = |run: &Observation| {
             let cannot_start = |reply: &Reply| {
@@ -163,7 +158,7 @@ and the time, and `load` nothing"
             true => self
                 .unchecked
                 .push("`asan` and `ubsan` were not checked: the build with sanitizers does not start".into()),
-            false => self.sanitized = Some(sanitized),
+            false => self.plain.sanitized = Some(sanitized.into()),
         }
         Ok(())
     }
@@ -205,6 +200,10 @@ impl Executor for Examiner {
         self.plain.run(input)
     }
 
+    fn run_sanitized(&self, input: &Input) -> Result<Option<Observation>> {
+        self.plain.run_sanitized(input)
+    }
+
     fn jobs(&self) -> usize {
         self.plain.jobs()
     }
@@ -238,9 +237,5 @@ impl Original for Examiner {
 
     fn run_unmasked(&self, input: &Input) -> Result<Observation> {
         self.plain.run_twisted(input, &Twist { unmasked: true, ..Twist::default() })
-    }
-
-    fn run_sanitized(&self, input: &Input) -> Result<Option<Observation>> {
-        self.sanitized.as_ref().map(|sanitized| sanitized.run(input)).transpose()
     }
 }

@@ -85,8 +85,9 @@ impl Evidence<'_> {
     }
 
     fn features_not_shown(&self) -> Option<Reason> {
-        let mut lacking: Vec<_> = self.features.iter().filter(|feature| feature.shown < ENOUGH_CASES).collect();
-        let all = self.features.len();
+        let mut lacking: Vec<_> = self.features.iter().filter(|feature| !feature.default).collect();
+        let all = lacking.len();
+        lacking.retain(|feature| feature.shown < ENOUGH_CASES);
         if !is_below(all - lacking.len(), all, FEATURES_SHOWN) {
             return None;
         }

@@ -34,6 +34,8 @@ const FOLDERS: [(&str, bool); 2] = [(layout::CASE, false), (HOME, true)];
 /// A server may take any argument for a sign to start, and never end.
 const HELP_TIME: Duration = Duration::from_secs(3);
 
+const ASAN_OPTIONS: &str = "detect_leaks=0:allocator_may_return_null=1:verify_asan_link_order=0:detect_odr_violation=0";
+
 /// Runs cases on one program, in a sandbox for each job.
 pub struct Runner {
     engine: Arc<Engine>,
@@ -49,6 +51,8 @@ pub struct Runner {
     pub count_edges: bool,
     /// Whether it can also report what it compares.
     pub notes_operands: bool,
+    /// Runs the same program's build with sanitizers.
+    pub sanitized: Option<Box<Runner>>,
     pub masks: Masks,
     /// Where the program is execute-only, a readable copy of it is staged for steps with a scene, once there is one.
     /// A supervisor cannot see what an unreadable program is waiting for.
@@ -100,6 +104,7 @@ impl Runner {
             links: Vec::new(),
             count_edges: false,
             notes_operands: false,
+            sanitized: None,
             masks: Masks::default(),
             staging: None,
             watchable: OnceLock::new(),
@@ -131,6 +136,13 @@ impl Runner {
 
     pub fn engine_name(&self) -> &'static str {
         self.engine.name()
+    }
+
+    /// Sets a runner up for a build with sanitizers, whose reports no mask may hide.
+    pub fn with_sanitizer_options(mut self) -> Self {
+        self.masks = Masks::default();
+        self.variables.insert("ASAN_OPTIONS".into(), ASAN_OPTIONS.into());
+        self
     }
 
     pub fn become_another_user(&mut self) {
@@ -316,6 +328,10 @@ impl Executor for Runner {
             .into_iter()
             .map(|(seen, wanted)| (seen.into_vec().into(), wanted.into_vec().into()))
             .collect())
+    }
+
+    fn run_sanitized(&self, input: &Input) -> Result<Option<Observation>> {
+        self.sanitized.as_ref().map(|sanitized| sanitized.run(input)).transpose()
     }
 
     fn jobs(&self) -> usize {

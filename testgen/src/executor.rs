@@ -21,6 +21,11 @@ pub trait Executor: Sync {
         Ok(Vec::new())
     }
 
+    /// Runs an input on a build with AddressSanitizer and UBSan, if there is one. Nothing is masked.
+    fn run_sanitized(&self, _input: &Input) -> Result<Option<Observation>, Self::Error> {
+        Ok(None)
+    }
+
     /// How many inputs may run at once.
     fn jobs(&self) -> usize {
         1

@@ -33,6 +33,10 @@ impl Executor for Parrot {
         let replies = input.steps.iter().map(|step| Reply::new(Status::Exit(0), said(step), said(step))).collect();
         Ok(Observation { behaviour: Behaviour { replies, ..Behaviour::default() }, ..Observation::default() })
     }
+
+    fn run_sanitized(&self, input: &Input) -> Result<Option<Observation>, Infallible> {
+        self.run(input).map(Some)
+    }
 }
 
 impl Original for Parrot {
@@ -42,10 +46,6 @@ impl Original for Parrot {
 
     fn run_unmasked(&self, input: &Input) -> Result<Observation, Infallible> {
         self.run(input)
-    }
-
-    fn run_sanitized(&self, input: &Input) -> Result<Option<Observation>, Infallible> {
-        self.run(input).map(Some)
     }
 }
 

@@ -197,3 +197,39 @@ fn a_task_can_switch_terminals_off() {
         assert_eq!(report["on_terminal"] != 0, has_terminal);
     }
 }
+
+#[test]
+fn inputs_with_a_memory_error_do_not_crowd_out_sound_ones() {
+    let f = Fixture::new();
+    let overrunner = r#"int main(void) {
+        char line[999];
+        volatile char *slots = malloc(4);
+        while (fgets(line, sizeof line, stdin)) slots[strchr(line, 'q') ? 4 : 0] = 1, printf("%zu", strlen(line));
+    }"#;
+    f.c_task(overrunner, "").write("typical.txt", "one line\nthe quick one\nanother\nand a quiet one\n");
+    f.run(&["gen", "task", "--execs", "2500", "--samples", "typical.txt"]).expect(0, "asan");
+    let cases = f.cases();
+    let unsound = cases.iter().filter(|case| case["required"] == false).count();
+    assert!(cases.len() > 100 && 20 * unsound < cases.len(), "{unsound} of {}", cases.len());
+}
+
+#[test]
+fn a_filter_with_a_pager_is_judged_by_its_work_and_not_by_keys() {
+    let f = Fixture::new();
+    let paged = r#"#include <termios.h>
+        #include <unistd.h>
+        int main(int argc, char **argv) {
+            char line[999], key = 0;
+            struct termios modes;
+            while (!isatty(0) && fgets(line, sizeof line, stdin)) printf("%zu ", strlen(line));
+            printf("and %d arguments\n", argc);
+            if (tcgetattr(1, &modes)) return 0;
+            cfmakeraw(&modes);
+            tcsetattr(1, TCSANOW, &modes);
+            do printf("\033[3;1Hkey %d", key), fflush(stdout); while (read(1, &key, 1) == 1 && key != 'q');
+        }"#;
+    f.c_task(paged, NO_SANITIZERS).write("typical.txt", TAGGED);
+    let report = f.json(&["gen", "task", "--execs", "1500", "--samples", "typical.txt"]);
+    let [on_terminal, required] = ["on_terminal", "required"].map(|key| report[key].as_u64().unwrap());
+    assert!(on_terminal > 0 && 4 * on_terminal < required, "{on_terminal} of {required}");
+}

@@ -15,6 +15,10 @@ static LEADS_OUT: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&source).expect("the pattern is a constant")
 });
 
+/// What `mktemp` and Python's `tempfile` name a file. A case with such a name would differ from one search to the next.
+static RANDOM_NAME: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^tmp(\.[A-Za-z0-9]{10}|[a-z0-9_]{8})$").expect("the pattern is a constant"));
+
 /// The call as a case, with `variables` alone of its variables. Nothing, if an argument still leads outside.
 pub fn relocate(note: &Note, variables: &[(&str, &str)]) -> Option<Input> {
     let is_used = |named: &&Named| {
@@ -103,6 +107,7 @@ impl<'a> Moves<'a> {
         }
         let below = format!("{absolute}/").strip_prefix(&format!("{}/", self.dir)).map(str::to_owned);
         let name = role::file_name(&absolute);
+        let name = if RANDOM_NAME.is_match(name.as_bytes()) { "temporary" } else { name };
         let is_free = |place: &String| {
             let top = place.split('/').next();
             self.places.values().all(|taken| taken.split('/').next() != top)
@@ -163,6 +168,13 @@ mod tests {
             ("sub/b", Node::file("below")),
         ];
         assert_eq!(files, wanted.map(|(path, node)| (path.to_owned(), node)));
+    }
+
+    #[test]
+    fn a_random_name_gives_way_to_a_fixed_one() {
+        let folder = "/tmp/tmp.pw1hOBajQs";
+        let input = relocate(&note(&["-d", folder], vec![(folder, Found::Folder(Vec::new()))]), &[]).unwrap();
+        assert_eq!(input.steps, [Step::new(["-d", "temporary"])]);
     }
 
     #[test]

@@ -29,9 +29,15 @@ pub struct Feature {
     /// The number of the command that it is, or that it belongs to.
     pub command: usize,
     pub request: Request,
+    /// Whether the docs say that the program does this unasked.
+    pub is_default: bool,
 }
 
 impl Feature {
+    fn new(name: String, command: usize, request: Request) -> Self {
+        Self { name, command, request, is_default: false }
+    }
+
     pub fn kind(&self) -> Kind {
         match self.request {
             Request::Option { choice: None, .. } => Kind::Option,
@@ -57,27 +63,29 @@ impl Catalogue {
                 continue;
             }
             if number > 0 {
-                catalogue.add(command.path.join(" "), number, Request::Subcommand);
+                catalogue.add(Feature::new(command.path.join(" "), number, Request::Subcommand));
             }
             for (at, flag) in command.flags.iter().enumerate().filter(|(_, flag)| !flag.is_about_the_program) {
                 let name = option_name(&commands[0], command, flag);
-                catalogue.add(name.clone(), number, Request::Option { flag: at, choice: None });
+                let option = Feature::new(name.clone(), number, Request::Option { flag: at, choice: None });
+                catalogue.add(Feature { is_default: flag.is_default, ..option });
                 for choice in &flag.choices {
                     let request = Request::Option { flag: at, choice: Some(choice.clone()) };
-                    catalogue.add(format!("{name}={choice}"), number, request);
+                    let is_default = choice == "default" || flag.default_values.contains(choice);
+                    catalogue.add(Feature { is_default, ..Feature::new(format!("{name}={choice}"), number, request) });
                 }
             }
         }
         for name in variables {
-            catalogue.add(name.clone(), 0, Request::Variable);
+            catalogue.add(Feature::new(name.clone(), 0, Request::Variable));
         }
         catalogue
     }
 
-    fn add(&mut self, name: String, command: usize, request: Request) {
-        if !self.ids.contains_key(&name) {
-            self.ids.insert(name.clone(), self.all.len());
-            self.all.push(Feature { name, command, request });
+    fn add(&mut self, feature: Feature) {
+        if !self.ids.contains_key(&feature.name) {
+            self.ids.insert(feature.name.clone(), self.all.len());
+            self.all.push(feature);
         }
     }
 
@@ -182,6 +190,16 @@ mod tests {
     fn options_and_choices_are_features_and_help_is_none() {
         let names: Vec<_> = Interface::of_help(HELP).features.all.into_iter().map(|feature| feature.name).collect();
         assert_eq!(names, ["--all", "-w", "--mode", "--mode=up", "--mode=down", "--set", "-O"]);
+    }
+
+    #[test]
+    fn a_default_is_known_by_what_the_docs_say() {
+        let help =
+            "-a <up|down>  x [default: down]\n-b <on|off>  `on` (default) or not\n-c  x (default)\n-d  by default, no";
+        let features = Interface::of_help(help).features.all;
+        let defaults: Vec<_> =
+            features.iter().filter(|feature| feature.is_default).map(|feature| &feature.name).collect();
+        assert_eq!(defaults, ["-a=down", "-b=on", "-c"]);
     }
 
     #[test]

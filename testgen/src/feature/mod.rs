@@ -44,6 +44,9 @@ pub struct Tally {
     pub used: usize,
     /// How many required cases show it.
     pub shown: usize,
+    /// Whether the docs call it the default, and the cases that use it in working runs bear that out.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub default: bool,
     /// Why too few cases show it, if too few do.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,

@@ -1,6 +1,6 @@
 //! Finds out which features the cases of a suite show, and counts them.
 
-use super::{Effects, Outcome, Tally};
+use super::{Effects, Outcome, Tally, catalogue::Feature};
 use crate::{Case, Executor, Response, harvest::Interface, in_parallel};
 
 /// A feature is well shown by this many cases.
@@ -46,9 +46,14 @@ struct Uses<'a> {
 }
 
 impl Uses<'_> {
-    fn note(&self) -> Option<String> {
+    fn bear_out_default(&self, feature: &Feature) -> bool {
+        feature.is_default && self.working > self.shown && self.shown < ENOUGH_CASES
+    }
+
+    fn note(&self, feature: &Feature) -> Option<String> {
         Some(match (self.shown, self.working, self.set_aside_by) {
             (ENOUGH_CASES.., ..) => return None,
+            _ if self.bear_out_default(feature) => "it is the default, so taking it out changes nothing".into(),
             (_, ..ENOUGH_CASES, Some(rule)) => format!("cases that use it were set aside by `{rule}`"),
             (1.., ..) => "few inputs were found to which it makes a difference".into(),
             (0, 1.., _) => "it changed nothing in any case: it may be the default, or need other input".into(),
@@ -79,7 +84,8 @@ pub fn tally(interface: &Interface, cases: &[Case]) -> Vec<Tally> {
         kind: feature.kind(),
         used: uses.required,
         shown: uses.shown,
-        note: uses.note(),
+        default: uses.bear_out_default(feature),
+        note: uses.note(feature),
     });
     tallies.collect()
 }

@@ -22,6 +22,10 @@ pub struct Flag {
     pub values: Vec<String>,
     /// Those of `values` that make up a closed list.
     pub choices: Vec<String>,
+    /// The words that its description gives as its default value.
+    pub default_values: Vec<String>,
+    /// Whether it takes no value, and its description calls it the default.
+    pub is_default: bool,
     /// The other words of its description, among which there may be more values.
     pub words: Vec<String>,
     /// Whether it prints the program's help or version.
@@ -107,6 +111,8 @@ impl Flag {
             }
         }
         self.is_about_the_program |= other.is_about_the_program;
+        self.is_default |= other.is_default;
+        extend(&mut self.default_values, other.default_values);
         extend(&mut self.placeholders, other.placeholders);
         extend(&mut self.choices, other.choices);
         extend(&mut self.values, other.values);

@@ -27,6 +27,11 @@ static CLOSED_LIST: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)(?:possible values|one of|choices):?\s+((?:[\w-]+,\s+)+(?:or\s+)?[\w-]+)"));
 static ALTERNATIVES: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(?:\{([a-z0-9,|_-]+)\}|[<(]?([a-z0-9_-]+(?:\|[a-z0-9_-]+)+)[>)]?)$"));
+static DEFAULT_VALUE: LazyLock<[Regex; 2]> = LazyLock::new(|| {
+    [r#"(?i)\bdefaults?(?::|=|\s+is|\s+to)?\s*[`'"‘“]?([\w-]+)"#, r#"(?i)([\w-]+)[`'"’”]?\s+\((?:the\s+)?default\)"#]
+        .map(pattern)
+});
+static IS_DEFAULT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\((?:the\s+)?default\)|this\s+is\s+the\s+default"));
 static ABOUT_THE_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i)^\s*(?:print|show|display|output|give)s?(?: (?:the|this|an?|program|short|brief|long))* (?:help|usage|version)\b",
@@ -87,6 +92,8 @@ fn describe(forms: &[Form], description: &str) -> Flag {
         kind: Kind::of_option(&spellings, placeholder),
         values: all_values,
         choices,
+        default_values: DEFAULT_VALUE.iter().flat_map(|wording| matches(wording, description, MAX_VALUES)).collect(),
+        is_default: valued.is_none() && IS_DEFAULT.is_match(description),
         words: matches(&WORD, description, MAX_VALUES),
         is_about_the_program: !matches!(valued, Some(Form { arity: Arity::Following(_), .. }))
             && (has_telling_name || ABOUT_THE_PROGRAM.is_match(description)),

@@ -23,6 +23,7 @@ use std::{
 
 pub use remedy::Suggestion;
 pub use rule::{Category, RULES, Rule, Severity, rule};
+pub(crate) use sanitizer::has_memory_error;
 pub use unsound::crashed;
 pub use unstable::Incidental;
 pub use vocabulary::Vocabulary;
@@ -46,9 +47,6 @@ pub trait Original: Executor {
 
     /// Runs an input, and gives all that a solver would see of it.
     fn run_unmasked(&self, input: &Input) -> Result<Observation, Self::Error>;
-
-    /// Runs an input on a build with AddressSanitizer and UBSan, if there is one. Nothing is masked.
-    fn run_sanitized(&self, input: &Input) -> Result<Option<Observation>, Self::Error>;
 }
 
 /// What lint knows of a task.

@@ -58,6 +58,10 @@ pub fn faults(expected: &Behaviour, run: &Observation) -> Vec<Fault> {
     faults
 }
 
+pub fn has_memory_error(expected: &Behaviour, run: &Observation) -> bool {
+    faults(expected, run).iter().any(|fault| fault.rule.name == ASAN.name)
+}
+
 /// The memory error behind a crash says where it is, and is no finding of its own.
 pub fn explain_crash(tripped: &mut Tripped, faults: &mut Vec<Fault>) {
     if let Some((_, reason)) = tripped.iter_mut().find(|(rule, _)| rule.name == CRASH.name) {

@@ -7,7 +7,7 @@ use regex::bytes::Regex;
 use super::screen;
 use crate::{Input, Observation, Reply};
 
-const ESCAPE: u8 = 0x1b;
+pub const ESCAPE: u8 = 0x1b;
 
 /// What a terminal does to a run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

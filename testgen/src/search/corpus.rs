@@ -16,8 +16,8 @@ use crate::{Bytes, Input, Observation, Provenance, Response, feature::Outcome, h
 const MAX_BYTES: usize = 96 << 20;
 /// An output that is kept, to be given as input.
 const MAX_OUTPUT: usize = 6 << 10;
-/// A few crashes are kept, so that lint can report them.
-const MAX_CRASHES: usize = 3;
+/// So many crashes are kept, and so many memory errors, so that lint can report them.
+const MAX_FAULTS: usize = 3;
 /// The most inputs that are kept to build on for their sort alone.
 const MAX_VARIED: usize = 900;
 const MAX_PROJECT_TESTS: usize = 400;
@@ -118,6 +118,7 @@ pub struct Corpus {
     owners: HashMap<Hit, usize>,
     edges: HashSet<u32>,
     crashes: Vec<Finding>,
+    memory_errors: Vec<Finding>,
     refusals: Refusals,
     varied: usize,
     /// The project's own tests in which the program works, with the hash of each one's answer.
@@ -138,21 +139,14 @@ impl Corpus {
             return true;
         }
         if !is_usable(run) {
-            if run.limit.is_none() && crashed(&run.behaviour) && self.crashes.len() < MAX_CRASHES {
-                let provenance = attempt.proposal.provenance.clone();
-                self.crashes.push(Finding { input: attempt.input().clone(), provenance });
+            if run.limit.is_none() && crashed(&run.behaviour) {
+                keep_fault(&mut self.crashes, attempt);
             }
             return false;
         }
         self.note_project_test(attempt);
 
-        let cost = cost(attempt);
-        let is_full = self.bytes > MAX_BYTES;
-        let wins = |hit: &Hit| match self.owners.get(hit).map(|owner| &self.entries[owner]) {
-            Some(owner) => !owner.is_known() && cost < owner.cost,
-            None => !is_full || !self.edges.contains(&hit.0),
-        };
-        let won: Vec<_> = hits(run).filter(wins).collect();
+        let won: Vec<_> = self.hits_won_by(attempt).collect();
         let reason = if is_new_refusal {
             Reason::Refusal
         } else if !won.is_empty() {
@@ -165,6 +159,24 @@ impl Corpus {
         };
         self.add(Entry { reason, ..Entry::of(attempt) }, won);
         true
+    }
+
+    /// The hits that the attempt is the first to make, or makes in a better way.
+    fn hits_won_by(&self, attempt: &Attempt) -> impl Iterator<Item = Hit> {
+        let cost = cost(attempt);
+        let is_full = self.bytes > MAX_BYTES;
+        hits(&attempt.run).filter(move |hit| match self.owners.get(hit).map(|owner| &self.entries[owner]) {
+            Some(owner) => !owner.is_known() && cost < owner.cost,
+            None => !is_full || !self.edges.contains(&hit.0),
+        })
+    }
+
+    pub fn would_gain_from(&self, attempt: &Attempt) -> bool {
+        is_usable(&attempt.run) && self.hits_won_by(attempt).next().is_some()
+    }
+
+    pub fn note_memory_error(&mut self, attempt: &Attempt) {
+        keep_fault(&mut self.memory_errors, attempt);
     }
 
     fn note_project_test(&mut self, attempt: &Attempt) {
@@ -270,8 +282,9 @@ impl Corpus {
         all.into_values().collect()
     }
 
-    pub fn crashes(&self) -> &[Finding] {
-        &self.crashes
+    /// A few inputs on which the program crashes or has a memory error.
+    pub fn faults(&self) -> impl Iterator<Item = &Finding> {
+        self.crashes.iter().chain(&self.memory_errors)
     }
 
     pub fn project_tests(&self) -> &[Entry] {
@@ -284,6 +297,12 @@ impl Corpus {
 
     pub fn edges(&self) -> usize {
         self.edges.len()
+    }
+}
+
+fn keep_fault(faults: &mut Vec<Finding>, attempt: &Attempt) {
+    if faults.len() < MAX_FAULTS {
+        faults.push(Finding::new(attempt.input().clone(), attempt.proposal.provenance.clone()));
     }
 }
 

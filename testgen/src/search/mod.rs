@@ -17,6 +17,8 @@ mod placeholder;
 mod seeds;
 mod select;
 mod showcase;
+mod soundness;
+mod steadiness;
 mod stock;
 pub mod terminal;
 mod values;
@@ -38,6 +40,8 @@ pub use hunt::{Catch, Gate, Mutable};
 use mutate::Odds;
 use seeds::Seeds;
 use showcase::Showcase;
+use soundness::Soundness;
+use steadiness::Steadiness;
 use values::Source;
 use weigh::Outcomes;
 
@@ -103,6 +107,8 @@ pub struct Search<'a, E> {
     corpus: Corpus,
     showcase: Showcase<'a>,
     outcomes: Outcomes,
+    soundness: Soundness,
+    steadiness: Steadiness,
     /// Those yet to be tried.
     seeds: Seeds,
     odds: Odds,
@@ -128,6 +134,8 @@ impl<'a, E: Executor> Search<'a, E> {
             corpus: Corpus::default(),
             showcase: Showcase::new(interface),
             outcomes: Outcomes::default(),
+            soundness: Soundness::default(),
+            steadiness: Steadiness::default(),
             execs: 0,
             stop: None,
             tries_terminals: true,

@@ -62,7 +62,7 @@ impl<E: Executor> Search<'_, E> {
         let untidy = chosen.iter().filter(|chosen| matches!(chosen.purpose, Purpose::Edges(_))).count();
         let runs = ((self.execs / SHRINK_SHARE) as usize / untidy.max(1)).clamp(SHRINK_RUNS.0, SHRINK_RUNS.1);
         let mut findings = in_parallel(self.program.jobs(), &chosen, |chosen| self.shrink(chosen, runs))?;
-        findings.extend(self.corpus.crashes().iter().cloned());
+        findings.extend(self.corpus.faults().cloned());
         let mut seen = self.known.clone();
         findings.retain(|finding| seen.insert(finding.input.id()));
         Ok(findings)

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 
 use super::{Attempt, Proposal, Search, seeds};
 use crate::{
-    Bytes, Executor, Input, Observation, in_parallel,
+    Bytes, Executor, Input, Observation, Reply,
+    feature::is_idle,
+    in_parallel,
     scene::{
         Terminal,
         piped::{self, Effect},
@@ -18,12 +20,14 @@ const TRIED_FIRST: usize = 16;
 const SIZES: [(u16, u16); 4] = [(80, 24), (40, 12), (132, 30), (60, 40)];
 /// With this many different answers on pipes, a program does more there than print its help and its version.
 const WORKING_ANSWERS: usize = 5;
+/// A pager also draws a screen for an input that the program refuses, so such screens count for less.
+const DRAWN_PER_PAGED: usize = 3;
 
 /// How much of a search goes to typing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Keys {
     Never,
-    /// The program has a line editor, and does its work on pipes too.
+    /// The program has a line editor or a pager, and does its work on pipes too.
     Seldom,
     Mostly,
 }
@@ -33,7 +37,9 @@ pub(super) enum Keys {
 pub(super) struct Habits {
     was_tried: bool,
     is_full_screen: bool,
-    draws: bool,
+    /// How many of the inputs that it drew a screen for print an answer on pipes, as behind a pager, and how many do not.
+    paged: usize,
+    drawn: usize,
     /// The first few different things that it printed to a pipe, in runs that succeeded.
     piped_answers: HashSet<Bytes>,
 }
@@ -42,7 +48,7 @@ impl Habits {
     pub(super) fn keys(&self) -> Keys {
         if !self.is_full_screen {
             Keys::Never
-        } else if self.draws || self.piped_answers.len() < WORKING_ANSWERS {
+        } else if self.drawn > DRAWN_PER_PAGED * self.paged || self.piped_answers.len() < WORKING_ANSWERS {
             Keys::Mostly
         } else {
             Keys::Seldom
@@ -67,6 +73,12 @@ struct Runs {
 impl Runs {
     fn of<E: Executor>(program: &E, input: &Input) -> Result<Self, E::Error> {
         Ok(Self { shown: program.run(input)?, piped: program.run(&piped::without_terminals(input))? })
+    }
+
+    /// Whether the run on pipes printed a plain answer of the program's own.
+    fn is_answered_on_pipes(&self, input: &Input) -> bool {
+        let is_answer = |reply: &Reply| reply.succeeded() && !reply.stdout.contains(&piped::ESCAPE);
+        self.piped.behaviour.replies.iter().all(is_answer) && !is_idle(input, &self.piped.behaviour)
     }
 
     fn effect(&self, input: &Input) -> Effect {
@@ -104,7 +116,7 @@ impl<E: Executor> Search<'_, E> {
         let mut worthy = Vec::new();
         for (proposal, runs) in proposals.into_iter().zip(all_runs) {
             self.source.terminal.note_piped(&runs.piped);
-            self.note_shown(&proposal.input, &runs.shown);
+            self.note_shown(&proposal.input, &runs);
             let effect = runs.effect(&proposal.input);
             if effect != Effect::Incidental {
                 fair.push(proposal.input.clone());
@@ -121,17 +133,20 @@ impl<E: Executor> Search<'_, E> {
     pub(super) fn try_known_keys(&mut self, known: &[Input]) -> Result<(), E::Error> {
         let has_keys = |input: &&Input| input.steps.last().is_some_and(|step| !step.scene.keys().is_empty());
         for input in known.iter().filter(has_keys).take(TRIED) {
-            let shown = self.program.run(input)?;
-            self.note_shown(input, &shown);
+            self.note_shown(input, &Runs::of(self.program, input)?);
         }
         Ok(())
     }
 
-    fn note_shown(&mut self, input: &Input, shown: &Observation) {
-        if !piped::is_full_screen(input, shown) {
+    fn note_shown(&mut self, input: &Input, runs: &Runs) {
+        if !piped::is_full_screen(input, &runs.shown) {
             return;
         }
-        self.source.terminal.draws |= piped::draws(input, shown);
+        if runs.is_answered_on_pipes(input) {
+            self.source.terminal.paged += 1;
+        } else if piped::draws(input, &runs.shown) {
+            self.source.terminal.drawn += 1;
+        }
         if !self.source.terminal.is_full_screen {
             self.source.terminal.is_full_screen = true;
             let keyed = seeds::of_keys(&mut self.source, input);

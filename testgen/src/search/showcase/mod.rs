@@ -208,6 +208,7 @@ impl<'a> Showcase<'a> {
     /// A feature to aim a proposal at. Those that few inputs show are likelier, until they have had many turns.
     pub fn next_aim(&mut self, rng: &mut Rng) -> Option<FeatureId> {
         let weight = |id: FeatureId| match self.stock(id) {
+            ..WELL_STOCKED if self.interface.features.all[id].is_default => 6,
             ..WELL_STOCKED => 3 + 60 / (1 + self.aims[id] / 100),
             stock if stock < self.quota(Topic::Feature(id)) => 6,
             _ => 2,
