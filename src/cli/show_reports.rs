@@ -72,12 +72,12 @@ pub fn generate(paint: Paint, report: &generate::Report) -> String {
         let inputs = format!("{} of {} kept", model.kept, count(model.proposed, "input"));
         shown += &format!("  model     {inputs}; {replies}, {} tokens, {seconds:.1}s\n", model.tokens);
     }
-    if let Some(hollow) = report.mutants.map(|hunt| hunt.hollow).filter(|hollow| hollow.emptied > 0) {
+    if let Some(hollow) = report.mutants.as_ref().map(|hunt| &hunt.hollow).filter(|hollow| hollow.emptied > 0) {
         let killed = hollow.killed_before + hollow.killed_now;
         let emptied = count(hollow.emptied, "emptied function");
         shown += &format!("  hollow    {killed} of {emptied} killed, {} by new cases\n", hollow.killed_now);
     }
-    if let Some(hunt) = report.mutants.filter(|hunt| hunt.mutants > 0) {
+    if let Some(hunt) = report.mutants.as_ref().filter(|hunt| hunt.mutants > 0) {
         let killed = hunt.killed_before + hunt.killed_now;
         shown += &format!("  mutants   {killed} of {} killed, {} by new cases\n", hunt.mutants, hunt.killed_now);
     }

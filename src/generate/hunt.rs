@@ -34,7 +34,7 @@ const SHARED_PARTS: u32 = 4;
 const FIRST_TRIES: usize = 12;
 
 /// What came of aiming the search at mutants.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Hunted {
     /// How many small mutants were built.
@@ -50,7 +50,7 @@ pub struct Hunted {
 }
 
 /// What came of aiming the search at emptied functions.
-#[derive(Clone, Copy, Debug, Serialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct HuntedHollow {
     /// How many were emptied: about half of the covered functions, since no search sees the rest.
@@ -59,6 +59,8 @@ pub struct HuntedHollow {
     pub killed_before: usize,
     /// How many more the new cases kill.
     pub killed_now: usize,
+    /// The names of the rest. Unescaped.
+    pub survivors: Vec<String>,
 }
 
 /// Which mutants to aim at.
@@ -93,7 +95,7 @@ impl Quarry {
         (cases, lines, examiner): (&[Case], &Lines, &Examiner),
         search: &mut Search<Runner>,
         budget: Budget,
-    ) -> Result<Result<(Hunted, Catch), String>> {
+    ) -> Result<Result<(Hunted, Vec<Finding>), String>> {
         let (context, task, _) = place;
         let sites = self.choose(task, &workshop.source.root, lines);
         // With those that do not compile, or a verification would draw them in vain.
@@ -108,28 +110,23 @@ impl Quarry {
         let small = mutated.small();
         // Nearly every emptied function dies in its first few cases, and then the search has nothing to do.
         let alive = mutated.survivors(context, &emptied, FIRST_TRIES)?;
-        for site in alive.iter().map(|number| mutated.site(*number)) {
-            tracing::debug!(file = site.file, site.change, "outlives its first cases");
-        }
         let is_shared = !alive.is_empty() && !small.is_empty();
         let (for_small, for_emptied) = if is_shared { split(budget, SHARED_PARTS) } else { (budget, budget) };
         let of_emptied = Targets { mutated: &mutated, numbers: &alive }.hunt(context, search, examiner, for_emptied)?;
-        let mut catch = Targets { mutated: &mutated, numbers: &small }.hunt(context, search, examiner, for_small)?;
+        let of_small = Targets { mutated: &mutated, numbers: &small }.hunt(context, search, examiner, for_small)?;
 
         let killed_before = emptied.len() - alive.len() + of_emptied.killed_before;
-        let killed_now = emptied.len() - killed_before - of_emptied.survivors;
+        let killed_now = emptied.len() - killed_before - of_emptied.survivors.len();
+        let survivors =
+            of_emptied.survivors.iter().filter_map(|place| mutated.function_name(alive[*place as usize])).collect();
         let hunted = Hunted {
             mutants: small.len(),
-            killed_before: catch.killed_before,
-            killed_now: small.len() - catch.killed_before - catch.survivors,
-            hollow: HuntedHollow { emptied: emptied.len(), killed_before, killed_now },
-            execs: catch.execs + of_emptied.execs,
+            killed_before: of_small.killed_before,
+            killed_now: small.len() - of_small.killed_before - of_small.survivors.len(),
+            hollow: HuntedHollow { emptied: emptied.len(), killed_before, killed_now, survivors },
+            execs: of_small.execs + of_emptied.execs,
         };
-        catch.killed_before += killed_before;
-        catch.survivors += of_emptied.survivors;
-        catch.execs = hunted.execs;
-        catch.findings.splice(..0, of_emptied.findings);
-        Ok(Ok((hunted, catch)))
+        Ok(Ok((hunted, [of_emptied.findings, of_small.findings].concat())))
     }
 
     fn choose(&self, task: &Task, source: &Path, lines: &Lines) -> Vec<Site> {

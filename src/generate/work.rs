@@ -7,7 +7,7 @@ use clonejudge_testgen::{
     harvest::Interface,
     in_parallel,
     lint::{self as rules, Category, Settings},
-    search::{Budget, Catch, Finding, Search, terminal},
+    search::{Budget, Finding, Search, terminal},
 };
 
 use super::{Counts, Hunted, Options, Report, exploration::Exploration, material::OwnSource, model::Adviser};
@@ -133,15 +133,15 @@ impl<'a> Work<'a> {
     /// Gives the number of the first new case, if there is one.
     pub fn add_catch(
         &mut self,
-        hunted: Result<(Hunted, Catch), String>,
+        hunted: Result<(Hunted, Vec<Finding>), String>,
         options: &Options,
         original: &Runner,
     ) -> Result<Option<usize>> {
         let first = self.cases.len();
         match hunted {
-            Ok((hunted, catch)) => {
+            Ok((hunted, findings)) => {
                 self.report.mutants = Some(hunted);
-                self.add_found(catch.findings, original)?;
+                self.add_found(findings, original)?;
             }
             Err(reason) if options.mutants > 0 => self.report.warnings.push(format!("no mutants: {reason}")),
             Err(reason) => tracing::debug!(reason, "no emptied functions"),
@@ -230,7 +230,7 @@ impl<'a> Work<'a> {
             interface,
             cases: &self.cases,
             features: &self.report.features,
-            emptied: self.report.mutants.map_or_else(Emptied::default, |Hunted { hollow, .. }| Emptied {
+            emptied: self.report.mutants.as_ref().map_or_else(Emptied::default, |Hunted { hollow, .. }| Emptied {
                 tried: hollow.emptied,
                 killed: hollow.killed_before + hollow.killed_now,
             }),

@@ -168,8 +168,13 @@ impl<'a> Mutated<'a> {
         Ok(Ok(mutated))
     }
 
-    pub fn site(&self, number: u32) -> &Site {
+    fn site(&self, number: u32) -> &Site {
         &self.sites[number as usize]
+    }
+
+    /// The name of the function that a mutant empties, if it empties one.
+    pub fn function_name(&self, number: u32) -> Option<String> {
+        self.site(number).emptied.as_ref().map(|function| function.name.clone())
     }
 
     pub fn reaching(&self, number: u32) -> &[&'a Case] {

@@ -114,7 +114,33 @@ fn option_name(main: &Command, command: &Command, flag: &Flag) -> String {
     }
 }
 
+/// The first four letters of each word of an option's name that has as many.
+fn stems(flag: &Flag) -> impl Iterator<Item = &str> {
+    flag.name().split('-').filter_map(|word| word.get(..4))
+}
+
 impl Interface {
+    /// The other options of the same command that an option may need in order to act: those that share a word of its
+    /// name, as `--resize-method` does with `--resize`, and those that its description names.
+    pub(crate) fn relatives(&self, id: FeatureId) -> Vec<FeatureId> {
+        let flag_of = |feature: &Feature| match feature.request {
+            Request::Option { flag, .. } => Some(&self.commands[feature.command].flags[flag]),
+            _ => None,
+        };
+        let feature = &self.features.all[id];
+        let Some(own) = flag_of(feature) else { return Vec::new() };
+        let is_related = |other: &Flag| {
+            let is_described = own.words.iter().any(|word| word == other.name().trim_start_matches('-'));
+            is_described || stems(own).any(|stem| stems(other).any(|others| others == stem))
+        };
+        let is_relative = |other: &FeatureId| {
+            let candidate = &self.features.all[*other];
+            let is_beside = candidate.kind() == Kind::Option && candidate.command == feature.command;
+            is_beside && *other != self.features.option_of(id) && flag_of(candidate).is_some_and(is_related)
+        };
+        (0..self.features.all.len()).filter(is_relative).collect()
+    }
+
     /// The features that `input` asks for, whether or not they make a difference.
     pub(crate) fn features_used(&self, input: &Input) -> BTreeSet<FeatureId> {
         let variables = input.env.keys().chain(input.steps.iter().flat_map(|step| step.env.keys()));
@@ -200,6 +226,12 @@ mod tests {
         let defaults: Vec<_> =
             features.iter().filter(|feature| feature.is_default).map(|feature| &feature.name).collect();
         assert_eq!(defaults, ["-a=down", "-b=on", "-c"]);
+    }
+
+    #[test]
+    fn relatives_share_a_word_or_are_named_in_the_description() {
+        let interface = Interface::of_help("--no-names  undoes label\n--name N  x\n--no-wrap  x\n--label L  x");
+        assert_eq!(interface.relatives(0), [1, 3]);
     }
 
     #[test]

@@ -17,9 +17,10 @@ const REPLY_PERCENT: usize = 5;
 const REFUSAL_PERCENT: usize = 15;
 const HELP_PERCENT: usize = 2;
 const WARNING_PERCENT: usize = 10;
-/// That for a feature, a message or copying is the first of these that leaves a third of the working cases their credit. A program
-/// with few features cannot spread its score thinly.
+/// That for a feature, a message or copying is the first of these that leaves credit to a third of the working cases,
+/// or to [`AMPLE_WORK`] of them. A program with few features cannot spread its score thinly.
 const FEATURE_PERCENTS: [usize; 6] = [9, 13, 20, 30, 50, 100];
+const AMPLE_WORK: usize = 200;
 /// What this share of the working cases have in common is the program's nature, and is not limited.
 const USUAL_PERCENT: usize = 80;
 const FIRST_CASES: usize = 10;
@@ -161,7 +162,8 @@ pub fn examine(settings: &Settings, cases: &[Case], effects: &[Effects]) -> Vec<
         shares.settle(&claims)
     });
     let most = settlements.iter().map(|refusals| working(refusals)).max().unwrap_or(0);
-    let refusals = settlements.into_iter().find(|refusals| 3 * working(refusals) >= most).unwrap_or_default();
+    let enough = most.div_ceil(3).min(AMPLE_WORK);
+    let refusals = settlements.into_iter().find(|refusals| working(refusals) >= enough).unwrap_or_default();
 
     let mut tripped = vec![Tripped::new(); cases.len()];
     for (claim, common) in claims.iter().zip(refusals).filter_map(|(claim, refusal)| Some((claim, refusal?))) {

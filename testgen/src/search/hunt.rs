@@ -47,7 +47,7 @@ pub struct Catch {
     /// The mutants that the known inputs killed.
     pub killed_before: usize,
     /// Those that nothing killed.
-    pub survivors: usize,
+    pub survivors: Vec<u32>,
     /// Inputs that kill the rest.
     pub findings: Vec<Finding>,
     /// Runs made.
@@ -148,7 +148,7 @@ impl<E: Executor> Search<'_, E> {
             })?;
             Ok(seeds.finding(input, &proposal.input, &proposal.provenance))
         })?;
-        Ok(Catch { killed_before, survivors: hunt.live.len(), findings, execs: hunt.execs })
+        Ok(Catch { killed_before, survivors: hunt.live.into_keys().collect(), findings, execs: hunt.execs })
     }
 }
 

@@ -19,6 +19,12 @@ const LIKELIEST_SAMPLES: usize = 60;
 pub fn at_a_feature(source: &mut Source, showcase: &mut Showcase, corpus: &Corpus, odds: &Odds) -> Option<Proposal> {
     let id = showcase.next_aim(&mut source.rng)?;
     let resists = showcase.resists(id);
+    if resists
+        && source.one_in(3)
+        && let Some(proposal) = beside_a_relative(source, showcase, id)
+    {
+        return Some(proposal);
+    }
     // Some options only make the program accept what it would refuse, or act only in rare code.
     if resists && source.one_in(3) {
         let entry = corpus.draw_for_coverage(&mut source.rng);
@@ -70,6 +76,23 @@ pub fn at_values(source: &mut Source, showcase: &Showcase) -> Option<Proposal> {
     for _ in 0..draft.source.rng.usize(1..=3) {
         vary_content(&mut draft);
     }
+    settle(draft, 0)
+}
+
+/// Puts an option right before or after a related one, in an input that shows the related one.
+fn beside_a_relative(source: &mut Source, showcase: &Showcase, id: FeatureId) -> Option<Proposal> {
+    let interface = source.interface;
+    let feature = &interface.features.all[id];
+    let Request::Option { flag, choice } = &feature.request else { return None };
+    let relative = source.rng.choice(interface.relatives(id))?;
+    let base = showcase.draw(&mut source.rng, Topic::Feature(relative))?;
+    let mut draft = Draft::new(source, Some(&base.entry), None);
+    let flag = &interface.commands[feature.command].flags[*flag];
+    let spelt = draft.source.option(flag, choice.as_deref(), &mut draft.input);
+    let options = usage::options(interface, draft.step());
+    let place = &options.iter().find(|option| interface.features_of(option).contains(&relative))?.args;
+    let at = if draft.source.one_in(3) { place.start } else { place.end };
+    draft.step().args.splice(at..at, spelt);
     settle(draft, 0)
 }
 
