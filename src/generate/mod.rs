@@ -139,7 +139,7 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
     if let Some((search, (_, budget))) = search.as_mut().zip(budgets).filter(|_| !work.report.cut_short) {
         let hunt = |lines| quarry.hunt(place, &mut workshop, (&work.cases, lines, &examiner), search, budget);
         let hunted = lines.as_ref().map_or_else(|reason| Ok(Err(reason.clone())), hunt)?;
-        if let Some(first) = work.add_catch(hunted, options, &original)? {
+        if let Some(first) = work.add_catch(hunted, options, &original, examiner.interface())? {
             work.record(&original, first)?;
             work.lint(&mut examiner)?;
             lines = work.measure(&meter)?;

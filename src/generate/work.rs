@@ -115,9 +115,11 @@ impl<'a> Work<'a> {
     }
 
     /// Leaves out what holds the original's source, and terminals that only show how the program buffers its output.
-    fn add_found(&mut self, mut findings: Vec<Finding>, program: &Runner) -> Result<()> {
+    fn add_found(&mut self, mut findings: Vec<Finding>, program: &Runner, interface: &Interface) -> Result<()> {
         findings.retain(|found| !self.own_source.holds(&found.input));
-        let worthy = in_parallel(program.jobs(), &findings, |found| terminal::is_worth_keeping(program, &found.input))?;
+        let worthy = in_parallel(program.jobs(), &findings, |found| {
+            terminal::is_worth_keeping(program, interface, &found.input)
+        })?;
         for (found, _) in findings.into_iter().zip(worthy).filter(|(_, is_worthy)| *is_worthy) {
             if self.cases.len() as u64 >= self.task.manifest.suite.max_cases.0 {
                 self.report.warnings.push("the search found more cases than `max_cases` has room for".into());
@@ -136,12 +138,13 @@ impl<'a> Work<'a> {
         hunted: Result<(Hunted, Vec<Finding>), String>,
         options: &Options,
         original: &Runner,
+        interface: &Interface,
     ) -> Result<Option<usize>> {
         let first = self.cases.len();
         match hunted {
             Ok((hunted, findings)) => {
                 self.report.mutants = Some(hunted);
-                self.add_found(findings, original)?;
+                self.add_found(findings, original, interface)?;
             }
             Err(reason) if options.mutants > 0 => self.report.warnings.push(format!("no mutants: {reason}")),
             Err(reason) => tracing::debug!(reason, "no emptied functions"),
@@ -183,7 +186,7 @@ impl<'a> Work<'a> {
         }
         self.report.full_screen = exploration.search.is_full_screen();
         context.start(Stage::Shrinking);
-        self.add_found(exploration.search.finish()?, guide)?;
+        self.add_found(exploration.search.finish()?, guide, interface)?;
         self.report.seconds.shrink = self.lap();
         self.report.cut_short = options.wrap_up.load(Ordering::Relaxed);
         Ok(exploration.search)

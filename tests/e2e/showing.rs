@@ -233,3 +233,22 @@ fn a_filter_with_a_pager_is_judged_by_its_work_and_not_by_keys() {
     let [on_terminal, required] = ["on_terminal", "required"].map(|key| report[key].as_u64().unwrap());
     assert!(on_terminal > 0 && 4 * on_terminal < required, "{on_terminal} of {required}");
 }
+
+#[test]
+fn an_option_that_only_switches_a_terminals_colours_off_is_shown() {
+    let f = Fixture::new();
+    let coloured = r#"#include <unistd.h>
+        int main(int argc, char **argv) {
+            int option, has_colour = isatty(1);
+            while ((option = getopt(argc, argv, "m")) != -1) {
+                if (option != 'm') return fputs("usage: sizes [-m] < FILE\n\t-m\tuse no colour\n", stderr), 2;
+                has_colour = 0;
+            }
+            char line[999];
+            while (!isatty(0) && fgets(line, sizeof line, stdin)) printf(has_colour ? "\033[1m%zu\033[m\n" : "%zu\n", strlen(line));
+        }"#;
+    f.c_task(coloured, NO_SANITIZERS).write("typical.txt", TAGGED);
+    f.run(&["gen", "task", "--execs", "1500", "--samples", "typical.txt"]).expect(0, "1 of 1 shown");
+    compile(&f, "colourful", "has_colour = 0;", "");
+    f.run(&["judge", "task", "--executable", "colourful"]).expect(1, "cases of -m");
+}

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use super::{Attempt, Proposal, Search, seeds};
 use crate::{
-    Bytes, Executor, Input, Observation, Reply,
+    Bytes, Executor, Input, Observation, Reply, Response,
     feature::is_idle,
+    harvest::Interface,
     in_parallel,
     scene::{
         Terminal,
@@ -81,6 +82,10 @@ impl Runs {
         self.piped.behaviour.replies.iter().all(is_answer) && !is_idle(input, &self.piped.behaviour)
     }
 
+    fn is_work_on_pipes(&self, interface: &Interface, input: &Input) -> bool {
+        Response::of(interface, &piped::without_terminals(input), &self.piped.behaviour).is_work()
+    }
+
     fn effect(&self, input: &Input) -> Effect {
         piped::effect(input, &self.piped, &self.shown)
     }
@@ -89,9 +94,24 @@ impl Runs {
 /// Whether a generated input may become a case, as far as its terminal goes. One with no terminal may, and is not run.
 ///
 /// Any other is run on its terminal and on pipes. It is worth keeping if the program takes keys in raw mode or draws a
-/// screen, or if the two runs differ in more than buffering and the order of the streams.
-pub fn is_worth_keeping<E: Executor>(program: &E, input: &Input) -> Result<bool, E::Error> {
-    Ok(!input.has_terminal() || Runs::of(program, input)?.effect(input) == Effect::Matters)
+/// screen, or if the two runs differ in more than buffering and the order of the streams. So is work in which a feature
+/// takes such a difference away, as `--no-color` does, since no case on pipes can show that feature.
+pub fn is_worth_keeping<E: Executor>(program: &E, interface: &Interface, input: &Input) -> Result<bool, E::Error> {
+    if !input.has_terminal() {
+        return Ok(true);
+    }
+    let runs = Runs::of(program, input)?;
+    let effect = runs.effect(input);
+    if effect == Effect::Nothing && runs.is_work_on_pipes(interface, input) {
+        for id in interface.features_used(input) {
+            let without = interface.without_feature(input, id);
+            let other = Runs::of(program, &without)?;
+            if other.piped.matches(&runs.piped.behaviour) && other.effect(&without) == Effect::Matters {
+                return Ok(true);
+            }
+        }
+    }
+    Ok(effect == Effect::Matters)
 }
 
 /// Whether an honest rewrite must show the same screens for this input, however it buffers its output.
