@@ -252,3 +252,13 @@ fn an_option_that_only_switches_a_terminals_colours_off_is_shown() {
     compile(&f, "colourful", "has_colour = 0;", "");
     f.run(&["judge", "task", "--executable", "colourful"]).expect(1, "cases of -m");
 }
+
+#[test]
+fn an_option_that_defines_a_name_is_shown_by_an_operand_that_refers_to_it() {
+    let f = Fixture::new();
+    let script = r#"case $1 in --help) printf 'usage: say [OPTION] WORD\n  --set n v  let $n stand for v\n'; exit; esac
+        name= value=
+        if [ "$1" = --set ] && [ $# -ge 3 ]; then name=$2 value=$3; shift 3; fi
+        if [ "$1" = "\$$name" ] && [ -n "$name" ]; then echo "said $value"; else echo "said $1"; fi"#;
+    f.script_task(script, "").run(&["gen", "task", "--execs", "400"]).expect(0, "1 of 1 shown");
+}

@@ -26,6 +26,8 @@ pub struct Flag {
     pub default_values: Vec<String>,
     /// Whether it takes no value, and its description calls it the default.
     pub is_default: bool,
+    /// The sign with which its description refers to the name that it is given: `$` in `--set NAME V  defines $NAME`.
+    pub sigil: Option<char>,
     /// The other words of its description, among which there may be more values.
     pub words: Vec<String>,
     /// Whether it prints the program's help or version.
@@ -90,6 +92,11 @@ impl Flag {
         self.spellings.iter().max_by_key(|spelling| spelling.len()).map_or("", String::as_str)
     }
 
+    pub fn mentions_a_url(&self) -> bool {
+        let mut words = self.placeholders.iter().chain(&self.words).map(|word| word.trim_matches(['<', '>']));
+        words.any(|word| word.eq_ignore_ascii_case("url") || word.eq_ignore_ascii_case("uri"))
+    }
+
     /// Whether the argument after it is its value.
     pub fn takes_value(&self) -> bool {
         matches!(self.arity, Arity::Following(_))
@@ -111,6 +118,7 @@ impl Flag {
             }
         }
         self.is_about_the_program |= other.is_about_the_program;
+        self.sigil = self.sigil.or(other.sigil);
         self.is_default |= other.is_default;
         extend(&mut self.default_values, other.default_values);
         extend(&mut self.placeholders, other.placeholders);

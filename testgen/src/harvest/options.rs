@@ -32,6 +32,7 @@ static DEFAULT_VALUE: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         .map(pattern)
 });
 static IS_DEFAULT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\((?:the\s+)?default\)|this\s+is\s+the\s+default"));
+static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"([$@%])<?(\w+)"));
 static ABOUT_THE_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r"(?i)^\s*(?:print|show|display|output|give)s?(?: (?:the|this|an?|program|short|brief|long))* (?:help|usage|version)\b",
@@ -94,12 +95,19 @@ fn describe(forms: &[Form], description: &str) -> Flag {
         choices,
         default_values: DEFAULT_VALUE.iter().flat_map(|wording| matches(wording, description, MAX_VALUES)).collect(),
         is_default: valued.is_none() && IS_DEFAULT.is_match(description),
+        sigil: sigil(placeholder, description),
         words: matches(&WORD, description, MAX_VALUES),
         is_about_the_program: !matches!(valued, Some(Form { arity: Arity::Following(_), .. }))
             && (has_telling_name || ABOUT_THE_PROGRAM.is_match(description)),
         is_in_help: false,
         spellings,
     }
+}
+
+fn sigil(placeholder: &str, description: &str) -> Option<char> {
+    let name = placeholder.split([' ', '=']).next()?.trim_matches(['<', '>']);
+    let reference = REFERENCE.captures_iter(description).find(|found| found[2].eq_ignore_ascii_case(name))?;
+    reference[1].chars().next()
 }
 
 /// With an option or subcommand of such a name a program prints its help or version, whatever else it is given.

@@ -23,6 +23,8 @@ const FEATURE_PERCENTS: [usize; 6] = [9, 13, 20, 30, 50, 100];
 const AMPLE_WORK: usize = 200;
 /// What this share of the working cases have in common is the program's nature, and is not limited.
 const USUAL_PERCENT: usize = 80;
+/// The same for a terminal, since a full-screen program has many cases on pipes too.
+const USUAL_TERMINAL_PERCENT: usize = 35;
 const FIRST_CASES: usize = 10;
 const MESSAGE_LINES: usize = 8;
 
@@ -51,6 +53,7 @@ enum Common {
     Warning,
     Copy,
     Message(u64),
+    Terminal,
     Subcommand(FeatureId),
     Feature(FeatureId),
 }
@@ -62,7 +65,7 @@ impl Common {
             Self::Help | Self::Refusal | Self::Warning => &COMMON_REFUSAL,
             Self::Copy => &COMMON_COPY,
             Self::Message(_) => &COMMON_MESSAGE,
-            Self::Subcommand(_) | Self::Feature(_) => &COMMON_FEATURE,
+            Self::Terminal | Self::Subcommand(_) | Self::Feature(_) => &COMMON_FEATURE,
         }
     }
 }
@@ -97,7 +100,7 @@ impl Shares {
             Common::Help => (HELP_PERCENT, 2),
             Common::Refusal => (REFUSAL_PERCENT, 8),
             Common::Warning => (WARNING_PERCENT, 8),
-            Common::Copy | Common::Message(_) | Common::Feature(_) => (self.feature_percent, 5),
+            Common::Copy | Common::Message(_) | Common::Terminal | Common::Feature(_) => (self.feature_percent, 5),
             Common::Subcommand(_) => (self.feature_percent.max(200 / self.subcommands), 5),
         };
         (total * percent / 100).max(least)
@@ -169,6 +172,7 @@ pub fn examine(settings: &Settings, cases: &[Case], effects: &[Effects]) -> Vec<
     for (claim, common) in claims.iter().zip(refusals).filter_map(|(claim, refusal)| Some((claim, refusal?))) {
         let reason = match common {
             Common::Subcommand(id) | Common::Feature(id) => features[id].name.clone(),
+            Common::Terminal => "a terminal".into(),
             _ => String::new(),
         };
         tripped[claim.at].push((common.rule(), reason));
@@ -192,8 +196,10 @@ fn claims(settings: &Settings, cases: &[Case], effects: &[Effects]) -> Vec<Claim
     for common in working.iter().flat_map(|claim| &claim.commons) {
         *counts.entry(*common).or_default() += 1;
     }
-    let least_usual = (working.len() * USUAL_PERCENT).div_ceil(100);
+    let working = working.len();
     let is_usual = |common: &Common| {
+        let percent = if *common == Common::Terminal { USUAL_TERMINAL_PERCENT } else { USUAL_PERCENT };
+        let least_usual = (working * percent).div_ceil(100);
         // A program that writes files may print the same each time. One that does only the same proves nothing.
         !matches!(common, Common::Reply(_)) && counts.get(common).is_some_and(|count| *count >= least_usual)
     };
@@ -230,6 +236,7 @@ fn of_behaviour(case: &Case) -> Vec<Common> {
     let mut commons = vec![Common::Reply(hash((printed, &case.expect.files)))];
     let stdout = replies.last().map(|reply| &reply.stdout).filter(|stdout| !stdout.is_empty());
     commons.extend(stdout.map(|stdout| Common::Stdout(hash(stdout))));
+    commons.extend(case.input.has_terminal().then_some(Common::Terminal));
     match case.response {
         Some(Response::Help) => commons.extend([Common::Help, Common::Refusal]),
         Some(Response::Complaint) => commons.push(Common::Refusal),

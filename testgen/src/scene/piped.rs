@@ -44,7 +44,9 @@ pub fn draws(input: &Input, run: &Observation) -> bool {
 pub fn effect(input: &Input, piped: &Observation, shown: &Observation) -> Effect {
     let is_full_screen = is_full_screen(input, shown);
     if is_full_screen && shown.terminal_use.addresses_cursor {
-        return Effect::Matters;
+        // A complaint on standard error races with the pager that draws the standard output.
+        let races = |reply: &Reply| uses_both_streams(reply) && !reply.stdout.contains(&ESCAPE);
+        return if piped.behaviour.replies.iter().any(races) { Effect::Incidental } else { Effect::Matters };
     }
     let mut differs = is_full_screen || piped.limit != shown.limit || piped.behaviour.files != shown.behaviour.files;
     let replies = piped.behaviour.replies.iter().zip(&shown.behaviour.replies);
@@ -52,14 +54,17 @@ pub fn effect(input: &Input, piped: &Observation, shown: &Observation) -> Effect
         let Some(terminal) = &step.scene.terminal else { continue };
         // What a filter has printed by the time that it waits for more is up to its buffers.
         let only_waits = !is_full_screen && (shown.is_waiting() || !terminal.keys.is_empty());
-        let uses_both_streams = !piped.stdout.is_empty() && !piped.stderr.is_empty();
-        if only_waits || uses_both_streams {
+        if only_waits || uses_both_streams(piped) {
             return Effect::Incidental;
         }
         differs |= piped.status != shown.status || piped.received != shown.received;
         differs |= shown.screens.last().is_some_and(|last| shows_more(last, terminal.cols, piped));
     }
     if differs { Effect::Matters } else { Effect::Nothing }
+}
+
+fn uses_both_streams(reply: &Reply) -> bool {
+    !reply.stdout.is_empty() && !reply.stderr.is_empty()
 }
 
 /// Whether a screen is more than the one stream that `piped` wrote, as far as that can be told without drawing it.
@@ -151,5 +156,13 @@ mod tests {
         assert_eq!(effect(&input, &piped("", ""), &waiting), Effect::Incidental);
         waiting.terminal_use.is_raw = true;
         assert_eq!(effect(&input, &piped("", ""), &waiting), Effect::Matters);
+    }
+
+    #[test]
+    fn a_complaint_beside_paged_output_is_incidental() {
+        let mut paged = run(Reply { screens: vec!["a".into(), "b".into()], ..Reply::new(Status::Exit(1), "", "") });
+        paged.terminal_use.addresses_cursor = true;
+        assert_eq!(effect(&narrow(), &piped("a\n", "bad row\n"), &paged), Effect::Incidental);
+        assert_eq!(effect(&narrow(), &piped("a\n", ""), &paged), Effect::Matters);
     }
 }

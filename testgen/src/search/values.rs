@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::stock::{ODD_NUMBERS, ODD_WORDS, SMALL_NUMBERS, TEXTS};
+use super::stock::{ODD_NUMBERS, ODD_WORDS, SMALL_NUMBERS, TEXTS, URLS};
 use crate::{
     Bytes, FilePath, Input, Node, Provenance,
     harvest::{Document, Flag, Interface, Kind, variables},
@@ -95,6 +95,7 @@ impl<'a> Source<'a> {
             Some(Flag { kind: Kind::Number, values, .. }) if values.is_empty() || !self.one_in(3) => {
                 Some(self.number())
             }
+            Some(flag) if flag.mentions_a_url() && self.rng.bool() => self.of(URLS),
             Some(Flag { kind: Kind::File, .. }) => self.path(input),
             Some(Flag { kind: Kind::Folder, .. }) if self.rng.bool() => self.of(&[".", "dir", "missing"]),
             Some(flag) if self.one_in(8) => self.of(&flag.words),

@@ -14,11 +14,15 @@ use crate::{
 };
 
 const LIKELIEST_SAMPLES: usize = 60;
+const NAMES: [&str; 4] = ["a", "key", "name", "item2"];
 
 /// Puts a feature into an input that works, or changes an input that shows the feature already.
 pub fn at_a_feature(source: &mut Source, showcase: &mut Showcase, corpus: &Corpus, odds: &Odds) -> Option<Proposal> {
     let id = showcase.next_aim(&mut source.rng)?;
     let resists = showcase.resists(id);
+    if let Some(proposal) = with_a_reference(source, showcase, id) {
+        return Some(proposal);
+    }
     if resists
         && source.one_in(3)
         && let Some(proposal) = beside_a_relative(source, showcase, id)
@@ -64,6 +68,8 @@ pub fn at_a_feature(source: &mut Source, showcase: &mut Showcase, corpus: &Corpu
         content::feed_output(&mut draft);
     } else if resists && draft.source.one_in(3) {
         vary_content(&mut draft);
+    } else if resists && draft.source.one_in(4) {
+        content::accent(&mut draft);
     }
     let used = if (resists || base.is_none()) && draft.source.rng.bool() { draft.mutate(odds, 1) } else { 0 };
     settle(draft, used)
@@ -76,6 +82,27 @@ pub fn at_values(source: &mut Source, showcase: &Showcase) -> Option<Proposal> {
     for _ in 0..draft.source.rng.usize(1..=3) {
         vary_content(&mut draft);
     }
+    settle(draft, 0)
+}
+
+/// Gives a name to an option that defines one, and refers to that name in the program's operand or else in its input.
+fn with_a_reference(source: &mut Source, showcase: &Showcase, id: FeatureId) -> Option<Proposal> {
+    let interface = source.interface;
+    let feature = &interface.features.all[id];
+    let Request::Option { flag, choice: None } = feature.request else { return None };
+    let flag = &interface.commands[feature.command].flags[flag];
+    let sigil = flag.sigil.filter(|_| showcase.is_scarce(id) && !source.one_in(3))?;
+    let base = showcase.draw(&mut source.rng, Topic::Plain);
+    let mut draft = Draft::new(source, base.as_ref().map(|base| &base.entry), None);
+    let name = draft.source.rng.choice(NAMES)?;
+    let reference = format!("{sigil}{name}");
+    if interface.joints.is_empty() && draft.source.rng.bool() {
+        content::transform(&mut draft, |_, text| Some([text, reference.as_bytes(), b"\n"].concat()))?;
+    } else {
+        args::replace_program(&mut draft, reference.as_str().into());
+    }
+    let spelt = draft.source.option(flag, Some(name), &mut draft.input);
+    args::insert(&mut draft, spelt);
     settle(draft, 0)
 }
 

@@ -119,6 +119,21 @@ pub fn splice_operand(draft: &mut Draft) -> Option<()> {
     Some(())
 }
 
+/// Puts `program` in the place of the first operand that names no file, or else ahead of the operands.
+pub fn replace_program(draft: &mut Draft, program: Bytes) {
+    let step = &draft.input.steps[draft.focus];
+    let first = draft.source.interface.subcommand(step).map_or(0, |(named, _)| named.end);
+    let is_operand = |unit: &Range<usize>| unit.start >= first && !step.args[unit.start].starts_with(b"-");
+    let place = match units(draft.source.interface, step).into_iter().find(is_operand) {
+        Some(unit) if draft.input.files.keys().any(|path| *path.relative() == step.args[unit.start]) => {
+            unit.start..unit.start
+        }
+        Some(unit) => unit,
+        None => step.args.len()..step.args.len(),
+    };
+    draft.step().args.splice(place, [program]);
+}
+
 /// `--name value` becomes `--name=value`, `-n value` becomes `-nvalue`, and `-a -b` becomes `-ab`.
 pub fn respell(draft: &mut Draft) -> Option<()> {
     let unit = any_unit(draft)?;

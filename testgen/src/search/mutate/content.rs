@@ -66,6 +66,11 @@ pub fn edit_structure(draft: &mut Draft) -> Option<()> {
     transform(draft, |editor, content| json::edit(editor, content).or_else(|| table::edit(editor, content)))
 }
 
+/// Gives every small `a` an accent, which leaves most formats well formed.
+pub fn accent(draft: &mut Draft) -> Option<()> {
+    transform(draft, |_, content| Some(str::from_utf8(content).ok()?.replace('a', "á").into()))
+}
+
 pub fn compress(draft: &mut Draft) -> Option<()> {
     transform(draft, packing::pack)
 }
