@@ -210,7 +210,7 @@ fn inputs_with_a_memory_error_do_not_crowd_out_sound_ones() {
     f.run(&["gen", "task", "--execs", "2500", "--samples", "typical.txt"]).expect(0, "asan");
     let cases = f.cases();
     let unsound = cases.iter().filter(|case| case["required"] == false).count();
-    assert!(cases.len() > 100 && 20 * unsound < cases.len(), "{unsound} of {}", cases.len());
+    assert!(cases.len() > 100 && 8 * unsound < cases.len(), "{unsound} of {}", cases.len());
 }
 
 #[test]

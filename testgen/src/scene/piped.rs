@@ -151,7 +151,7 @@ mod tests {
         let mut waiting = shown(Status::Signal(9), "\x1b[0;1m>\x1b[0m");
         assert_eq!(effect(&input, &piped("", ""), &waiting), Effect::Incidental);
         waiting.terminal_use.addresses_cursor = true;
-        assert_eq!(effect(&input, &piped("a", "b"), &waiting), Effect::Matters);
+        assert_eq!(effect(&input, &piped("\x1b[Ha", "b"), &waiting), Effect::Matters);
         input.steps[0].args.push("\x1b[H".into());
         assert_eq!(effect(&input, &piped("", ""), &waiting), Effect::Incidental);
         waiting.terminal_use.is_raw = true;
