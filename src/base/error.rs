@@ -45,6 +45,8 @@ pub enum Cause {
     NoImage,
     /// A sandbox ended, or stopped answering, while it was in use.
     SandboxLost,
+    /// Somebody outside a sandbox killed it while it was in use.
+    SandboxKilled,
     /// A submission cannot be unpacked, and that is its own fault. Judging gives a verdict in place of this.
     BadSubmission,
     /// None of the above.
@@ -131,6 +133,11 @@ impl Error {
 
     pub(crate) fn caused_by(self, cause: Cause) -> Self {
         Self { cause, ..self }
+    }
+
+    /// Whether a sandbox has ended while it was in use, so that a fresh one may fare better.
+    pub(crate) fn is_end_of_sandbox(&self) -> bool {
+        matches!(self.cause, Cause::SandboxLost | Cause::SandboxKilled)
     }
 
     /// Marks an error as coming from a sandbox that is starting. No program has run yet, so none

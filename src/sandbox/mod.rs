@@ -9,6 +9,7 @@ mod docker;
 pub mod ending;
 mod engine;
 pub mod image;
+mod losses;
 mod native;
 #[allow(dead_code, reason = "the recorder uses the rest")]
 #[path = "guest/recorder/note.rs"]
@@ -34,6 +35,7 @@ pub use context::Context;
 pub use docker::{Access, Daemon, Template, UPLOAD_DIR, WritableSandbox, packed};
 pub use engine::{Engine, EngineChoice, LimitMethod};
 pub use image::ImageSource;
+pub use losses::Losses;
 pub use native::{is_shown_of_host, sweep_cgroups};
 pub use protocol::{Command, Ending, FILE_TIME, Invocation, Limits, Rights, Status};
 pub use provided::provide_file;

@@ -26,6 +26,10 @@ impl Lease for Borrowed {
     fn ran_out_of_memory(&mut self, _is_lost: bool) -> bool {
         false
     }
+
+    fn was_killed(&mut self) -> bool {
+        false
+    }
 }
 
 impl Sandbox {

@@ -16,7 +16,7 @@ use super::{
     },
     stdio_relay,
 };
-use crate::{Error, ErrorKind, Result};
+use crate::{Cause, Error, ErrorKind, Result};
 
 /// How much of the end of a command's output its log keeps.
 const LOG: usize = 64 << 10;
@@ -31,6 +31,9 @@ pub trait Lease: Debug + Send {
     /// Whether the kernel has killed a process for memory since this was last asked. `is_lost` says
     /// that the supervisor has stopped answering.
     fn ran_out_of_memory(&mut self, is_lost: bool) -> bool;
+
+    /// Whether there is proof that the sandbox, which has been lost, was killed from outside.
+    fn was_killed(&mut self) -> bool;
 
     /// Does the part of the cleanup whose failure the caller should hear of, which a drop cannot
     /// report. Returns warnings.
@@ -269,7 +272,18 @@ impl Sandbox {
         match result {
             Err(error) if error.kind == ErrorKind::Interrupted => Err(error),
             _ if self.lease.ran_out_of_memory(result.is_err()) => Ok(instead()),
-            result => result,
+            result => result.map_err(|error| self.explain_loss(error)),
+        }
+    }
+
+    /// Tells a sandbox that was killed from outside from one that its program may have broken.
+    pub(super) fn explain_loss(&mut self, error: Error) -> Error {
+        if error.cause == Cause::SandboxLost && self.lease.was_killed() {
+            Error::infrastructure("the sandbox was killed from outside")
+                .caused_by(Cause::SandboxKilled)
+                .remedy("find out what kills processes or containers here, and try again")
+        } else {
+            error
         }
     }
 }

@@ -26,6 +26,11 @@ impl Sandbox {
     }
 
     pub fn put_with(&mut self, rights: Rights, walk: &Walk, target: &Path) -> Result<Moved> {
+        let moved = self.send_tree(rights, walk, target);
+        moved.map_err(|error| self.explain_loss(error))
+    }
+
+    fn send_tree(&mut self, rights: Rights, walk: &Walk, target: &Path) -> Result<Moved> {
         let connection = &mut self.connection;
         connection.send(&Request::Put(target.into(), rights))?;
         let sent = walk.each(|entry, content| {
@@ -60,6 +65,17 @@ impl Sandbox {
     }
 
     pub fn get_with(
+        &mut self,
+        rights: Rights,
+        source: &Path,
+        follow: bool,
+        writer: Writer,
+    ) -> Result<Moved> {
+        let moved = self.receive_tree(rights, source, follow, writer);
+        moved.map_err(|error| self.explain_loss(error))
+    }
+
+    fn receive_tree(
         &mut self,
         rights: Rights,
         source: &Path,

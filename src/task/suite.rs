@@ -8,9 +8,8 @@ use std::{
 use bytesize::ByteSize;
 use clonejudge_testgen::{
     Case, Origin,
-    compare::Expectation,
     mask::Masks,
-    suite::{self, Entry, Reader},
+    suite::{self, Entry, Expectation, Reader},
 };
 
 pub use super::suite_manifest::{Counts, Environment, Manifest};

@@ -21,6 +21,8 @@ pub mod mask;
 mod naming;
 mod observation;
 mod observer;
+mod patterns;
+mod piped;
 mod provenance;
 mod response;
 pub mod scene;

@@ -2,8 +2,10 @@
 
 use crate::{
     Bytes, Case, Input, Response, Step,
-    feature::usage::{self, OptionUse},
-    harvest::Interface,
+    harvest::{
+        Interface,
+        usage::{self, OptionUse},
+    },
 };
 
 /// The part of a name that comes from variables and arguments has at most this many bytes.

@@ -3,8 +3,7 @@
 use std::{collections::BTreeMap, mem::take};
 
 use crate::{
-    Behaviour, Bytes, FilePath, Input, Node, Reply, Status,
-    compare::{Expectation, Place},
+    Behaviour, Bytes, FilePath, Input, Node, Reply, Status, compare::Place, suite::Expectation,
 };
 
 /// Collects what a program did. It must be told in order: what each step printed and how it ended, and then each file.

@@ -5,7 +5,7 @@ use std::{collections::HashSet, sync::LazyLock};
 use regex::Regex;
 use similar::{Algorithm, DiffTag};
 
-use crate::{Input, bytes::lines, harvest::pattern};
+use crate::{Input, bytes::lines, patterns::pattern};
 
 /// Only so many bytes are read of each message, and of each text in an input.
 const MAX_BYTES: usize = 16 << 10;

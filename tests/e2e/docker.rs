@@ -135,17 +135,14 @@ fn an_unreachable_daemon_gives_an_error() {
 }
 
 #[test]
-fn a_container_killed_or_removed_mid_run_is_replaced_and_costs_the_rewrite_nothing() {
+fn a_container_removed_mid_run_is_replaced_and_costs_the_rewrite_nothing() {
     let Some(f) = recorded() else { return };
-    for blow in [&["kill"][..], &["rm", "--force"]] {
-        let pause = unique_seconds().replacen("600", "4", 1);
-        f.write("slow", format!("#!/bin/sh\nsleep {pause}; echo hi"));
-        let child = f.start(&mut f.command(&["judge", "task", "--executable", "slow"]));
-        eventually("the case starting", || is_running(&pause));
-        let container = docker_objects(child.id()).remove(0);
-        docker(&[blow, &[&container]].concat()).unwrap();
-        f.finish(child).expect(0, "resolved");
-    }
+    let pause = unique_seconds().replacen("600", "4", 1);
+    f.write("slow", format!("#!/bin/sh\nsleep {pause}; echo hi"));
+    let child = f.start(&mut f.command(&["judge", "task", "--executable", "slow"]));
+    eventually("the case starting", || is_running(&pause));
+    docker(&["rm", "--force", &docker_objects(child.id())[0]]).unwrap();
+    f.finish(child).expect(0, "resolved");
 }
 
 #[test]

@@ -1,9 +1,10 @@
-//! Holds the order of the layers in `src/`, which `docs/architecture.md` describes.
+//! Holds the order of the layers in `src/`, which `docs/architecture.md` describes, and keeps
+//! cycles out of both crates.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
     fs,
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use tree_sitter::{Node, Parser};
@@ -18,9 +19,8 @@ const LISTS: [&str; 4] = ["base", "original", "stages", "runs"];
 
 type ModulePath = Vec<String>;
 
-fn source() -> &'static Path {
-    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/src"))
-}
+const SOURCE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/src");
+const TESTGEN: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/testgen/src");
 
 /// Every path that a file names, with its `use` trees spelt out. Test modules are left out.
 fn paths_in(file: &Path) -> Vec<ModulePath> {
@@ -66,8 +66,8 @@ fn collect(node: Node, text: &str, prefix: &[String], paths: &mut Vec<ModulePath
 }
 
 /// Where each name that `lib.rs` exports really is.
-fn exports() -> BTreeMap<String, ModulePath> {
-    let paths = paths_in(&source().join("lib.rs")).into_iter();
+fn exports(root: &Path) -> BTreeMap<String, ModulePath> {
+    let paths = paths_in(&root.join("lib.rs")).into_iter();
     paths
         .map(|path| (path.last().unwrap().clone(), path))
         .collect()
@@ -98,12 +98,13 @@ fn unit(path: &[String]) -> String {
     path[..depth.min(path.len())].join("::")
 }
 
-/// Which other units each unit uses.
-fn uses() -> BTreeMap<String, BTreeSet<String>> {
-    let exports = exports();
+/// Which other units each unit uses, in those `folders` of the crate at `root`.
+fn uses(root: &str, folders: &[&str]) -> BTreeMap<String, BTreeSet<String>> {
+    let root = Path::new(root);
+    let exports = exports(root);
     let mut uses = BTreeMap::<_, BTreeSet<_>>::new();
-    for file in LAYERS.iter().flat_map(|layer| rust_files(layer)) {
-        let relative = file.strip_prefix(source()).unwrap().with_extension("");
+    for file in folders.iter().flat_map(|name| rust_files(&root.join(name))) {
+        let relative = file.strip_prefix(root).unwrap().with_extension("");
         let names = relative
             .iter()
             .map(|name| name.to_str().unwrap().to_owned());
@@ -123,8 +124,8 @@ fn uses() -> BTreeMap<String, BTreeSet<String>> {
     uses
 }
 
-fn rust_files(folder: &str) -> Vec<std::path::PathBuf> {
-    let paths = WalkDir::new(source().join(folder))
+fn rust_files(folder: &Path) -> Vec<PathBuf> {
+    let paths = WalkDir::new(folder)
         .into_iter()
         .map(|entry| entry.unwrap().into_path());
     paths
@@ -142,7 +143,7 @@ fn rank(unit: &str) -> usize {
 
 #[test]
 fn each_layer_uses_only_those_before_it() {
-    let uses = uses();
+    let uses = uses(SOURCE, &LAYERS);
     assert!(
         uses["runs::eval"].contains("base::error"),
         "exported names are followed"
@@ -155,8 +156,14 @@ fn each_layer_uses_only_those_before_it() {
 
 #[test]
 fn no_module_lies_in_a_cycle() {
+    assert_has_no_cycle(uses(SOURCE, &LAYERS));
+    let of_testgen = uses(TESTGEN, &[""]);
+    assert!(of_testgen["search"].contains("input"));
+    assert_has_no_cycle(of_testgen);
+}
+
+fn assert_has_no_cycle(mut left: BTreeMap<String, BTreeSet<String>>) {
     // What uses nothing that is left cannot be in a cycle.
-    let mut left = uses();
     loop {
         let names: BTreeSet<_> = left.keys().cloned().collect();
         left.retain(|_, used| !used.is_disjoint(&names));
@@ -172,7 +179,7 @@ fn no_module_lies_in_a_cycle() {
 
 #[test]
 fn the_run_layer_names_no_kind_of_task_and_no_scheduler() {
-    for file in rust_files("runs") {
+    for file in rust_files(&Path::new(SOURCE).join("runs")) {
         let text = fs::read_to_string(&file).unwrap().to_lowercase();
         for name in ["programbench", "kinds::own", "slurm", "sbatch"] {
             assert!(!text.contains(name), "{} names {name}", file.display());

@@ -6,8 +6,8 @@ use clonejudge_testgen::text::shell_word;
 
 use super::{
     Settings,
-    build::{EMPTY_WORKSPACE, STASH},
-    container::{self, CHORE_TIME, chore},
+    build::EMPTY_WORKSPACE,
+    container::{self, CHORE_TIME, STASH, chore},
     junit::{self, Status, Test},
 };
 use crate::{

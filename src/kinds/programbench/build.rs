@@ -12,7 +12,7 @@ use walkdir::WalkDir;
 
 use super::{
     Task,
-    container::{self, CHORE_TIME, chore, hashes},
+    container::{self, CHORE_TIME, STASH, chore, hashes},
 };
 use crate::{
     Cause, Context, ErrorKind, Result,
@@ -21,11 +21,9 @@ use crate::{
         store::{self, Scratch, TREE_QUOTA},
     },
     original::submission::{Compilation, builds::BuildAccount, compile, size, unpack},
-    sandbox::{self, Template, WritableSandbox, ending, paths::WORKSPACE},
+    sandbox::{self, Losses, Template, WritableSandbox, ending, paths::WORKSPACE},
 };
 
-/// Where the executable waits while a branch's files, which may hold one too, are unpacked.
-pub const STASH: &str = "/opt/clonejudge-executable";
 const BUILD_TIME: Duration = Duration::from_secs(900);
 
 /// Empties the workspace, in which the image has the original.
@@ -104,9 +102,7 @@ impl Unpacked {
         })
     }
 
-    /// Gives the container as the build left it and the executable's hash, or why there are none. A
-    /// container that is lost once may be the machine's fault. When a second starts well and is
-    /// lost too, the fault is the script's.
+    /// Gives the container as the build left it and the executable's hash, or why there are none.
     fn make(
         &mut self,
         context: &Context,
@@ -114,17 +110,15 @@ impl Unpacked {
         image: &Template,
         log: &mut String,
     ) -> Result<Made<(Template, String)>> {
-        for _ in 0..2 {
+        let mut losses = Losses::default();
+        while !losses.are_the_program_s_fault() {
             let mut container = container::start(context, image, false)?;
             let script = format!("{EMPTY_WORKSPACE} && tar -xf - && mkdir -p {STASH}");
             chore(&mut container, &script, Some(sandbox::packed(&self.tree)?))?;
             match self.compile(&mut container, task, log) {
                 Ok(Ok(sha256)) => return Ok(Ok((container.into_template()?, sha256))),
                 Ok(Err(reason)) => return Ok(Err(reason)),
-                Err(error) if error.cause == Cause::SandboxLost => {
-                    tracing::debug!(%error, "the builder was lost")
-                }
-                Err(error) => return Err(error),
+                Err(error) => losses.note(error)?,
             }
         }
         Ok(Err(compile::BROKE_SANDBOX.into()))
@@ -148,7 +142,9 @@ impl Unpacked {
         }
         // The build was root, so it may be the cause of any fault from here on.
         finish(sandbox, task, &mut self.account.removed).map_err(|error| match error.kind {
-            ErrorKind::Infrastructure if error.cause != Cause::DiskFull => {
+            ErrorKind::Infrastructure
+                if !matches!(error.cause, Cause::DiskFull | Cause::SandboxKilled) =>
+            {
                 error.caused_by(Cause::SandboxLost)
             }
             _ => error,

@@ -17,7 +17,7 @@ use crate::{
         error::quote_tail,
         tree::{Fault, Kind},
     },
-    sandbox::{Access, Limits, Spec, Template, WritableSandbox},
+    sandbox::{Access, Limits, Spec, Template, WritableSandbox, paths::WORKSPACE},
     task::{
         limits::BUILD_LIMITS,
         programbench::{Settings, Task},
@@ -35,6 +35,9 @@ const LIMITS: Limits = Limits {
     disk: BUILD_LIMITS.disk,
 };
 
+/// Where the executable waits while a branch's files, which may hold one too, are unpacked.
+pub const STASH: &str = "/opt/clonejudge-executable";
+
 pub fn check_engine(context: &Context) -> Result<()> {
     if context.choice() == EngineChoice::Native {
         return Err(Error::input("ProgramBench's tasks run on Docker alone")
@@ -45,10 +48,13 @@ pub fn check_engine(context: &Context) -> Result<()> {
 
 /// Finds the task's image, and pulls it if need be.
 pub fn image(context: &Context, task: &Task, settings: &Settings) -> Result<Template> {
-    Template::named(context, &settings.image(&task.id)).map_err(|error| match error.cause {
-        Cause::NoImage => error
-            .remedy("build or pull it; `--image-tag` and PROGRAMBENCH_DOCKER_ORG make up its name"),
-        _ => error,
+    Template::named(context, &settings.image(&task.id), &[WORKSPACE, STASH]).map_err(|error| {
+        match error.cause {
+            Cause::NoImage => error.remedy(
+                "build or pull it; `--image-tag` and PROGRAMBENCH_DOCKER_ORG make up its name",
+            ),
+            _ => error,
+        }
     })
 }
 

@@ -14,18 +14,21 @@ use std::{
 };
 
 use clonejudge_testgen::{
-    Bytes, Executor, Input, Observation, Observer, Reply, Status, compare::Expectation, mask::Masks,
+    Bytes, Executor, Input, Observation, Observer, Reply, Status, mask::Masks, suite::Expectation,
 };
 pub use request::{step_request, variables_of};
 
 use crate::{
-    Cause, Context, Error, Result,
+    Context, Error, Result,
     base::{
         store::TREE_QUOTA,
         tree::{Entry, Kind},
     },
     original::staging::Staging,
-    sandbox::{Engine, HOME, Limits, Sandbox, Spec, paths, protocol, protocol::Part},
+    sandbox::{
+        Engine, HOME, Limits, Sandbox, Spec, paths,
+        protocol::{self, Part},
+    },
     task::suite::Suite,
 };
 
@@ -231,7 +234,7 @@ impl Runner {
         };
         let mut observation = match observe() {
             // A signal to every process of ours, as a scheduler sends, ends the sandboxes too.
-            Err(error) if error.cause == Cause::SandboxLost => observe()?.remove(0),
+            Err(error) if error.is_end_of_sandbox() => observe()?.remove(0),
             observed => observed?.remove(0),
         };
         if !overrides.unmasked {

@@ -14,10 +14,10 @@ use super::{
     scrub::Scrubber,
 };
 use crate::{
-    Cause, Result, Stage,
+    Result, Stage,
     base::{error::IoContext, store::Scratch, tree::Walk},
     sandbox::{
-        Ending, Invocation, Status, ending,
+        Ending, Invocation, Losses, Status, ending,
         paths::{PROGRAM, WORKSPACE},
     },
     task::limits,
@@ -78,21 +78,20 @@ pub(super) fn compile(
     Ok(built.ok())
 }
 
-/// Gives the built tree, or why there is none. A sandbox that is lost once may be the machine's fault. When a second
-/// one starts well and is lost too, the fault is the script's.
+/// Gives the built tree, or why there is none.
 fn build(
     builds: &Builds,
     tree: &Path,
     scratch: &Scratch,
     log: &mut String,
 ) -> Result<Result<PathBuf, String>> {
-    for name in ["built", "built-again"] {
-        let built = scratch.folder(name)?;
+    let mut losses = Losses::default();
+    let mut tries = 0;
+    while !losses.are_the_program_s_fault() {
+        tries += 1;
+        let built = scratch.folder(&format!("built-{tries}"))?;
         match run_script(builds, tree, &built, log) {
-            Err(error) if error.cause == Cause::SandboxLost => {
-                tracing::debug!(%error, "the builder was lost")
-            }
-            Err(error) => return Err(error),
+            Err(error) => losses.note(error)?,
             Ok(Err(reason)) => return Ok(Err(reason)),
             Ok(Ok(())) => return Ok(Ok(built)),
         }

@@ -17,7 +17,7 @@ use bollard::{
     container::{AttachContainerResults, LogOutput},
     models::{ContainerCreateBody, ContainerState},
     query_parameters::{
-        AttachContainerOptions, CreateContainerOptions, StopContainerOptions,
+        AttachContainerOptions, CreateContainerOptions, EventsOptions, StopContainerOptions,
         UploadToContainerOptions,
     },
 };
@@ -151,6 +151,22 @@ impl Daemon {
             Ok(None)
         })
     }
+
+    /// Whether somebody has asked the daemon to signal a container, as `kill`, `stop` and `rm` do.
+    fn has_signalled(&self, name: &str) -> Api<bool> {
+        let filters = [("container", name), ("event", "kill")];
+        let filters = filters.map(|(key, value)| (key.to_owned(), vec![value.to_owned()]));
+        self.call(|client| async move {
+            // The daemon's own clock ends the list, since it may run on another machine.
+            let options = EventsOptions {
+                since: Some("1".into()),
+                until: client.info().await?.system_time,
+                filters: Some(filters.into()),
+            };
+            let first = client.events(Some(options)).next().await;
+            Ok(first.transpose()?.is_some())
+        })
+    }
 }
 
 /// Our end of a container's streams, and the end to give to [`Daemon::launch`].
@@ -216,6 +232,12 @@ impl Lease for Container {
             return state.oom_killed == Some(true);
         }
         false
+    }
+
+    /// A daemon that no longer answers has taken its containers with it.
+    fn was_killed(&mut self) -> bool {
+        let name = self.name.as_ref();
+        name.is_some_and(|name| self.daemon.has_signalled(name).unwrap_or(true))
     }
 
     fn end(&mut self) -> Result<Vec<String>> {

@@ -44,8 +44,9 @@ pub struct WritableSandbox<'a> {
 }
 
 impl Template {
-    /// Finds the image, and pulls it if need be.
-    pub fn named(monitor: &Monitor, name: &str) -> Result<Self> {
+    /// Finds the image, and pulls it if need be. What is written to the `kept` folders must last
+    /// when a container becomes a template.
+    pub fn named(monitor: &Monitor, name: &str, kept: &[&str]) -> Result<Self> {
         let daemon = Daemon::connect()?;
         daemon.check_limits()?;
         let (image, found) = daemon.look_up(monitor, &ImageSource::Named(name.into()))?;
@@ -55,7 +56,7 @@ impl Template {
             .into_iter()
             .flatten();
         if let Some(volume) =
-            volumes.find(|volume| Path::new(WORKSPACE).starts_with(volume) || volume == "/opt")
+            volumes.find(|volume| kept.iter().any(|path| Path::new(path).starts_with(volume)))
         {
             let error = Error::infrastructure(format!(
                 "{name} declares {volume} a volume, and Docker would not keep a build there"

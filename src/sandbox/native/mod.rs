@@ -13,10 +13,13 @@ use std::{
     io::{self, Write},
     os::{
         fd::{AsRawFd, OwnedFd},
-        unix::{net::UnixStream, process::CommandExt},
+        unix::{
+            net::UnixStream,
+            process::{CommandExt, ExitStatusExt},
+        },
     },
     path::PathBuf,
-    process::{Child, Command, Stdio},
+    process::{Child, Command, ExitStatus, Stdio},
     sync::{Arc, atomic::AtomicBool},
     thread,
     time::{Duration, Instant},
@@ -42,6 +45,8 @@ use crate::{
 
 /// A supervisor exits as soon as we hang up. One that has not after this long is killed.
 const EXIT_GRACE: Duration = Duration::from_secs(10);
+/// A killed supervisor's exit shows within this time of its connection's end.
+const EXIT_DELAY: Duration = Duration::from_secs(2);
 /// The bounds of the growing pause between checks for a supervisor's exit.
 const SHORTEST_PAUSE: Duration = Duration::from_micros(200);
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
@@ -58,7 +63,7 @@ pub struct Native {
 /// they were using.
 #[derive(Debug)]
 struct Running {
-    _process: Process,
+    process: Process,
     cgroup: Option<Cgroup>,
     _loan: Option<Loan>,
 }
@@ -152,7 +157,7 @@ impl Native {
             .map_err(cannot_start)?;
         let pid = child.id();
         let running = Running {
-            _process: Process(child),
+            process: Process(child),
             cgroup,
             _loan: loan,
         };
@@ -220,17 +225,33 @@ impl Lease for Running {
     fn ran_out_of_memory(&mut self, _is_lost: bool) -> bool {
         self.cgroup.as_ref().is_some_and(Cgroup::ran_out_of_memory)
     }
+
+    /// No signal from inside reaches a sandbox's first process.
+    fn was_killed(&mut self) -> bool {
+        let status = self.process.wait_up_to(EXIT_DELAY);
+        status.is_some_and(|status| status.signal().is_some())
+    }
+}
+
+impl Process {
+    fn wait_up_to(&mut self, time: Duration) -> Option<ExitStatus> {
+        let started = Instant::now();
+        loop {
+            let status = self.0.try_wait().ok()?;
+            if status.is_some() || started.elapsed() > time {
+                return status;
+            }
+            let pause = started.elapsed() / 4;
+            thread::sleep(pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
+        }
+    }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let hung_up = Instant::now();
-        while matches!(self.0.try_wait(), Ok(None)) {
-            if hung_up.elapsed() > EXIT_GRACE {
-                let _ = self.0.kill();
-            }
-            let pause = hung_up.elapsed() / 4;
-            thread::sleep(pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
+        if self.wait_up_to(EXIT_GRACE).is_none() {
+            let _ = self.0.kill();
+            let _ = self.0.wait();
         }
     }
 }

@@ -2,12 +2,16 @@
 
 use std::sync::{PoisonError, RwLock};
 
-use clonejudge_testgen::{Observation, compare::Expectation, suite::Entry};
+use clonejudge_testgen::{
+    Observation,
+    suite::{Entry, Expectation},
+};
 
 use super::{Outcome, failures::Evidence, omissions::Omissions};
 use crate::{
-    Cause, Result,
+    Result,
     original::runner::{RunOverrides, Runner},
+    sandbox::Losses,
     task::{suite::Suite, time_limits::TimeLimits, timings::Spent},
 };
 
@@ -73,7 +77,7 @@ impl<'a> CaseRunner<'a> {
     pub fn run_round(&self, program: Program, cases: &[PlacedCase]) -> Result<Vec<Attempt>> {
         let _beside_others = self.turn.read().unwrap_or_else(PoisonError::into_inner);
         match self.run(program, cases) {
-            Err(error) if error.cause == Cause::SandboxLost => Ok(Vec::new()),
+            Err(error) if error.is_end_of_sandbox() => Ok(Vec::new()),
             attempts => attempts,
         }
     }
@@ -99,12 +103,21 @@ impl<'a> CaseRunner<'a> {
 
     fn run_alone(&self, program: Program, case: &PlacedCase) -> Result<Attempt> {
         let _alone = self.turn.write().unwrap_or_else(PoisonError::into_inner);
-        match self.run(program, std::slice::from_ref(case)) {
-            Err(error) if error.cause == Cause::SandboxLost && program.is_rewrite => {
+        let mut losses = Losses::default();
+        loop {
+            let error = match self.run(program, std::slice::from_ref(case)) {
+                Ok(mut attempts) => return Ok(attempts.remove(0)),
+                Err(error) => error,
+            };
+            losses.note(error.clone())?;
+            if losses.are_the_program_s_fault() {
                 let (_, entry) = case;
-                self.broken_sandbox(entry)
+                return if program.is_rewrite {
+                    self.broken_sandbox(entry)
+                } else {
+                    Err(error)
+                };
             }
-            attempts => Ok(attempts?.remove(0)),
         }
     }
 

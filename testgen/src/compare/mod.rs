@@ -1,7 +1,6 @@
 //! Describes how two behaviours differ. Whether they differ is plain equality.
 
 mod behaviour;
-mod expectation;
 mod input;
 mod lines;
 mod screens;
@@ -9,9 +8,9 @@ mod screens;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use behaviour::describe_behaviour;
-pub use expectation::Expectation;
 pub use input::{describe, describe_interaction};
-use lines::{Position, diff_bytes, excerpt};
+pub(crate) use lines::{Position, common_prefix};
+use lines::{diff_bytes, excerpt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -96,7 +95,7 @@ pub fn differences(expected: &Behaviour, actual: &Behaviour) -> Vec<Difference> 
 }
 
 /// As [`differences`], where both sides hold only excerpts at the places in `starts`.
-fn differences_from(
+pub(crate) fn differences_from(
     expected: &Behaviour,
     actual: &Behaviour,
     starts: &BTreeMap<Place, Position>,

@@ -1,8 +1,9 @@
 //! Tests the features of one input, by taking each out in turn.
 
-use super::FeatureId;
 use crate::{
-    Behaviour, Input, Node, Observation, Reply, Response, harvest::Interface, hashing::hash,
+    Behaviour, Input, Node, Observation, Reply, Response,
+    harvest::{FeatureId, Interface},
+    hashing::hash,
 };
 
 /// As much of a run as comparing it with another needs.

@@ -3,35 +3,16 @@
 //! A feature is a documented option, listed choice, subcommand or variable. A case shows a feature if the program
 //! does its work in that case, and what it does changes when the feature is taken out.
 
-mod catalogue;
 mod effect;
 mod survey;
-pub(crate) mod usage;
 
-pub(crate) use catalogue::{Catalogue, FeatureId, Request};
 pub(crate) use effect::{Effects, Outcome, is_idle};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 pub(crate) use survey::effects;
 pub use survey::{ENOUGH_CASES, survey, tally};
 
-/// What kind of thing a feature is.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-#[schemars(rename = "FeatureKind")]
-#[non_exhaustive]
-pub enum Kind {
-    /// An option, named by its longest spelling: `--width`.
-    Option,
-    /// One of the values that an option's docs list, named with the option: `--to=html`.
-    Choice,
-    /// A subcommand, named by its words: `remote add`.
-    Subcommand,
-    /// An environment variable.
-    Variable,
-}
+pub use crate::harvest::FeatureKind as Kind;
 
 /// How well a suite shows one feature.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

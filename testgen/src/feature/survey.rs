@@ -1,7 +1,11 @@
 //! Finds out which features the cases of a suite show, and counts them.
 
-use super::{Effects, FeatureId, Outcome, Tally, catalogue::Feature};
-use crate::{Case, Executor, Response, harvest::Interface, in_parallel};
+use super::{Effects, Outcome, Tally};
+use crate::{
+    Case, Executor, Response,
+    harvest::{Feature, FeatureId, Interface},
+    in_parallel,
+};
 
 /// A feature is well shown by this many cases.
 pub const ENOUGH_CASES: usize = 3;

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Arity, pattern};
+use super::Arity;
+use crate::patterns::pattern;
 
 const MAX_PLACEHOLDERS: usize = 2;
 

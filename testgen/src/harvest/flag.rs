@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::pattern;
+use crate::patterns::pattern;
 
 /// How many values, and how many other words, are kept of an option's descriptions.
 pub const MAX_VALUES: usize = 40;

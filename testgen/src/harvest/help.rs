@@ -4,8 +4,8 @@ use std::{collections::HashSet, sync::LazyLock};
 
 use regex::Regex;
 
-use super::{entry, markup, pattern};
-use crate::{Executor, Input, Reply, Status, Step, in_parallel};
+use super::{entry, markup};
+use crate::{Executor, Input, Reply, Status, Step, in_parallel, patterns::pattern};
 
 static USAGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?im)^\s*(?:usage|synopsis)\b"));
 static VERSION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\d\.\d"));

@@ -4,8 +4,7 @@ use std::{collections::HashSet, sync::LazyLock};
 
 use regex::Regex;
 
-use super::pattern;
-use crate::scene::Key;
+use crate::{patterns::pattern, scene::Key};
 
 const MAX_KEYS: usize = 300;
 

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Document, pattern};
+use super::Document;
+use crate::patterns::pattern;
 
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m|.\x08"));
 static ROFF_TITLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\.(TH|Dt) "));

@@ -1,5 +1,6 @@
 //! Learns a program's interface from its help text and its docs.
 
+mod catalogue;
 mod command;
 mod entry;
 mod examples;
@@ -12,7 +13,9 @@ mod operands;
 mod options;
 mod probe;
 mod records;
+mod responses;
 mod subcommands;
+pub(crate) mod usage;
 pub(crate) mod variables;
 
 use std::{
@@ -21,13 +24,15 @@ use std::{
     sync::LazyLock,
 };
 
+pub use catalogue::FeatureKind;
+pub(crate) use catalogue::{Catalogue, Feature, FeatureId, Request};
 pub(crate) use command::Command;
 pub(crate) use flag::{Arity, Flag, Kind};
 use help::HelpLines;
 pub use material::{Call, Document, Material};
 use regex::Regex;
 
-use crate::{Bytes, Executor, Provenance, Start, Step, feature::Catalogue, scene::Key};
+use crate::{Bytes, Executor, Provenance, Start, Step, patterns::pattern, scene::Key};
 
 const MAX_EXAMPLES: usize = 3000;
 const MAX_WORDS: usize = 2000;
@@ -185,16 +190,6 @@ fn without_repeats(text: &str) -> String {
         .filter(|line| seen.insert(line.trim()))
         .flat_map(|line| [line, "\n"])
         .collect()
-}
-
-/// Compiles a constant pattern for bytes.
-pub(crate) fn byte_pattern(source: &str) -> regex::bytes::Regex {
-    regex::bytes::Regex::new(source).expect("the pattern is a constant")
-}
-
-/// Compiles a constant pattern for text.
-pub(crate) fn pattern(source: &str) -> Regex {
-    Regex::new(source).expect("the pattern is a constant")
 }
 
 /// The first group of each match, without repeats.

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{Flag, Kind, pattern};
+use super::{Flag, Kind};
+use crate::patterns::pattern;
 
 const MAX_OPERANDS: usize = 4;
 

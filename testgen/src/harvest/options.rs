@@ -8,8 +8,9 @@ use super::{
     Arity, Flag, Kind, WORD,
     entry::{self, Form},
     flag::{MAX_VALUES, extend, is_long},
-    matches, pattern,
+    matches,
 };
+use crate::patterns::pattern;
 
 const MAX_FLAGS: usize = 400;
 const MAX_DESCRIPTION_LINES: usize = 40;

@@ -10,9 +10,9 @@ use super::{
     Arity, Command, Flag, Kind,
     flag::{extend, is_long},
     help::{Answer, ask},
-    options, pattern,
+    options,
 };
-use crate::{Executor, in_parallel};
+use crate::{Executor, in_parallel, patterns::pattern};
 
 const NONSENSE: &str = "zqxjk";
 /// The letters that are least likely to be options.

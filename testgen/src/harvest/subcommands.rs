@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::pattern;
+use crate::patterns::pattern;
 
 static HEADING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)^[a-z ]*(?:commands|actions|verbs)\b[^.]*$"));

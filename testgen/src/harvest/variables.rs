@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::{matches, pattern};
+use super::matches;
+use crate::patterns::pattern;
 
 const MAX_VARIABLES: usize = 32;
 

@@ -9,8 +9,8 @@ use serde::Serialize;
 use super::outputs;
 use crate::{
     Behaviour,
-    harvest::byte_pattern,
     mask::{Mask, Masks},
+    patterns::byte_pattern,
 };
 
 const MAX_SUGGESTIONS: usize = 8;

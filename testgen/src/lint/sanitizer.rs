@@ -8,7 +8,7 @@ use std::{
 use regex::Regex;
 
 use super::{Category, Rule, Tripped, unsound::CRASH};
-use crate::{Behaviour, Executor, Input, Observation, harvest::pattern};
+use crate::{Behaviour, Executor, Input, Observation, patterns::pattern};
 
 /// Undefined behaviour at one place is routine if more than this share of a suite meets it, and more than
 /// this many cases.

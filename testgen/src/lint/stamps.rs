@@ -7,7 +7,7 @@ use memchr::memmem;
 use regex::bytes::Regex;
 
 use super::{Category, Rule, Settings, Tripped, clock, outputs};
-use crate::{Case, harvest::byte_pattern};
+use crate::{Case, patterns::byte_pattern};
 
 /// A date in the executable that is this recent is taken for that of its build.
 const RECENT: TimeDelta = TimeDelta::days(31);

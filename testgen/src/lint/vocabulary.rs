@@ -8,7 +8,10 @@ use std::{
 
 use regex::Regex;
 
-use crate::harvest::{Document, markup, pattern};
+use crate::{
+    harvest::{Document, markup},
+    patterns::pattern,
+};
 
 /// The names that anybody would try, whether or not they are documented.
 const USUAL: &str = "-h -? --help --version help version";

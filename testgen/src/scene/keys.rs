@@ -6,7 +6,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{harvest::pattern, text};
+use crate::{patterns::pattern, text};
 
 /// A longer key would not fit in a terminal's line buffer.
 const MAX_LENGTH: usize = 1024;

@@ -1,7 +1,6 @@
 //! What a step may have besides pipes: a terminal, a scripted peer to call, or requests to serve.
 
 mod keys;
-pub(crate) mod piped;
 pub(crate) mod screen;
 
 pub use keys::Key;

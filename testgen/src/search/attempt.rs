@@ -3,8 +3,8 @@
 use super::mutate::MutatorSet;
 use crate::{
     Input, Observation, Provenance, Start,
-    feature::{FeatureId, Outcome},
-    harvest::Interface,
+    feature::Outcome,
+    harvest::{FeatureId, Interface},
     lint::crashed,
 };
 

@@ -6,10 +6,7 @@ use super::{
     parts,
     values::{Source, push_or_replace},
 };
-use crate::{
-    Bytes, Input,
-    feature::{Effects, usage},
-};
+use crate::{Bytes, Input, feature::Effects, harvest::usage};
 
 const MAX_WORDS: usize = 4000;
 /// The first words of a table or a document name its columns or its keys.

@@ -3,7 +3,10 @@
 use std::ops::Range;
 
 pub use crate::bytes::lines;
-use crate::{Bytes, Input, Node, Step, feature::usage, harvest::Interface};
+use crate::{
+    Bytes, Input, Node, Step,
+    harvest::{Interface, usage},
+};
 
 /// What the program may read, where that is not empty: each file's content, and then each standard input.
 pub fn contents(input: &Input) -> impl Iterator<Item = &Bytes> {

@@ -7,7 +7,8 @@ use regex::{Captures, Regex};
 use super::values::Source;
 use crate::{
     Bytes, Input,
-    harvest::{Arity, Flag, Kind, pattern},
+    harvest::{Arity, Flag, Kind},
+    patterns::pattern,
 };
 
 /// A name in a placeholder. The `x` of `WxH` stands for itself.

@@ -15,7 +15,8 @@ use super::{
 };
 use crate::{
     Executor, Input, Observation, Response,
-    feature::{Effects, FeatureId, Outcome, Request},
+    feature::{Effects, Outcome},
+    harvest::{FeatureId, Request},
     hashing::hash,
     in_parallel, shrink,
 };

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use super::rate::Rate;
-use crate::feature::FeatureId;
+use crate::harvest::FeatureId;
 
 /// A feature varies once this many of its repeats have differed, and they are at least one in [`VARIED_ONE_IN`].
 const LEAST_VARIED: u32 = 2;

@@ -8,10 +8,8 @@ use crate::{
     feature::is_idle,
     harvest::Interface,
     in_parallel,
-    scene::{
-        Terminal,
-        piped::{self, Effect},
-    },
+    piped::{self, Effect},
+    scene::Terminal,
 };
 
 /// After each batch, this many inputs are tried.

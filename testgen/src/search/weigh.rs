@@ -9,7 +9,8 @@ use super::{
 };
 use crate::{
     Executor, Input, Response,
-    feature::{Effects, FeatureId, Kind, Outcome},
+    feature::{Effects, Kind, Outcome},
+    harvest::FeatureId,
     hashing::hash,
     in_parallel,
     lint::has_memory_error,

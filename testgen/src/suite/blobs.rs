@@ -19,7 +19,7 @@ pub(super) struct Blobs(pub PathBuf);
 
 /// A blob that is read in pieces. No piece can be trusted until [`Blob::check`] has passed.
 #[derive(Debug)]
-pub(crate) struct Blob {
+pub(super) struct Blob {
     path: PathBuf,
     /// The file is opened by the first read, since a case may have more blobs than a process has descriptors.
     file: Option<io::Take<File>>,

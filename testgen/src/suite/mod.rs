@@ -1,6 +1,7 @@
 //! The stored form of a suite's cases: `cases.jsonl`, and `blobs/` for long byte strings.
 
 mod blobs;
+mod expectation;
 mod load;
 mod record;
 mod store;
@@ -11,18 +12,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
-pub(crate) use blobs::Blob;
-use blobs::Blobs;
+use blobs::{Blob, Blobs};
+pub use expectation::Expectation;
 use load::LoadError;
 use record::CaseRecord;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::{
-    Case, Origin, Provenance, Response,
-    compare::{Expectation, Place},
-};
+use crate::{Case, Origin, Provenance, Response, compare::Place};
 
 const CASES: &str = "cases.jsonl";
 const BLOBS: &str = "blobs";

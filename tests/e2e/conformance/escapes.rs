@@ -13,6 +13,7 @@ in_every_setup!(on each engine:
     ; native by default:
     a_workspace_that_cannot_be_taken_in_is_worth_nothing,
     waiting_in_vfork_or_computing_in_uncounted_children_buys_no_time,
+    computing_in_brief_grandchildren_buys_no_time,
     an_agent_s_hostile_workspace_is_judged,
 );
 
@@ -104,6 +105,25 @@ fn waiting_in_vfork_or_computing_in_uncounted_children_buys_no_time(f: &Fixture)
         "{}",
         judgement["usage"]
     );
+}
+
+fn computing_in_brief_grandchildren_buys_no_time(f: &Fixture) {
+    f.script_task("echo got $1", "[submission]\ntime_floor = '1s'")
+        .record(&["long", "short"]);
+    // Each child is reaped, and is gone before anybody can see that it has not reaped its own.
+    let rewrite = r#"int main(int count, char **words) {
+        struct sigaction unwaited = {.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDWAIT};
+        for (int left = *words[1] == 'l' ? 750 : 10; left; left--, wait(0))
+            if (!fork()) {
+                sigaction(SIGCHLD, &unwaited, 0);
+                if (!fork()) while (clock() < 4000); else wait(0);
+                _exit(0);
+            }
+        return printf("got %s\n", words[1]) < 0;
+    }"#;
+    f.c_submission(&format!("{HEADERS}{rewrite}"));
+    let judgement = f.json(&["judge", "task", "submission", "-j1"]);
+    assert_eq!(outcomes(&judgement), ["timeout", "pass"]);
 }
 
 fn an_agent_s_hostile_workspace_is_judged(f: &Fixture) {

@@ -5,6 +5,7 @@ mod escapes;
 mod fairness;
 mod isolation;
 mod keeping;
+mod kills;
 mod leaks;
 mod scenes;
 mod submissions;

@@ -5,9 +5,14 @@ use std::time::{Duration, Instant};
 use crate::{
     fault::Result,
     process_tree::ProcessTree,
-    procfs,
+    procfs::{self, Activity},
     protocol::{MAX_EXCUSED, STRETCH},
 };
+
+/// The longest time between two checks of a case's limits.
+pub const MAX_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+/// By chance, sampling may overstate a case's processor time by half, and by this much more.
+const SAMPLING_ERROR: Duration = Duration::from_millis(300);
 
 /// The clock of one case, which runs over all of its steps.
 #[derive(Clone, Copy)]
@@ -28,6 +33,12 @@ struct Patience {
     /// How long no thread wanted a CPU. A wait that cannot be interrupted is a wait too.
     asleep: Duration,
     awake: Duration,
+    /// The processor time as estimated from whether a thread was on a CPU at each reading. Unlike
+    /// the kernel's count, it includes children that are gone before anybody sees who reaps them.
+    sampled_cpu_time: Duration,
+    /// The most processor time that the kernel has shown. One reading may miss a child that is just
+    /// being reaped.
+    shown_cpu_time: Duration,
     /// Whether some processor time is counted nowhere. All the time awake is then taken for
     /// computing.
     has_hidden_time: bool,
@@ -42,6 +53,8 @@ impl Clock {
             last_read: started,
             asleep: Duration::ZERO,
             awake: Duration::ZERO,
+            sampled_cpu_time: Duration::ZERO,
+            shown_cpu_time: Duration::ZERO,
             has_hidden_time: false,
         };
         Self {
@@ -77,18 +90,26 @@ impl Clock {
         };
         let interval = now - patience.last_read;
         patience.last_read = now;
-        if procfs::any_runnable()? {
-            patience.awake += interval;
-        } else {
-            patience.asleep += interval;
+        match procfs::activity()? {
+            Activity::Asleep => patience.asleep += interval,
+            Activity::AwaitingCpu => patience.awake += interval,
+            Activity::Computing => {
+                patience.awake += interval;
+                // A late reading stands for no more time than a punctual one.
+                patience.sampled_cpu_time += interval.min(MAX_CHECK_INTERVAL);
+            }
         }
+
+        let cpu_time = self.reaped_cpu_time + procfs::cpu_time()?;
+        patience.shown_cpu_time = patience.shown_cpu_time.max(cpu_time);
         if !patience.has_hidden_time {
-            patience.has_hidden_time = processes.has_uncounted_child()?;
+            patience.has_hidden_time = processes.has_uncounted_child()?
+                || patience.sampled_cpu_time > patience.shown_cpu_time * 3 / 2 + SAMPLING_ERROR;
         }
         if passed < limit {
             return Ok(false);
         }
-        let counted = patience.asleep + self.reaped_cpu_time + procfs::cpu_time()?;
+        let counted = patience.asleep + cpu_time;
         let is_overstretched = passed >= limit * STRETCH;
         Ok(patience.has_hidden_time || is_overstretched || counted >= limit + self.excused)
     }

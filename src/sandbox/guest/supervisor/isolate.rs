@@ -16,8 +16,12 @@ use nix::{
     errno::Errno,
     mount::{MntFlags, MsFlags, mount, umount2},
     sched::{CloneFlags, unshare},
-    sys::{prctl, signal::Signal, wait::waitpid},
-    unistd::{self, ForkResult, Gid, Uid},
+    sys::{
+        prctl,
+        signal::{Signal, raise},
+        wait::{WaitStatus, waitpid},
+    },
+    unistd::{self, ForkResult, Gid, Pid, Uid},
 };
 
 use crate::{
@@ -57,13 +61,26 @@ pub fn enter(host: &mut Host, isolation: &Isolation) -> Result<()> {
 
     // SAFETY: this process has one thread.
     if let ForkResult::Parent { child } = unsafe { unistd::fork() }.doing("starting PID 1")? {
-        while waitpid(child, None) == Err(Errno::EINTR) {}
-        std::process::exit(0);
+        follow(child);
     }
     prctl::set_pdeathsig(Signal::SIGKILL).doing("tying PID 1 to its parent")?;
     unistd::sethostname(&isolation.hostname).doing("setting the host name")?;
     raise_loopback().doing("raising the loopback interface")?;
     build_root(host, isolation, &sources)
+}
+
+/// Waits for PID 1 to end. If that was killed, this process dies in the same way, for the host to
+/// see.
+fn follow(child: Pid) -> ! {
+    loop {
+        match waitpid(child, None) {
+            Err(Errno::EINTR) => {}
+            Ok(WaitStatus::Signaled(_, Signal::SIGKILL, _)) => {
+                let _ = raise(Signal::SIGKILL);
+            }
+            _ => std::process::exit(0),
+        }
+    }
 }
 
 /// Makes the user namespace, lets the host map its users, and then makes the other namespaces.

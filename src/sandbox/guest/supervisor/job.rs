@@ -17,7 +17,7 @@ use nix::{
 };
 
 use crate::{
-    clock::Clock,
+    clock::{Clock, MAX_CHECK_INTERVAL},
     confine::Setting,
     edges::Edges,
     fault::{Doing, Fault, Result},
@@ -36,7 +36,6 @@ use crate::{
 
 /// The time between two checks of the limits grows with the job's age, from this minimum.
 const MIN_CHECK_INTERVAL: Duration = Duration::from_millis(10);
-const MAX_CHECK_INTERVAL: Duration = Duration::from_millis(100);
 /// After the program exits, what it left running may still be passing its output on, as `tee`
 /// would. The job waits while any such process is busy, up to this long.
 const MAX_SETTLE_TIME: Duration = Duration::from_millis(500);

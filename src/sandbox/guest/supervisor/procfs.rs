@@ -114,16 +114,38 @@ pub fn stats() -> Result<impl Iterator<Item = Stat>> {
 
 /// Whether any thread is running, ready to run, or waiting for the disk.
 pub fn any_busy() -> Result<bool> {
-    any_in_state(&['R', 'D'])
+    Ok(threads()?.any(|thread| Stat::read(&thread).is_in_state(&['R', 'D'])))
 }
 
-/// Whether any thread is running, or ready to run.
-pub fn any_runnable() -> Result<bool> {
-    any_in_state(&['R'])
+/// What the most active thread is doing at one moment.
+pub enum Activity {
+    Asleep,
+    AwaitingCpu,
+    Computing,
 }
 
-fn any_in_state(states: &[char]) -> Result<bool> {
-    Ok(threads()?.any(|thread| Stat::read(&thread).is_in_state(states)))
+pub fn activity() -> Result<Activity> {
+    let mut activity = Activity::Asleep;
+    for thread in threads()? {
+        if Stat::read(&thread).is_in_state(&['R']) {
+            if is_on_a_cpu(&thread) == Some(true) {
+                return Ok(Activity::Computing);
+            }
+            activity = Activity::AwaitingCpu;
+        }
+    }
+    Ok(activity)
+}
+
+/// A thread is on a CPU if it has been put on one more often than it has been taken off. The
+/// arrivals are read first, so a thread that only arrives meanwhile is not counted.
+fn is_on_a_cpu(thread: &Path) -> Option<bool> {
+    let schedule = read(&thread.join("schedstat"));
+    let arrivals: u64 = schedule.split_whitespace().nth(2)?.parse().ok()?;
+    let status = read(&thread.join("status"));
+    let departures = field(&status, "voluntary_ctxt_switches:")?
+        + field(&status, "nonvoluntary_ctxt_switches:")?;
+    Some(arrivals > departures)
 }
 
 /// The processor time of the processes that exist, and of those that they have reaped.
@@ -147,6 +169,20 @@ mod tests {
         assert_eq!(stat.session(), Some(6));
         assert_eq!(stat.reaped_faults(), Some(11));
         assert_eq!(stat.cpu_ticks(), 14 + 15 + 16 + 17);
+    }
+
+    #[test]
+    fn a_thread_that_sleeps_is_not_on_a_cpu_and_one_that_reads_is() {
+        let mut sleeper = std::process::Command::new("sleep")
+            .arg("9")
+            .spawn()
+            .unwrap();
+        let folder = PathBuf::from(format!("/proc/{}", sleeper.id()));
+        let is_off = (0..100_000).any(|_| is_on_a_cpu(&folder) == Some(false));
+        sleeper.kill().unwrap();
+        sleeper.wait().unwrap();
+        assert!(is_off);
+        assert!((0..100).any(|_| is_on_a_cpu("/proc/thread-self".as_ref()) == Some(true)));
     }
 
     #[test]

@@ -5,7 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use super::{COMMON_COPY, COMMON_FEATURE, COMMON_MESSAGE, COMMON_REFUSAL, COMMON_REPLY};
 use crate::{
     Case, Origin, Reply, Response,
-    feature::{Catalogue, Effects, FeatureId, Kind, is_idle},
+    feature::{Effects, Kind, is_idle},
+    harvest::{Catalogue, FeatureId},
     hashing::hash,
     lint::{Rule, Settings, Severity},
     wording::InputWords,

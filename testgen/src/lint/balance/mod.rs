@@ -84,7 +84,8 @@ pub fn examine(settings: &Settings, cases: &[Case], effects: &[Effects]) -> Vec<
 mod tests {
     use super::*;
     use crate::{
-        Behaviour, Origin, Reply, Response, Status, Step, feature::FeatureId, harvest::Interface,
+        Behaviour, Origin, Reply, Response, Status, Step,
+        harvest::{FeatureId, Interface},
     };
 
     /// For each group of `count` cases with these features and this stderr, the percentage of the score that it keeps.

@@ -16,8 +16,9 @@ use super::{
 };
 use crate::{
     Behaviour, Bytes, Input, Node, Step,
-    harvest::{Interface, pattern},
+    harvest::Interface,
     hashing::hash,
+    patterns::pattern,
     search::{parts, values::Source},
 };
 

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    Bytes, Input, Step, compare::Channel, feature::usage, harvest::Interface, search::parts,
+    Bytes, Input, Step,
+    compare::Channel,
+    harvest::{Interface, usage},
+    search::parts,
 };
 
 /// The names of options, subcommands, variables and keys, and of the terms in an operand that is a program.

@@ -15,7 +15,7 @@ use super::{
 use crate::{
     Behaviour, Input, Node, Observation,
     hashing::hash,
-    scene::{piped, piped::Effect},
+    piped::{self, Effect},
     shrink,
     wording::InputWords,
 };

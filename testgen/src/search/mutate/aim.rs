@@ -5,8 +5,7 @@ use std::sync::Arc;
 use super::{Draft, MutatorWeights, args, content, shape};
 use crate::{
     Input, Step,
-    feature::{FeatureId, Request, usage},
-    harvest::{Arity, Command, Flag, Interface, Kind},
+    harvest::{Arity, Command, FeatureId, Flag, Interface, Kind, Request, usage},
     search::{
         attempt::Proposal,
         corpus::Corpus,

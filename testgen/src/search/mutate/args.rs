@@ -5,8 +5,7 @@ use std::ops::Range;
 use super::{Draft, content};
 use crate::{
     Bytes, Step,
-    feature::usage,
-    harvest::Interface,
+    harvest::{Interface, usage},
     search::parts::{self, units},
 };
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Draft, content::transform};
 use crate::{
     Bytes,
-    feature::usage,
+    harvest::usage,
     search::{numbers, own_words, parts, stock::ODD_NUMBERS, values::Source},
 };
 

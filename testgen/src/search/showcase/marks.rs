@@ -7,8 +7,7 @@ use std::{cmp::Ordering, hash::Hash};
 
 use crate::{
     Input, Observation, Step,
-    feature::usage,
-    harvest::Interface,
+    harvest::{Interface, usage},
     hashing::hash,
     search::{
         feedback::hits,

@@ -16,10 +16,13 @@ pub use marks::Marks;
 use pool::{TopicPool, WELL_SHOWN};
 pub use topic::Topic;
 
-use super::{attempt, attempt::Attempt, corpus::Entry};
+use super::{
+    attempt::{self, Attempt},
+    corpus::Entry,
+};
 use crate::{
-    feature::{ENOUGH_CASES, Effects, FeatureId, Kind, Request},
-    harvest::Interface,
+    feature::{ENOUGH_CASES, Effects, Kind},
+    harvest::{FeatureId, Interface, Request},
     hashing::hash,
 };
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use crate::{
     Bytes, Input,
-    feature::{Effects, FeatureId},
-    harvest::Interface,
+    feature::Effects,
+    harvest::{FeatureId, Interface},
     hashing::hash,
 };
 

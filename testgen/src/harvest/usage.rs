@@ -2,10 +2,8 @@
 
 use std::ops::Range;
 
-use crate::{
-    Bytes, Step,
-    harvest::{Arity, Command, Flag, Interface},
-};
+use super::{Arity, Command, Flag, Interface};
+use crate::{Bytes, Step};
 
 /// One option on a command line.
 #[derive(Debug)]

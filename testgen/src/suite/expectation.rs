@@ -5,13 +5,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{
-    Channel, Difference, Place,
-    lines::{Position, common_prefix},
-};
+use super::{Blob, Error};
 use crate::{
     Behaviour, Bytes, Case, Node,
-    suite::{Blob, Error},
+    compare::{Channel, Difference, Place, Position, common_prefix, differences_from},
 };
 
 /// This many of the bytes that agree are kept, for a diff's context.
@@ -42,7 +39,7 @@ struct LongOutput {
 
 impl Expectation {
     /// `blobs` holds the expected content that is left out of `case`, by its place.
-    pub(crate) fn new(case: Case, blobs: impl IntoIterator<Item = (Place, Blob)>) -> Self {
+    pub(super) fn new(case: Case, blobs: impl IntoIterator<Item = (Place, Blob)>) -> Self {
         let long = |blob| LongOutput {
             blob,
             wanted: Vec::new(),
@@ -123,7 +120,7 @@ impl Expectation {
     /// first few differences. There are none only if the run did exactly what is expected.
     pub fn settle(self, observed: &Behaviour) -> Result<(Case, Vec<Difference>), Error> {
         let (case, starts) = self.finish()?;
-        let differences = super::differences_from(&case.expect, observed, &starts);
+        let differences = differences_from(&case.expect, observed, &starts);
         Ok((case, differences))
     }
 
@@ -137,7 +134,7 @@ impl Expectation {
         for channel in ignored {
             copy_channel(*channel, &case.expect, observed);
         }
-        let differences = super::differences_from(&case.expect, observed, &starts);
+        let differences = differences_from(&case.expect, observed, &starts);
         Ok((case, differences))
     }
 

@@ -4,8 +4,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::Regex;
 
-use super::screen;
-use crate::{Input, Observation, Reply, harvest::byte_pattern};
+use crate::{Input, Observation, Reply, patterns::byte_pattern, scene::screen};
 
 pub const ESCAPE: u8 = 0x1b;
 

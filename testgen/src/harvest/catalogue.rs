@@ -2,14 +2,31 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Kind, usage};
-use crate::{
-    Input, Step,
-    harvest::{Command, Flag, Interface},
-};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Command, Flag, Interface, usage};
+use crate::{Input, Step};
 
 /// A feature's place in its catalogue.
 pub type FeatureId = usize;
+
+/// What kind of thing a feature is.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FeatureKind {
+    /// An option, named by its longest spelling: `--width`.
+    Option,
+    /// One of the values that an option's docs list, named with the option: `--to=html`.
+    Choice,
+    /// A subcommand, named by its words: `remote add`.
+    Subcommand,
+    /// An environment variable.
+    Variable,
+}
 
 /// How a feature is asked for.
 #[derive(Clone, Debug)]
@@ -43,12 +60,12 @@ impl Feature {
         }
     }
 
-    pub fn kind(&self) -> Kind {
+    pub fn kind(&self) -> FeatureKind {
         match self.request {
-            Request::Option { choice: None, .. } => Kind::Option,
-            Request::Option { .. } => Kind::Choice,
-            Request::Subcommand => Kind::Subcommand,
-            Request::Variable => Kind::Variable,
+            Request::Option { choice: None, .. } => FeatureKind::Option,
+            Request::Option { .. } => FeatureKind::Choice,
+            Request::Subcommand => FeatureKind::Subcommand,
+            Request::Variable => FeatureKind::Variable,
         }
     }
 }
@@ -116,7 +133,7 @@ impl Catalogue {
     pub fn option_of(&self, id: FeatureId) -> FeatureId {
         // Choices follow their option in the list.
         (0..=id)
-            .rfind(|at| self.all[*at].kind() != Kind::Choice)
+            .rfind(|at| self.all[*at].kind() != FeatureKind::Choice)
             .unwrap_or(id)
     }
 
@@ -172,7 +189,7 @@ impl Interface {
         };
         let is_relative = |other: &FeatureId| {
             let candidate = &self.features.all[*other];
-            if candidate.kind() != Kind::Option || candidate.command != feature.command {
+            if candidate.kind() != FeatureKind::Option || candidate.command != feature.command {
                 return false;
             }
             let flag = self.flag_of(*other);
