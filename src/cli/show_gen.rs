@@ -19,6 +19,9 @@ pub fn report(paint: Paint, report: &Report) -> String {
     if let Some(features) = show_quality::features(&report.features) {
         shown += &field("features", features);
     }
+    if let Some(conditions) = show_quality::conditions(&report.features) {
+        shown += &field("under", conditions);
+    }
     shown += &coverage(report);
     shown += &inputs(report);
     shown += &search(report);

@@ -248,7 +248,7 @@ pub type Files = Vec<(Entry, ByteBuf)>;
 pub struct Step {
     pub invocation: Invocation,
     pub stdin: ByteBuf,
-    /// The terminal or scripted party that the program has besides its pipes.
+    /// What the program has besides plain pipes.
     pub interaction: Option<Box<Interaction>>,
 }
 
@@ -258,6 +258,10 @@ pub struct Case {
     pub folders: Vec<(PathBuf, Files)>,
     /// Folders that are filled too, and not read back.
     pub unobserved: Vec<(PathBuf, Files)>,
+    /// What is done to some of the files, once all are written.
+    pub adjustments: Vec<Adjustment>,
+    /// The umask of the steps, if it is not the usual one.
+    pub umask: Option<u16>,
     pub steps: Vec<Step>,
     /// Whether to offer [`EDGE_FD`].
     pub count_edges: bool,
@@ -272,8 +276,46 @@ pub struct Case {
     pub is_patient: bool,
 }
 
+/// What sets a file of a case apart from one that is just written. Both paths are absolute.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Adjustment {
+    pub path: ByteBuf,
+    /// The file that `path` is to be a hard link to.
+    pub same_as: Option<ByteBuf>,
+    pub mode: Option<u16>,
+    /// Seconds from 1970.
+    pub modified: Option<i64>,
+}
+
+/// How a step's standard input arrives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Source {
+    Pipe,
+    /// A regular file that is open at this offset.
+    File(u64),
+    /// A pipe to which each line is written once the program is idle.
+    Lines,
+}
+
+/// Where a step's standard output goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Sink {
+    Pipe,
+    File,
+    Full,
+    Closed,
+    /// A descriptor that is open for reading alone.
+    Unwritable,
+    /// A pipe with no reader.
+    Broken,
+}
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Interaction {
+    pub stdin: Source,
+    pub stdout: Sink,
+    /// The signal to send once the program is idle after all of its input, which stays open until then.
+    pub signal: Option<i32>,
     pub terminal: Option<Terminal>,
     pub peer: Option<Peer>,
     pub server: Option<Server>,
@@ -286,6 +328,8 @@ pub struct Terminal {
     pub size: Size,
     /// What each key sends: as usual, and once the program has asked for application cursor keys.
     pub keys: Vec<[ByteBuf; 2]>,
+    /// How long a program with a timer is given to draw, after each key.
+    pub time_to_draw: Duration,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -316,14 +360,29 @@ pub enum Part {
     Screen(ByteBuf),
     /// A message that the program sent over the loopback.
     Received(ByteBuf),
+    /// What was printed to standard output between two lines of input. It has come as `Printed` too.
+    Answer(ByteBuf),
+    /// The offset that was left in a standard input that is a file.
+    Offset(u64),
     Ended(Status),
-    /// An entry that the case left. `folder` is an index into [`Case::folders`].
+    /// An entry that the case left. `folder` is an index into [`Case::folders`]. A symbolic link has no `stat`.
     Found {
         folder: usize,
         entry: Entry,
+        stat: Option<Stat>,
     },
     /// More of the file that was found last.
     Content(ByteBuf),
+}
+
+/// What the file system says of an entry that a case left.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Stat {
+    pub mode: u16,
+    /// Seconds from 1970, or `None` for a moment of the case itself.
+    pub modified: Option<i64>,
+    /// The number of a regular file that has several names.
+    pub inode: Option<u64>,
 }
 
 /// What a program did with a terminal, over all steps of a case.

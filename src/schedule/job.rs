@@ -98,7 +98,7 @@ impl Assignment {
     pub fn open(folder: &Path, number: usize) -> Result<Self> {
         let path = folder.join(DESCRIPTION);
         let description: Description = read(&path)?;
-        store::check_format(&path, description.format)?;
+        store::check_format(&path, description.format, FORMAT)?;
         let shard = format!("{number}/{}", description.shard_count).parse()?;
         Ok(Self {
             folder: folder.into(),

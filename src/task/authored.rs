@@ -5,13 +5,17 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use clonejudge_testgen::{Bytes, FilePath, Input, Node, Step, scene::Terminal};
+use clonejudge_testgen::{
+    Bytes, Input, Octal, Step,
+    scene::{Streams, Terminal},
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use walkdir::WalkDir;
 
 use super::{
     Task,
+    authored_file::File,
     scripts::{Peer, Server},
     toml_file,
 };
@@ -46,6 +50,9 @@ struct Authored {
     /// home folder after `~/`.
     #[serde(default)]
     files: BTreeMap<String, File>,
+    /// The umask of every step, in octal digits. It is "022" by default.
+    umask: Option<Octal>,
+    streams: Option<Streams>,
     terminal: Option<Terminal>,
     peer: Option<Peer>,
     server: Option<Server>,
@@ -61,6 +68,7 @@ struct AuthoredStep {
     stdin: Option<Content>,
     #[serde(default)]
     env: BTreeMap<String, String>,
+    streams: Option<Streams>,
     terminal: Option<Terminal>,
     peer: Option<Peer>,
     server: Option<Server>,
@@ -75,26 +83,6 @@ struct AuthoredStep {
 pub enum Content {
     Text(String),
     Base64 { base64: String },
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(untagged, deny_unknown_fields)]
-#[serde(
-    expecting = "expected a string, or a table with `base64`, `file`, `link` or `dir`; put a name with a dot in quotes"
-)]
-enum File {
-    Plain(Content),
-    Described {
-        file: Content,
-        #[serde(default)]
-        executable: bool,
-    },
-    Link {
-        link: Content,
-    },
-    Dir {
-        dir: bool,
-    },
 }
 
 pub fn digest(task: &Task) -> Result<String> {
@@ -212,28 +200,13 @@ pub(super) fn bytes_or_empty(content: Option<Content>) -> Result<Bytes, String> 
     }
 }
 
-impl File {
-    /// `key` is the file's key in its table, for messages.
-    fn into_node(self, key: &str) -> Result<Node, String> {
-        match self {
-            Self::Plain(content) => Ok(Node::file(content.into_bytes()?)),
-            Self::Described { file, executable } => Ok(Node::File {
-                content: file.into_bytes()?,
-                executable,
-            }),
-            Self::Link { link } => Ok(Node::Link(link.into_bytes()?)),
-            Self::Dir { dir: true } => Ok(Node::Dir),
-            Self::Dir { dir: false } => Err(format!("`{key}` has `dir = false`")),
-        }
-    }
-}
-
 impl AuthoredStep {
     fn into_step(self) -> Result<Step, String> {
         let args = self.args.into_iter().map(Content::into_bytes);
         let mut step = Step::new(args.collect::<Result<Vec<_>, _>>()?);
         step.stdin = bytes_or_empty(self.stdin)?;
         step.env = self.env;
+        step.scene.streams = self.streams.unwrap_or_default();
         step.scene.terminal = self.terminal;
         step.scene.peer = self.peer.map(Peer::into_peer).transpose()?;
         step.scene.server = self.server.map(Server::into_server).transpose()?;
@@ -246,13 +219,14 @@ impl Authored {
     fn has_step_keys(&self) -> bool {
         self.args.is_some()
             || self.stdin.is_some()
+            || self.streams.is_some()
             || self.terminal.is_some()
             || self.peer.is_some()
             || self.server.is_some()
     }
 
     fn into_input(mut self) -> Result<Input, String> {
-        const MISPLACED_KEYS: &str = "with [[case.step]] tables, `args`, `stdin`, `terminal`, `peer` and `server` go in the steps";
+        const MISPLACED_KEYS: &str = "with [[case.step]] tables, `args`, `stdin`, `streams`, `terminal`, `peer` and `server` go in the steps";
         if !(1..=MAX_NAME).contains(&self.name.len()) {
             return Err(format!("a name holds 1 to {MAX_NAME} bytes"));
         }
@@ -261,6 +235,7 @@ impl Authored {
                 args: self.args.unwrap_or_default(),
                 stdin: self.stdin,
                 env: BTreeMap::new(),
+                streams: self.streams,
                 terminal: self.terminal,
                 peer: self.peer,
                 server: self.server,
@@ -271,18 +246,10 @@ impl Authored {
         let steps = self.step.into_iter().map(AuthoredStep::into_step);
         let mut input = Input::default();
         input.env = self.env;
+        input.umask = self.umask.map(|umask| umask.0);
         input.steps = steps.collect::<Result<_, _>>()?;
         for (key, file) in self.files {
-            let node = file.into_node(&key)?;
-            let name = if node == Node::Dir {
-                key.trim_end_matches('/')
-            } else {
-                &key
-            };
-            let path = FilePath::parse(name).map_err(|error| error.to_string())?;
-            if input.files.insert(path, node).is_some() {
-                return Err(format!("`{key}` is given twice"));
-            }
+            file.add_to(&mut input, &key)?;
         }
         input.validate().map_err(|error| error.to_string())?;
         Ok(input)

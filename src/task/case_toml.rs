@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
+use chrono::{DateTime, SecondsFormat};
 use clonejudge_testgen::{
-    Bytes, Input, Node, Step,
-    scene::{Interaction, Peer, Server, Terminal},
+    Attributes, Bytes, Input, Node, Octal, Step,
+    scene::{Interaction, Peer, Server, Streams, Terminal},
     text,
 };
 use serde_json::json;
@@ -14,8 +15,11 @@ pub fn table(name: &str, input: &Input) -> String {
     let files = input
         .files
         .iter()
-        .map(|(path, node)| (path.key(), file(node)));
-    let shared_keys = env_line(&input.env) + &inline_table("files", files);
+        .map(|(path, node)| (path.key(), file(node, input.attributes_of(path))));
+    let mut shared_keys = env_line(&input.env) + &inline_table("files", files);
+    if let Some(umask) = input.umask {
+        shared_keys += &format!("umask = \"{}\"\n", Octal(umask));
+    }
     let mut table = format!("[[case]]\nname = {}\n", string(name));
     if let [step] = &input.steps[..]
         && step.env.is_empty()
@@ -47,22 +51,40 @@ fn env_line(env: &BTreeMap<String, String>) -> String {
     inline_table("env", pairs)
 }
 
-fn file(node: &Node) -> String {
-    match node {
+fn file(node: &Node, attributes: Attributes) -> String {
+    let mut more = String::new();
+    if let Some(mode) = attributes.mode {
+        more += &format!(", mode = \"{}\"", Octal(mode));
+    } else if matches!(
+        node,
         Node::File {
-            content: bytes,
-            executable: false,
-        } => content(bytes),
-        Node::File { content: bytes, .. } => {
-            format!("{{ file = {}, executable = true }}", content(bytes))
+            executable: true,
+            ..
         }
+    ) {
+        more += ", executable = true";
+    }
+    let date_of = |seconds| DateTime::from_timestamp(seconds, 0);
+    if let Some(date) = attributes.modified.and_then(date_of) {
+        more += &format!(
+            ", modified = {}",
+            date.to_rfc3339_opts(SecondsFormat::Secs, true)
+        );
+    }
+    match node {
+        Node::File { content: bytes, .. } if more.is_empty() => content(bytes),
+        Node::File { content: bytes, .. } => format!("{{ file = {}{more} }}", content(bytes)),
         Node::Link(target) => format!("{{ link = {} }}", content(target)),
-        _ => "{ dir = true }".into(),
+        Node::HardLink(target) => format!("{{ hard_link = {} }}", string(&target.key())),
+        _ => format!("{{ dir = true{more} }}"),
     }
 }
 
 fn interaction_keys(interaction: &Interaction) -> String {
     let mut lines = String::new();
+    if !interaction.streams.are_plain() {
+        lines += &streams_line(interaction.streams);
+    }
     if let Some(terminal) = &interaction.terminal {
         lines += &terminal_line(terminal);
     }
@@ -73,6 +95,19 @@ fn interaction_keys(interaction: &Interaction) -> String {
         lines += &server_line(server);
     }
     lines
+}
+
+fn streams_line(streams: Streams) -> String {
+    let stdin = streams.stdin.name();
+    let stdout = streams.stdout.name();
+    let mut keys = format!("stdin = \"{stdin}\", stdout = \"{stdout}\"");
+    if streams.offset > 0 {
+        keys += &format!(", offset = {}", streams.offset);
+    }
+    if let Some(signal) = streams.signal {
+        keys += &format!(", signal = {}", json!(signal));
+    }
+    format!("streams = {{ {keys} }}\n")
 }
 
 fn terminal_line(terminal: &Terminal) -> String {

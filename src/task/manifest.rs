@@ -245,6 +245,8 @@ pub struct Search {
     pub test: Option<String>,
     /// Whether inputs are tried on a terminal too.
     pub terminals: bool,
+    /// Whether inputs are tried under conditions too, such as file modes, write errors and long lines.
+    pub conditions: bool,
 }
 
 impl Default for Search {
@@ -253,6 +255,7 @@ impl Default for Search {
             samples: Vec::new(),
             test: None,
             terminals: true,
+            conditions: true,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A task: a folder that names an original, and holds what was built and recorded from it.
 
 pub(crate) mod authored;
+mod authored_file;
 pub(crate) mod build_record;
 mod case_toml;
 pub(crate) mod coverage;

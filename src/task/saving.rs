@@ -139,7 +139,7 @@ impl CaseFileWriter {
 mod tests {
     use clonejudge_testgen::{
         Behaviour, Bytes, FilePath, Input, Node, Origin, Step,
-        scene::{Peer, Server},
+        scene::{Peer, Server, Signal, Sink, Source},
     };
 
     use super::*;
@@ -157,7 +157,6 @@ mod tests {
         let mut server = Server::default();
         server.port = 2;
         server.requests = vec![b"\xff"[..].into()];
-        steps.steps[0].scene.server = Some(server);
         simple.steps[0].scene.terminal = toml::from_str("keys = ['<Up>', '\"']").ok();
         steps.steps.push(Step::default());
         steps.steps[1].stdin = "\0".into();
@@ -176,6 +175,21 @@ mod tests {
             FilePath::new(false, &b"\xff"[..]),
         ];
         steps.files.extend(paths.into_iter().flatten().zip(nodes));
+        let file = FilePath::new(false, &b"\xff"[..]).unwrap();
+        let folder = FilePath::new(true, "a.b").unwrap();
+        steps.set_time(&file, -1);
+        steps.set_mode(&folder, 0o1700);
+        let other_name = FilePath::parse("again").unwrap();
+        steps.files.insert(other_name, Node::HardLink(file));
+        steps.umask = Some(0o27);
+        let mut served = Step::default();
+        served.scene.server = Some(server);
+        steps.steps.push(served);
+        steps.steps[0].scene.streams.signal = Some(Signal::Int);
+        let streams = &mut steps.steps[1].scene.streams;
+        streams.stdin = Source::File;
+        streams.offset = 1;
+        streams.stdout = Sink::Full;
 
         let folder = tempfile::tempdir().unwrap();
         let inputs = [simple, steps];

@@ -12,7 +12,7 @@ use clonejudge_testgen::{
     suite::{self, Entry, Expectation, Reader},
 };
 
-pub use super::suite_manifest::{Counts, Environment, Manifest};
+pub use super::suite_manifest::{Counts, Environment, FORMAT, Manifest};
 use super::{
     Task, authored,
     build_record::Record,
@@ -63,10 +63,11 @@ impl Suite {
             task.command("gen")
         );
         let path = task.suite_dir().join(MANIFEST);
-        let manifest: Manifest = store::read_json(&path).map_err(|error| match error.remedy {
-            Some(_) => error,
-            None => error.remedy(&remedy),
-        })?;
+        let manifest: Manifest =
+            store::read_json_up_to(&path, FORMAT).map_err(|error| match error.remedy {
+                Some(_) => error,
+                None => error.remedy(&remedy),
+            })?;
         check_size(task, manifest.counts.cases, suite::size(&task.suite_dir()))?;
         let masks = Masks::new(&manifest.masks)
             .map_err(|error| Error::input(error.to_string()).remedy(&remedy))?;

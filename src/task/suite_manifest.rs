@@ -14,11 +14,14 @@ use super::{
 };
 use crate::{Context, Result, base::store, sandbox::paths};
 
+/// The format in which suites are written.
+pub const FORMAT: u32 = 2;
+
 /// What a suite was recorded from, and where.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "Suite")]
 pub struct Manifest {
-    /// The version of the format: 1.
+    /// The version of the format: 2, or 1 for a suite with no conditions, checks or compressed blobs.
     pub format: u32,
     pub task: String,
     /// The suite's hash: the SHA-256 of cases.jsonl.

@@ -21,7 +21,7 @@ pub fn read<T: DeserializeOwned>(path: &Path, limit: u64) -> Result<T> {
     };
     // A newer format explains unknown keys better than a spelling hint would.
     if let Some(format) = format_of(&text) {
-        store::check_format(path, format)?;
+        store::check_format(path, format, store::FORMAT)?;
     }
     Err(locate(path, &text, &error))
 }

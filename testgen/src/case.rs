@@ -1,11 +1,11 @@
 //! A test: an input, and what the original did with it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Behaviour, Input, Provenance, Response};
+use crate::{Behaviour, Condition, Input, Provenance, Response};
 
 /// Where a case's input came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -65,5 +65,18 @@ impl Case {
             input,
             expect,
         }
+    }
+
+    /// The condition that the case was made to try, if it was made for one.
+    pub fn made_for(&self) -> Option<Condition> {
+        self.provenance.as_ref()?.condition
+    }
+
+    /// The conditions that the case was made for, sets up or compares the outcome of.
+    pub fn conditions(&self) -> BTreeSet<Condition> {
+        let mut conditions = Condition::set_by(&self.input);
+        conditions.extend(Condition::checked_by(&self.input));
+        conditions.extend(self.made_for());
+        conditions
     }
 }

@@ -7,7 +7,10 @@
 
 mod bytes;
 mod case;
+mod checking;
 pub mod compare;
+mod condition;
+mod deliberate;
 mod executor;
 pub mod feature;
 #[cfg(any(fuzzing, test))]
@@ -18,6 +21,7 @@ mod hashing;
 mod input;
 pub mod lint;
 pub mod mask;
+mod metadata;
 mod naming;
 mod observation;
 mod observer;
@@ -34,9 +38,12 @@ mod wording;
 
 pub use bytes::Bytes;
 pub use case::{Case, Origin};
+pub use condition::Condition;
+pub use deliberate::CheckChooser;
 pub use executor::{Executor, in_parallel};
-pub use input::{FilePath, Input, InvalidInput, Node, Step};
-pub use observation::{Behaviour, Limit, Observation, Reply, Status, TerminalUse};
+pub use input::{Attributes, Checks, FilePath, Input, InvalidInput, Node, Octal, Output, Step};
+pub use metadata::{Metadata, Stat, Time};
+pub use observation::{Behaviour, Details, Limit, Observation, Reply, Status, TerminalUse};
 pub use observer::Observer;
 pub use provenance::{Provenance, Start};
 pub use response::Response;

@@ -106,7 +106,7 @@ impl Masks {
         for reply in &mut behaviour.replies {
             reply.stdout = self.cover(&reply.stdout);
             reply.stderr = self.cover(&reply.stderr);
-            for message in &mut reply.received {
+            for message in reply.received.iter_mut().chain(&mut reply.answers) {
                 *message = self.cover(message);
             }
             for shown in &mut reply.screens {

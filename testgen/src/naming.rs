@@ -15,6 +15,10 @@ const MAX_VALUE: usize = 8;
 
 /// For example `width-3-on-csv`, `default-on-json` or `rejects-width-x`. Names may repeat; ids do not.
 pub fn name(interface: &Interface, case: &Case) -> String {
+    if let Some(condition) = case.made_for() {
+        let condition = condition.name().replace(' ', "-");
+        return format!("{condition}-{}", stem(interface, &case.input));
+    }
     let response = case.response.unwrap_or(Response::Work);
     if !response.is_work() || !case.required {
         return by_arguments(interface, &case.input, response);

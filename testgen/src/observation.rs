@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fmt, time::Duration};
 
-use crate::{Bytes, FilePath, Node};
+use crate::{Bytes, FilePath, Metadata, Node};
 
 /// How a process ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -32,6 +32,11 @@ pub struct Reply {
     pub screens: Vec<Bytes>,
     /// Its responses as a server, and then what its peer received: each HTTP request, or all of each TCP connection.
     pub received: Vec<Bytes>,
+    /// If its input came line by line: what it had printed anew after each line, for as long as it was
+    /// there. All of that is in `stdout` too.
+    pub answers: Vec<Bytes>,
+    /// The offset that it left in a standard input that is a file, if the case compares that.
+    pub offset: Option<u64>,
 }
 
 /// The part of a run that two programs must share to be the same.
@@ -42,6 +47,17 @@ pub struct Behaviour {
     pub replies: Vec<Reply>,
     /// What was created, changed or removed by the end of the last step.
     pub files: BTreeMap<FilePath, Node>,
+    /// The modes, times and hard links that are not as they were given, as far as the case compares those.
+    pub metadata: BTreeMap<FilePath, Metadata>,
+}
+
+/// What is seen of every run, and is part of its behaviour only if the case's [`Checks`](crate::Checks) say so.
+#[derive(Clone, Debug, Default)]
+pub struct Details {
+    /// The modes, times and hard links that are not as they were given.
+    pub metadata: BTreeMap<FilePath, Metadata>,
+    /// By step, the offset that was left in a standard input that is a file.
+    pub offsets: BTreeMap<usize, u64>,
 }
 
 /// A limit that stopped a run.
@@ -76,6 +92,8 @@ pub struct TerminalUse {
 pub struct Observation {
     /// What the program did. Incomplete when a limit stopped it.
     pub behaviour: Behaviour,
+    /// What else was seen of it.
+    pub details: Details,
     /// The limit that stopped it, if any did.
     pub limit: Option<Limit>,
     /// Wall-clock time over all steps.
@@ -101,6 +119,8 @@ impl Reply {
             stderr: stderr.into(),
             screens: Vec::new(),
             received: Vec::new(),
+            answers: Vec::new(),
+            offset: None,
         }
     }
 
@@ -121,6 +141,11 @@ impl Reply {
 impl Behaviour {
     pub(crate) fn succeeded(&self) -> bool {
         self.replies.iter().all(Reply::succeeded)
+    }
+
+    /// Whether anything is known to have been created, changed or removed.
+    pub(crate) fn touches_files(&self) -> bool {
+        !self.files.is_empty() || !self.metadata.is_empty()
     }
 
     /// The number of bytes that were printed, shown, sent and written.

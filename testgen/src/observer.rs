@@ -3,7 +3,8 @@
 use std::{collections::BTreeMap, mem::take};
 
 use crate::{
-    Behaviour, Bytes, FilePath, Input, Node, Reply, Status, compare::Place, suite::Expectation,
+    Behaviour, Bytes, Details, FilePath, Input, Node, Observation, Reply, Stat, Status,
+    compare::Place, metadata::MetadataObserver, suite::Expectation,
 };
 
 /// Collects what a program did. It must be told in order: what each step printed and how it ended, and then each file.
@@ -17,6 +18,9 @@ pub struct Observer<'a> {
     stderr: Vec<u8>,
     screens: Vec<Bytes>,
     received: Vec<Bytes>,
+    answers: Vec<Bytes>,
+    metadata: MetadataObserver,
+    offsets: BTreeMap<usize, u64>,
     file: Option<OpenFile>,
     expectation: Option<&'a mut Expectation>,
 }
@@ -32,13 +36,17 @@ struct OpenFile {
 impl<'a> Observer<'a> {
     /// An observer that keeps every byte.
     pub fn new(input: &Input) -> Self {
+        let before = input.tree();
         Self {
-            before: input.tree(),
+            metadata: MetadataObserver::new(input, &before),
+            before,
             behaviour: Behaviour::default(),
             stdout: Vec::new(),
             stderr: Vec::new(),
             screens: Vec::new(),
             received: Vec::new(),
+            answers: Vec::new(),
+            offsets: BTreeMap::new(),
             file: None,
             expectation: None,
         }
@@ -77,6 +85,16 @@ impl<'a> Observer<'a> {
         self.received.push(message);
     }
 
+    /// Records what the current step printed between two lines of its input.
+    pub fn answered(&mut self, answer: Bytes) {
+        self.answers.push(answer);
+    }
+
+    /// Records the offset that the current step left in its standard input.
+    pub fn left_offset(&mut self, offset: u64) {
+        self.offsets.insert(self.behaviour.replies.len(), offset);
+    }
+
     /// Records that the current step ended.
     pub fn ended(&mut self, status: Status) {
         self.behaviour.replies.push(Reply {
@@ -85,13 +103,18 @@ impl<'a> Observer<'a> {
             stderr: take(&mut self.stderr).into(),
             screens: take(&mut self.screens),
             received: take(&mut self.received),
+            answers: take(&mut self.answers),
+            offset: None,
         });
     }
 
     /// Records that `node` stands at `path` after the last step. A regular file's bytes follow through
-    /// [`Self::content`].
-    pub fn found(&mut self, path: FilePath, node: Node) {
+    /// [`Self::content`]. A symbolic link has no `stat`.
+    pub fn found(&mut self, path: FilePath, node: Node, stat: Option<Stat>) {
         self.close_file();
+        if let Some(stat) = stat {
+            self.metadata.found(&path, stat);
+        }
         self.file = Some(OpenFile {
             path,
             node,
@@ -110,8 +133,8 @@ impl<'a> Observer<'a> {
         }
     }
 
-    /// Gives the behaviour. `is_complete` says that no limit stopped the run, and so that every file was found.
-    pub fn finish(mut self, is_complete: bool) -> Behaviour {
+    /// Gives the behaviour and the details. `is_complete` says that no limit stopped the run, and so that every file was found.
+    pub fn finish(mut self, is_complete: bool) -> Observation {
         self.close_file();
         if is_complete {
             for path in self.before.into_keys() {
@@ -119,8 +142,16 @@ impl<'a> Observer<'a> {
             }
         } else {
             self.behaviour.files.clear();
+            self.metadata.changes.clear();
         }
-        self.behaviour
+        Observation {
+            behaviour: self.behaviour,
+            details: Details {
+                metadata: self.metadata.changes,
+                offsets: self.offsets,
+            },
+            ..Observation::default()
+        }
     }
 
     /// Adds the open file to the behaviour, unless it is as the input gave it.

@@ -3,6 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::Condition;
+
 /// The kind of input that the search started from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -35,6 +37,9 @@ pub struct Provenance {
     pub file: Option<String>,
     /// Whether the case is that starting point, unchanged.
     pub verbatim: bool,
+    /// The condition that the case was made to try, if it was made for one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<Condition>,
 }
 
 impl Provenance {
@@ -44,6 +49,7 @@ impl Provenance {
             start,
             file,
             verbatim: true,
+            condition: None,
         }
     }
 

@@ -114,12 +114,12 @@ fn tell(mut observer: Observer, path: Option<&FilePath>, bytes: &[u8], piece: us
     }
     observer.ended(Status::Exit(0));
     if let Some(path) = path {
-        observer.found(path.clone(), Node::file(""));
+        observer.found(path.clone(), Node::file(""), None);
     }
     for piece in bytes.chunks(piece) {
         observer.content(piece);
     }
-    observer.finish(true)
+    observer.finish(true).behaviour
 }
 
 proptest! {

@@ -27,7 +27,7 @@ use crate::{
     base::{error::IoContext, tree::Quota},
 };
 
-/// The version of every stored format.
+/// The version of every stored format but that of suites.
 pub const FORMAT: u32 = 1;
 /// The most that a source, or what is built from it, may hold.
 pub const TREE_QUOTA: Quota = Quota {
@@ -87,11 +87,11 @@ pub fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>> {
 }
 
 /// Refuses a format that this version does not know, before its other fields can confuse.
-pub fn check_format(path: &Path, format: u32) -> Result<()> {
+pub fn check_format(path: &Path, format: u32, newest: u32) -> Result<()> {
     let remedy = match format {
-        FORMAT => return Ok(()),
-        0 => format!("write `format = {FORMAT}`"),
-        _ => format!("it reads format {FORMAT}; a newer clonejudge may read this one"),
+        0 => format!("write `format = {newest}`"),
+        _ if format <= newest => return Ok(()),
+        _ => format!("it reads format {newest}; a newer clonejudge may read this one"),
     };
     let error = Error::input(format!(
         "{}: format {format} is not known to this version",
@@ -101,6 +101,11 @@ pub fn check_format(path: &Path, format: u32) -> Result<()> {
 }
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    read_json_up_to(path, FORMAT)
+}
+
+/// Reads a record of any format from the first to the `newest`.
+pub fn read_json_up_to<T: DeserializeOwned>(path: &Path, newest: u32) -> Result<T> {
     #[derive(Deserialize)]
     struct Versioned {
         format: u32,
@@ -108,7 +113,7 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     let bytes = read_limited(path, MAX_JSON)?;
     let damaged = |error| Error::damaged(path, error);
     let versioned: Versioned = serde_json::from_slice(&bytes).map_err(damaged)?;
-    check_format(path, versioned.format)?;
+    check_format(path, versioned.format, newest)?;
     serde_json::from_slice(&bytes).map_err(damaged)
 }
 

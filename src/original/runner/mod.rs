@@ -1,6 +1,7 @@
 //! The one way to run a case: generation, lint and judging all come through here.
 
 mod help;
+mod locale;
 mod request;
 mod response;
 mod scene;
@@ -17,6 +18,7 @@ use clonejudge_testgen::{
     Bytes, Executor, Input, Observation, Observer, Reply, Status, mask::Masks, suite::Expectation,
 };
 pub use request::{step_request, variables_of};
+pub use scene::{BRIEF_TIME_TO_DRAW, time_to_draw};
 
 use crate::{
     Context, Error, Result,
@@ -71,6 +73,8 @@ pub struct Runner {
     /// The runner of the same program's build with sanitizers.
     pub sanitized: Option<Box<Runner>>,
     pub masks: Masks,
+    /// How long a program with a timer is given to draw on a terminal, after each key.
+    pub time_to_draw: Duration,
     /// This is set if the program is execute-only.
     readable_copy: Option<ReadableCopy>,
     /// The idle sandboxes that hold the program as it was given.
@@ -161,6 +165,7 @@ impl Runner {
             notes_operands: false,
             sanitized: None,
             masks: Masks::default(),
+            time_to_draw: scene::TIME_TO_DRAW,
             readable_copy: None,
             idle: Mutex::default(),
             idle_readable: Mutex::default(),
@@ -171,6 +176,7 @@ impl Runner {
     pub fn observe_like(&mut self, suite: &Suite) {
         self.variables = suite.manifest.environment.variables.clone();
         self.masks = suite.masks.clone();
+        self.time_to_draw = time_to_draw(suite);
     }
 
     /// Adds a folder whose content builds up from case to case, for [`Runner::collect`].
@@ -240,6 +246,7 @@ impl Runner {
         if !overrides.unmasked {
             self.masks.apply(&mut observation.behaviour);
         }
+        observation.apply_checks(input);
         Ok(observation)
     }
 
@@ -262,8 +269,9 @@ impl Runner {
             }
         });
         let mut observations = self.observe(cases, observers.collect())?;
-        for observation in &mut observations {
+        for (observation, (expectation, _)) in observations.iter_mut().zip(round) {
             self.masks.apply(&mut observation.behaviour);
+            observation.apply_checks(&expectation.case().input);
         }
         Ok(observations)
     }

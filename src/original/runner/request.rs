@@ -1,6 +1,10 @@
 //! Turns a case's input into a request to a supervisor.
 
-use std::{collections::BTreeMap, iter, time::UNIX_EPOCH};
+use std::{
+    collections::BTreeMap,
+    iter,
+    time::{Duration, UNIX_EPOCH},
+};
 
 use clonejudge_testgen::{FilePath, Input, Node, Step};
 use serde_bytes::ByteBuf;
@@ -8,7 +12,7 @@ use serde_bytes::ByteBuf;
 use super::{FOLDERS, RunOverrides, Runner, scene};
 use crate::{
     base::tree::{Entry, Kind},
-    sandbox::{paths, protocol},
+    sandbox::{HOME, paths, protocol},
 };
 
 impl Runner {
@@ -17,7 +21,7 @@ impl Runner {
         let steps = input.steps.iter().map(|step| {
             let mut variables = variables_of(&self.variables, input, step);
             variables.extend(overrides.variables.iter().copied());
-            step_request(executable, variables, step)
+            step_request(executable, variables, step, self.time_to_draw)
         });
         let folders = FOLDERS.iter().map(|folder| {
             let mut files = files_in(input, folder.is_home);
@@ -33,6 +37,8 @@ impl Runner {
         protocol::Case {
             folders: folders.collect(),
             unobserved: links.collect(),
+            adjustments: adjustments(input),
+            umask: input.umask,
             steps: steps.collect(),
             count_edges: self.count_edges,
             note_operands: false,
@@ -72,13 +78,14 @@ pub fn step_request(
     executable: &str,
     variables: BTreeMap<&str, &str>,
     step: &Step,
+    time_to_draw: Duration,
 ) -> protocol::Step {
     let args = step.args.iter().map(|arg| &arg[..]);
     let argv = iter::once(executable.as_bytes()).chain(args);
     protocol::Step {
         invocation: protocol::Invocation::new(argv, variables, paths::CASE),
         stdin: step.stdin.to_vec().into(),
-        interaction: scene::request(&step.scene),
+        interaction: scene::request(&step.scene, time_to_draw),
     }
 }
 
@@ -93,6 +100,31 @@ fn files_in(input: &Input, in_home: bool) -> Vec<(Entry, ByteBuf)> {
         .collect()
 }
 
+fn adjustments(input: &Input) -> Vec<protocol::Adjustment> {
+    let mut all = Vec::new();
+    for (path, node) in &input.files {
+        let same_as = match node {
+            Node::HardLink(target) => Some(absolute(target)),
+            _ => None,
+        };
+        let attributes = input.attributes.get(path);
+        if same_as.is_some() || attributes.is_some() {
+            all.push(protocol::Adjustment {
+                path: absolute(path),
+                same_as,
+                mode: attributes.and_then(|given| given.mode),
+                modified: attributes.and_then(|given| given.modified),
+            });
+        }
+    }
+    all
+}
+
+fn absolute(path: &FilePath) -> ByteBuf {
+    let folder = if path.in_home() { HOME } else { paths::CASE };
+    [folder.as_bytes(), b"/", path.relative()].concat().into()
+}
+
 fn entry_with_content(path: &FilePath, node: &Node) -> (Entry, ByteBuf) {
     let (kind, content) = match node {
         Node::File {
@@ -105,6 +137,8 @@ fn entry_with_content(path: &FilePath, node: &Node) -> (Entry, ByteBuf) {
             };
             (kind, content.to_vec())
         }
+        // An empty file keeps the place, and an adjustment makes the link.
+        Node::HardLink(_) => return entry_with_content(path, &Node::file("")),
         Node::Link(target) => (Kind::Link(target.to_vec()), Vec::new()),
         _ => (Kind::Dir, Vec::new()),
     };

@@ -113,6 +113,7 @@ pub fn compare(
         interface: &interface,
         known: &[],
         tries_terminals: true,
+        tries_conditions: true,
         filter: None,
     };
     let mut report = pair.compare(context, start, options, &plan)?;

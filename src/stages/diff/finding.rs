@@ -29,7 +29,7 @@ pub struct Finding {
     pub input: String,
     /// Where the rewrite does something else. Empty if a limit stopped it.
     pub diffs: Vec<Difference>,
-    /// A command that compares the two on this input again, in sandboxes. Null if the input could not be kept.
+    /// A command that compares the two on this input again, in sandboxes. Null for `growth`, and if the input could not be kept.
     #[serde(default)]
     pub replay: Option<String>,
     /// What runs the case outside any sandbox.

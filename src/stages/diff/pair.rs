@@ -3,7 +3,7 @@
 use std::{sync::atomic::Ordering, time::Duration};
 
 use clonejudge_testgen::{
-    Behaviour, Input, Observation, Provenance, compare,
+    Behaviour, Condition, Input, Observation, Provenance, compare,
     harvest::Interface,
     in_parallel,
     search::{self, CaseFilter, Divergence, Plan, ProgramPair, Search, Tried},
@@ -18,6 +18,7 @@ use crate::{
     Context, Error, Event, Result, Stage,
     base::{error::misspelt, store::FORMAT},
     original::runner::{RunOverrides, Runner},
+    task::authored,
 };
 
 /// Far from UTC, and by no whole hour.
@@ -45,6 +46,7 @@ pub struct Start<'a> {
     /// Inputs to build upon, that are not compared.
     pub known: &'a [Input],
     pub tries_terminals: bool,
+    pub tries_conditions: bool,
     /// Leaves out the inputs that lint would set aside.
     pub filter: Option<&'a dyn CaseFilter<Error>>,
 }
@@ -88,12 +90,16 @@ impl Pair<'_> {
         plan: &Plan,
     ) -> Result<Report> {
         let mut warnings = check_exclusions(plan, start.interface)?;
+        let authored = authored::read_all(&options.cases, &mut Vec::new())?;
+        let named = authored.iter().map(|(name, input)| (name.as_str(), input));
+        self.original.check_locales(named)?;
         context.start(Stage::Comparing);
         let as_finding = |input: &Input| search::Finding::new(input.clone(), Provenance::default());
         let known: Vec<_> = start.known.iter().map(as_finding).collect();
         let search = Search::new(&self.guide, start.interface, &known, options.seed)?;
         let mut search = search.until(&options.wrap_up);
         search.try_terminals_too(start.tries_terminals);
+        search.try_conditions_too(start.tries_conditions);
         let compared = search.diff(self, start.filter, plan, |inputs, found| {
             context.emit(Event::Compared { inputs, found })
         })?;
@@ -191,7 +197,8 @@ fn check_exclusions(plan: &Plan, interface: &Interface) -> Result<Vec<String>> {
     let mut warnings = Vec::new();
     for name in plan.scope.unknown(interface) {
         let message = format!("`{name}` is excluded, but is in no help or doc");
-        if let Some(meant) = misspelt(name, interface.feature_names()) {
+        let conditions = Condition::ALL.map(Condition::name);
+        if let Some(meant) = misspelt(name, interface.feature_names().chain(conditions)) {
             return Err(Error::input(message).remedy(format!("did you mean `{meant}`?")));
         }
         warnings.push(message);

@@ -1,12 +1,20 @@
 //! Writes a case as one line for a shell.
 
-use std::path::Path;
+use std::{io::Write, path::Path};
 
 use clonejudge_testgen::{
-    Bytes, FilePath, Input, Node, Step, compare,
+    Bytes, FilePath, Input, Node, Octal, Step, compare,
+    scene::{Sink, Source},
     search::{Divergence, Kind},
     text::{self, shell_word},
 };
+
+use flate2::{Compression, write::GzEncoder};
+
+use crate::sandbox::FILE_TIME;
+
+/// Longer content is compressed.
+const MAX_SPELT_OUT: usize = 2 << 10;
 
 /// How a program is run outside a sandbox.
 pub struct Call {
@@ -39,9 +47,11 @@ pub fn command(found: &Divergence, call: &Call, argv0: Option<&str>, sets_zone: 
     );
     let mut steps = Vec::new();
     for step in &input.steps {
-        let mut line = run_step(step, &variables(input, step, sets_zone), call, argv0);
-        if shows_status {
-            line += r#"; echo "exit $?""#;
+        let mut command = invocation(step, &variables(input, step, sets_zone), call, argv0);
+        command = with_output(command, step, shows_status);
+        let mut line = with_input(command, step, input.checks.offset);
+        if found.kind == Kind::Growth {
+            line = format!("time ({line}) > /dev/null");
         }
         steps.push(line);
     }
@@ -49,7 +59,12 @@ pub fn command(found: &Divergence, call: &Call, argv0: Option<&str>, sets_zone: 
         && let Some(path) = first_differing_file(found)
     {
         let path = path_word(path);
-        steps.push(format!("stat -c '%A %N' {path} && cat {path}"));
+        let format = if input.checks.is_empty() {
+            "%A %N"
+        } else {
+            "%A %h %y %N"
+        };
+        steps.push(format!("stat -c '{format}' {path} && cat {path}"));
     }
 
     let setup = setup(found).join(" && ");
@@ -79,7 +94,9 @@ fn setup(found: &Divergence) -> Vec<String> {
     if uses_home {
         commands.push(r#"export HOME="$(mktemp -d)""#.into());
     }
-    for (path, node) in input.tree() {
+    let mut nodes = input.tree();
+    nodes.retain(|path, _| input.resolve(path) == path);
+    for (path, node) in nodes {
         let path = path_word(&path);
         match node {
             Node::File {
@@ -94,6 +111,35 @@ fn setup(found: &Divergence) -> Vec<String> {
             Node::Link(target) => commands.push(format!("ln -s -- {} {path}", shell_word(target))),
             _ => commands.push(format!("mkdir {path}")),
         }
+    }
+    commands.extend(adjustments(input));
+    commands
+}
+
+/// The commands that make hard links, and set times, modes and the umask.
+fn adjustments(input: &Input) -> Vec<String> {
+    let mut commands = Vec::new();
+    for (path, node) in &input.files {
+        if let Node::HardLink(target) = node {
+            commands.push(format!("ln {} {}", path_word(target), path_word(path)));
+        }
+    }
+    if !input.checks.times.is_empty() {
+        let seconds = FILE_TIME.as_secs();
+        commands.push(format!("find . -exec touch -h -d @{seconds} {{}} +"));
+    }
+    // A folder's content comes first, since the folder's own mode may close it.
+    for (path, attributes) in input.attributes.iter().rev() {
+        let path = path_word(path);
+        if let Some(seconds) = attributes.modified {
+            commands.push(format!("touch -d @{seconds} {path}"));
+        }
+        if let Some(mode) = attributes.mode {
+            commands.push(format!("chmod {} {path}", Octal(mode)));
+        }
+    }
+    if input.umask.is_some() || input.checks.modes {
+        commands.push(format!("umask {}", Octal(input.umask.unwrap_or(0o022))));
     }
     commands
 }
@@ -112,10 +158,14 @@ fn variables<'a>(input: &'a Input, step: &'a Step, sets_zone: bool) -> Vec<(&'a 
     variables
 }
 
-/// The pipeline that runs one step.
-fn run_step(step: &Step, variables: &[(&str, &str)], call: &Call, argv0: Option<&str>) -> String {
+/// The command that starts one step's program.
+fn invocation(step: &Step, variables: &[(&str, &str)], call: &Call, argv0: Option<&str>) -> String {
     let mut words = Vec::new();
-    let needs_env = variables.iter().any(|(name, _)| !is_identifier(name));
+    let signal = step.scene.streams.signal;
+    let needs_env = signal.is_some() || variables.iter().any(|(name, _)| !is_identifier(name));
+    if let Some(signal) = signal {
+        words.push(format!("timeout --preserve-status -s {} 1", signal as u8));
+    }
     if needs_env {
         words.push("env --".to_owned());
     }
@@ -129,26 +179,74 @@ fn run_step(step: &Step, variables: &[(&str, &str)], call: &Call, argv0: Option<
     words.push(call.word.clone());
     words.extend(step.args.iter().map(shell_word));
 
-    let mut command = words.join(" ");
-    if argv0.is_some() {
+    let command = words.join(" ");
+    match argv0 {
         // `exec` needs a subshell, and in zsh the last part of a pipeline is none.
-        command = format!("({command})");
+        Some(_) => format!("({command})"),
+        None => command,
     }
-    let reads_keyboard = step.scene.terminal.is_some() && step.stdin.is_empty();
-    if reads_keyboard {
-        command
+}
+
+/// `command` with its standard output where the step has it.
+fn with_output(command: String, step: &Step, shows_status: bool) -> String {
+    let status = if shows_status {
+        r#"; echo "exit $?" >&2"#
     } else {
-        format!("{} | {command}", print(&step.stdin))
+        ""
+    };
+    match step.scene.streams.stdout {
+        Sink::Pipe if !shows_status => command,
+        Sink::Pipe => format!(r#"{{ {command}; echo "exit $?"; }}"#),
+        Sink::File => format!(r#"{{ out=$(mktemp); {command} > "$out"{status}; cat "$out"; }}"#),
+        Sink::Full => format!("{{ {command} > /dev/full{status}; }}"),
+        Sink::Closed => format!("{{ {command} >&-{status}; }}"),
+        Sink::Unwritable => format!("{{ {command} 1< /dev/null{status}; }}"),
+        Sink::Broken => format!("{{ sleep 1; {command}{status}; }} | true"),
+    }
+}
+
+/// `command` with its standard input as the step has it. With `shows_rest`, what it leaves of a file is printed.
+fn with_input(command: String, step: &Step, shows_rest: bool) -> String {
+    let streams = step.scene.streams;
+    let content = print(&step.stdin);
+    let hold = if streams.signal.is_some() {
+        "; sleep 2"
+    } else {
+        ""
+    };
+    match streams.stdin {
+        Source::Pipe if step.scene.terminal.is_some() && step.stdin.is_empty() => command,
+        Source::Pipe if streams.signal.is_none() => format!("{content} | {command}"),
+        Source::Pipe => format!("{{ {content}{hold}; }} | {command}"),
+        Source::Lines => {
+            let slowly = r#"while IFS= read -r line; do printf '%s\n' "$line"; sleep 1; echo '(a second later)' >&2; done"#;
+            format!("{{ {content} | {slowly}{hold}; }} | {command} | cat")
+        }
+        Source::File => {
+            let skip = match streams.offset {
+                0 => String::new(),
+                offset => format!("dd bs={offset} count=1 status=none > /dev/null; "),
+            };
+            let rest = if shows_rest {
+                "; echo '(left unread)'; cat"
+            } else {
+                ""
+            };
+            format!(r#"in=$(mktemp); {content} > "$in"; {{ {skip}{command}{rest}; }} < "$in""#)
+        }
     }
 }
 
 fn first_differing_file(found: &Divergence) -> Option<&FilePath> {
-    let original = &found.case.expect.files;
-    let rewrite = &found.rewrite.behaviour.files;
-    let paths = original.keys().chain(rewrite.keys());
-    paths
-        .filter(|path| original.get(*path) != rewrite.get(*path))
-        .min()
+    let original = &found.case.expect;
+    let rewrite = &found.rewrite.behaviour;
+    let differs = |path: &&FilePath| {
+        original.files.get(*path) != rewrite.files.get(*path)
+            || original.metadata.get(*path) != rewrite.metadata.get(*path)
+    };
+    let sides = [original, rewrite].into_iter();
+    let paths = sides.flat_map(|side| side.files.keys().chain(side.metadata.keys()));
+    paths.filter(differs).min()
 }
 
 fn is_locale(name: &str) -> bool {
@@ -174,9 +272,20 @@ fn path_word(path: &FilePath) -> String {
 
 /// The command that prints `bytes`. `printf` takes the escapes of a line of text, and unlike a word can give a NUL.
 fn print(bytes: &Bytes) -> String {
+    if bytes.len() > MAX_SPELT_OUT
+        && let Ok(packed) = compressed(bytes)
+    {
+        return format!("printf {} | base64 -d | gzip -d", packed.to_base64());
+    }
     let format = text::line(bytes).replace('%', "%%").replace('\'', r"'\''");
     let end_of_options = if format.starts_with('-') { "-- " } else { "" };
     format!("printf {end_of_options}'{format}'")
+}
+
+fn compressed(bytes: &[u8]) -> std::io::Result<Bytes> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::best());
+    encoder.write_all(bytes)?;
+    Ok(encoder.finish()?.into())
 }
 
 #[cfg(test)]
@@ -198,6 +307,7 @@ mod tests {
         let all: Vec<u8> = (0..=255).flat_map(|byte| [byte, b'1']).collect();
         for bytes in [
             &all[..],
+            &all.repeat(8),
             b"",
             b"-v",
             b"%s\\n'$HOME`id`\\c",

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use clonejudge_testgen::text::{shell_path, shell_word};
 
-use super::{Finding, Options};
+use super::{Finding, Kind, Options};
 use crate::{Context, Result, base::store, task::saving::CaseFileWriter};
 
 /// Gives each finding its `replay` command. Returns a warning if the inputs cannot be kept.
@@ -15,7 +15,11 @@ pub fn attach(
     findings: &mut [Finding],
 ) -> Option<String> {
     let command = command(programs, options);
-    for finding in findings {
+    // One run cannot show how a time grows.
+    for finding in findings
+        .iter_mut()
+        .filter(|finding| finding.kind != Kind::Growth)
+    {
         if let Err(error) = attach_one(context, &command, finding) {
             return Some(format!(
                 "the findings cannot be replayed, since their inputs cannot be kept: {error}"

@@ -199,6 +199,10 @@ impl Setting<'_> {
         let original = runner(&staged, limits);
         let second_original = runner(&readable, limits);
         let least_memory = generate::check_starts(&original)?;
+        if self.suite.is_none() {
+            let authored = authored::read(task, &mut Vec::new())?;
+            original.check_locales(authored.iter().map(|(name, input)| (name.as_str(), input)))?;
+        }
         let edges = edges.as_deref().ok();
         let mut guide = guide::runner(context, task, staging, edges, &staged, least_memory)?;
         adjust(&mut guide);
@@ -219,6 +223,7 @@ impl Setting<'_> {
             interface: &interface,
             known,
             tries_terminals: task.manifest.search.terminals,
+            tries_conditions: task.manifest.search.conditions,
             filter: Some(&examiner),
         };
         let mut report = pair.compare(context, start, options, plan)?;

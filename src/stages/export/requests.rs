@@ -1,4 +1,4 @@
-//! What exported tests need for a step on a terminal or with a scripted peer: our supervisor, and a request for it.
+//! What exported tests need for a step that has more than plain pipes: our supervisor, and a request for it.
 
 use std::{path::Path, time::Duration};
 
@@ -9,7 +9,7 @@ use super::{Source, put, put_executable};
 use crate::{
     Result,
     base::{error::IoContext, store},
-    original::runner::{step_request, variables_of},
+    original::runner::{step_request, time_to_draw, variables_of},
     sandbox::{
         Limits, SUPERVISOR, USER_ID, paths, protocol,
         protocol::{Policy, Request},
@@ -67,7 +67,13 @@ fn round_of(source: &Source, case: &Case, step: &Step) -> Request {
     let suite_variables = &source.suite.manifest.environment.variables;
     let variables = variables_of(suite_variables, &case.input, step);
     Request::Round(vec![protocol::Case {
-        steps: vec![step_request(paths::EXECUTABLE, variables, step)],
+        steps: vec![step_request(
+            paths::EXECUTABLE,
+            variables,
+            step,
+            time_to_draw(source.suite),
+        )],
+        umask: case.input.umask,
         is_patient: true,
         ..protocol::Case::default()
     }])
@@ -89,5 +95,7 @@ fn expectation(reply: &Reply) -> Value {
         "stderr": [hex::encode(&reply.stderr[..])],
         "screens": in_hex(&reply.screens),
         "received": in_hex(&reply.received),
+        "answers": in_hex(&reply.answers),
+        "offset": reply.offset,
     })
 }

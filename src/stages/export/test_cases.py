@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import contextlib
+import gzip
 import json
 import os
 import re
@@ -37,8 +38,11 @@ PASSED: set[int] = set()
 
 # A kind, and the content or a link's target.
 Node = tuple[str, bytes]
-# By folder and path.
-Tree = dict[tuple[bytes, bytes], Node]
+# A folder, and a path from it.
+Place = tuple[bytes, bytes]
+Tree = dict[Place, Node]
+# What is known of each file besides its content: `mode`, `modified` and `same_as`.
+Metadata = dict[Place, dict[str, object]]
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -60,29 +64,35 @@ def container() -> None:
 def content(stored: Any) -> bytes:
     if isinstance(stored, str):
         return stored.encode()
-    if "blob" in stored:
-        return (SUITE / "blobs" / str(stored["blob"])).read_bytes()
+    if "gzip" in stored:
+        return gzip.decompress((SUITE / "blobs" / f"{stored['gzip']}.gz").read_bytes())
     return base64.b64decode(stored["base64"])
 
 
 def load_node(stored: Any) -> Node:
-    if isinstance(stored, str) or "blob" in stored or "base64" in stored:
+    if isinstance(stored, str) or "gzip" in stored or "base64" in stored:
         return "file", content(stored)
     if "file" in stored:
         return "executable" if stored["executable"] else "file", content(stored["file"])
     if "link" in stored:
         return "link", content(stored["link"])
+    if "hard_link" in stored:
+        return "hard_link", load_path(stored["hard_link"])
     return next(iter(stored)), b""
 
 
+def load_place(key: str) -> Place:
+    folder, path = (HOME, key[2:]) if key[:2] == "~/" else (CASE, key)
+    spelt = path.removeprefix("./").encode()
+    return folder, re.sub(rb"\0(..)", lambda byte: bytes([int(byte[1], 16)]), spelt)
+
+
+def load_path(key: str) -> bytes:
+    return os.path.join(*load_place(key))
+
+
 def load_tree(stored: dict[str, Any]) -> Tree:
-    tree = {}
-    for key, node in stored.items():
-        folder, path = (HOME, key[2:]) if key[:2] == "~/" else (CASE, key)
-        spelt = path.removeprefix("./").encode()
-        name = re.sub(rb"\0(..)", lambda byte: bytes([int(byte[1], 16)]), spelt)
-        tree[folder, name] = load_node(node)
-    return tree
+    return {load_place(key): load_node(node) for key, node in stored.items()}
 
 
 def walk(folder: bytes) -> Iterator[bytes]:
@@ -97,7 +107,8 @@ def remove(path: bytes) -> None:
         os.unlink(path)
 
 
-def lay_out(tree: Tree) -> None:
+def lay_out(case: Any) -> None:
+    tree = load_tree(case["files"])
     for folder in TEMPORARY:
         for entry in os.scandir(folder):
             if entry.stat(follow_symlinks=False).st_uid == USER:
@@ -111,12 +122,20 @@ def lay_out(tree: Tree) -> None:
         os.makedirs(path if kind == "dir" else os.path.dirname(path), exist_ok=True)
         if kind == "link":
             os.symlink(data, path)
-        elif kind != "dir":
+        elif kind in ("file", "executable"):
             Path(os.fsdecode(path)).write_bytes(data)
             os.chmod(path, 0o755 if kind == "executable" else 0o644)
+    for place, (kind, data) in tree.items():
+        if kind == "hard_link":
+            os.link(data, os.path.join(*place))
     for path in [CASE, HOME, *walk(CASE), *walk(HOME)]:
         os.lchown(path, USER, USER)
         os.utime(path, (FILE_TIME, FILE_TIME), follow_symlinks=False)
+    for key, given in case.get("metadata", {}).items():
+        if "modified" in given:
+            os.utime(load_path(key), (given["modified"], given["modified"]))
+        if "mode" in given:
+            os.chmod(load_path(key), int(given["mode"], 8))
 
 
 def read_node(path: bytes) -> Node:
@@ -136,6 +155,50 @@ def read_tree() -> Tree:
         for folder in (CASE, HOME)
         for path in walk(folder)
     }
+
+
+def read_metadata() -> Metadata:
+    """Leaves symbolic links out. `names` is each file's first name."""
+    metadata: Metadata = {}
+    first_names: dict[int, Place] = {}
+    for folder in CASE, HOME:
+        for path in sorted(walk(folder), key=lambda path: path.split(b"/")):
+            place, status = (folder, path[len(folder) + 1 :]), os.lstat(path)
+            if not stat.S_ISLNK(status.st_mode):
+                metadata[place] = {
+                    "mode": f"{stat.S_IMODE(status.st_mode):03o}",
+                    "modified": status.st_mtime_ns // 10**9,
+                    "names": first_names.setdefault(status.st_ino, place),
+                }
+    return metadata
+
+
+def metadata_changes(checks: Any, before: Metadata, after: Metadata) -> Metadata:
+    """What is checked of the metadata, where that is not as it was given."""
+    timed = set(map(load_place, checks.get("times", [])))
+    first_given_names: dict[object, Place] = {}
+    changed: Metadata = {}
+    for place, left in after.items():
+        given, change = before.get(place, {}), {}
+        if checks.get("modes") and left["mode"] != given.get("mode"):
+            change["mode"] = left["mode"]
+        if place in timed and left["modified"] != given.get("modified"):
+            change["modified"] = left["modified"]
+        first = first_given_names.setdefault(given["names"], place) if given else place
+        if checks.get("links") and left["names"] != first:
+            change["same_as"] = left["names"]
+        # A file whose name is masked has none to be compared by.
+        if change and (given or cover(place[1]) == place[1]):
+            changed[place] = change
+    return changed
+
+
+def load_metadata(stored: dict[str, Any]) -> Metadata:
+    metadata: Metadata = {}
+    for key, left in stored.items():
+        link = {"same_as": load_place(left["same_as"])} if "same_as" in left else {}
+        metadata[load_place(key)] = left | link
+    return metadata
 
 
 def cover(data: bytes) -> bytes:
@@ -158,7 +221,16 @@ def cover(data: bytes) -> bytes:
     return "".join(pieces).encode(errors="surrogateescape")
 
 
-def changes(before: Tree, after: Tree) -> Tree:
+def as_compared(data: bytes, output: str, checks: Any) -> bytes:
+    """Masks one output, and sorts its lines if they may come in any order."""
+    data = cover(data)
+    if output not in checks.get("unordered", []):
+        return data
+    body = data.removesuffix(b"\n")
+    return b"\n".join(sorted(body.split(b"\n"))) + data[len(body) :]
+
+
+def changes(checks: Any, before: Tree, after: Tree) -> Tree:
     changed: Tree = {}
     for folder, path in sorted(before.keys() | after.keys()):
         kind, data = after.get((folder, path), ("removed", b""))
@@ -168,7 +240,8 @@ def changes(before: Tree, after: Tree) -> Tree:
             while (folder, name) in changed:
                 twin += 1
                 name = cover(path) + f"⟦#{twin}⟧".encode()
-            changed[folder, name] = kind, cover(data)
+            data = cover(data) if kind == "link" else as_compared(data, "files", checks)
+            changed[folder, name] = kind, data
     return changed
 
 
@@ -216,11 +289,13 @@ def become_the_user() -> None:
     os.setuid(USER)
 
 
-def run_step(step: Any, variables: dict[str, str], end: float) -> dict[str, object]:
+def run_step(case: Any, step: Any, end: float) -> dict[str, object]:
+    variables = SETTINGS["variables"] | case["env"] | step.get("env", {})
     with subprocess.Popen(
         [EXECUTABLE, *map(content, step["args"])],
         cwd=CASE,
-        env=dict(sorted((variables | step.get("env", {})).items())),
+        env=dict(sorted(variables.items())),
+        umask=int(case.get("umask", "022"), 8),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
@@ -234,7 +309,12 @@ def run_step(step: Any, variables: dict[str, str], end: float) -> dict[str, obje
                 os.killpg(process.pid, signal.SIGKILL)
     code = process.returncode
     status = {"exit": code} if code >= 0 else {"signal": -code}
-    return {**status, "stdout": cover(stdout), "stderr": cover(stderr)}
+    checks = case.get("checks", {})
+    return {
+        **status,
+        "stdout": as_compared(stdout, "stdout", checks),
+        "stderr": as_compared(stderr, "stderr", checks),
+    }
 
 
 def cover_screen(screen: bytes) -> bytes:
@@ -246,8 +326,14 @@ def cover_screen(screen: bytes) -> bytes:
     )
 
 
-def check_scene(request: Path) -> None:
-    """Has clonejudge's own supervisor play the terminal or the scripted party."""
+def has_mishap(step: Any) -> bool:
+    """Whether the program meets a write error or a signal."""
+    streams = step.get("streams", {})
+    return "signal" in streams or streams.get("stdout", "pipe") not in ("pipe", "file")
+
+
+def check_scene(request: Path, step: Any, checks: Any) -> None:
+    """Has clonejudge's own supervisor play the streams, terminal or scripted party."""
     with request.open("rb") as stdin, request.with_name("stage").open("rb") as stage:
         played = subprocess.run(
             # The user cannot reach the stage by its path.
@@ -264,17 +350,24 @@ def check_scene(request: Path) -> None:
         )
     expected = json.loads(request.with_suffix(".json").read_bytes())
     ending, expected_ending = "", expected.pop("ending")
+    offset, expected_offset = None, expected.pop("offset")
     parts: dict[str, list[bytes]] = {word: [] for word in expected}
     for line in played.stdout.decode().splitlines():
         word, _, rest = line.partition(" ")
         if word in parts:
             parts[word].append(bytes.fromhex(rest))
+        elif word == "offset":
+            offset = int(rest) if checks.get("offset") else None
         else:
             ending = line
-    assert ending == expected_ending
+    assert (ending, offset) == (expected_ending, expected_offset)
+    stderr = as_compared(b"".join(parts["stderr"]), "stderr", checks)
+    if stderr and checks.get("any_wording") and has_mishap(step):
+        stderr = "⟦complaint⟧\n".encode()
     assert {
-        "stdout": [cover(b"".join(parts["stdout"]))],
-        "stderr": [cover(b"".join(parts["stderr"]))],
+        "stdout": [as_compared(b"".join(parts["stdout"]), "stdout", checks)],
+        "stderr": [stderr],
+        "answers": [cover(answer) for answer in parts["answers"]],
         "screens": [cover_screen(screen) for screen in parts["screens"]],
         "received": [cover(message) for message in parts["received"]],
     } == {word: list(map(bytes.fromhex, items)) for word, items in expected.items()}
@@ -289,19 +382,22 @@ def lingering_ports() -> set[int]:
 
 
 def check_case(place: int, case: Any) -> None:
-    lay_out(load_tree(case["files"]))
+    lay_out(case)
+    checks, given_metadata = case.get("checks", {}), read_metadata()
     before, seconds = read_tree(), SETTINGS["seconds"][place]
     end = time.monotonic() + seconds
     for number, step in enumerate(case["steps"]):
         request = SUITE / "scenes" / f"{place}-{number}.request"
         if request.exists():
-            check_scene(request)
+            check_scene(request, step, checks)
             end = time.monotonic() + seconds
             continue
         streams = {name: content(step["expect"][name]) for name in ("stdout", "stderr")}
-        actual = run_step(step, SETTINGS["variables"] | case["env"], end)
+        actual = run_step(case, step, end)
         assert actual == step["expect"] | streams, f"arguments: {step['args']}"
-    assert changes(before, read_tree()) == load_tree(case["expect_files"])
+    assert changes(checks, before, read_tree()) == load_tree(case["expect_files"])
+    expected_metadata = load_metadata(case.get("expect_metadata", {}))
+    assert metadata_changes(checks, given_metadata, read_metadata()) == expected_metadata
 
 
 @pytest.mark.parametrize("place", range(len(CASES)), ids=SETTINGS["labels"])

@@ -95,9 +95,9 @@ impl<'a> Work<'a> {
         };
         let known: Vec<_> = self.cases.iter().map(Finding::of_case).collect();
         let mut exploration = Exploration::new(self.context, self.options, guide, &known)?;
-        exploration
-            .search
-            .try_terminals_too(self.task.manifest.search.terminals);
+        let settings = &self.task.manifest.search;
+        exploration.search.try_terminals_too(settings.terminals);
+        exploration.search.try_conditions_too(settings.conditions);
         let progress = match proposer {
             None => exploration.explore(budget.main)?,
             Some(mut proposer) => {

@@ -7,14 +7,11 @@ use clonejudge_testgen::{Case, Response};
 use super::{Counts, Report, work::Work};
 use crate::{
     Result,
-    base::{
-        error::IoContext,
-        store::{FORMAT, Replacement},
-    },
+    base::{error::IoContext, store::Replacement},
     original::coverage::Lines,
     task::{
         build_record::Record,
-        suite::{Environment, LCOV, Manifest, Suite},
+        suite::{Environment, FORMAT, LCOV, Manifest, Suite},
     },
 };
 

@@ -1,6 +1,6 @@
 //! Builds the original and its instrumented variants, and readies them to run.
 
-use clonejudge_testgen::harvest::Interface;
+use clonejudge_testgen::{Origin, harvest::Interface};
 
 use super::{guide, work::Work};
 use crate::{
@@ -80,6 +80,11 @@ impl<'a> Work<'a> {
         let staged = staging.original()?;
         let original = Runner::new(context, staging, &staged, limits::case_limits(task));
         let least_memory = check_starts(&original)?;
+        let authored = self
+            .cases
+            .iter()
+            .filter(|case| case.origin == Origin::Authored);
+        original.check_locales(authored.map(|case| (case.name.as_str(), &case.input)))?;
 
         let edges = match self.options.budget {
             Some(_) => Some(variants.variant(Variant::Edges)?),
@@ -108,6 +113,7 @@ impl<'a> Work<'a> {
         self.own_source = gathered.own_source;
         let edges = edges.as_deref().ok();
         let mut runner = guide::runner(context, task, staging, edges, &staged, least_memory)?;
+        runner.time_to_draw = runner::BRIEF_TIME_TO_DRAW;
         runner.sanitized = guide::sanitized(context, task, staging, &programs.sanitized)?;
         let names = gathered.material.names.clone();
         let interface = runner.learn(gathered.material)?;

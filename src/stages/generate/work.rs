@@ -7,11 +7,11 @@ use std::{
 };
 
 use clonejudge_testgen::{
-    Behaviour, Case, Executor, Input, Origin, Provenance,
+    Behaviour, Case, CheckChooser, Checks, Details, Executor, Input, Origin, Provenance,
     harvest::Interface,
     in_parallel,
     lint::{self as rules, Category, Rule, Settings},
-    search::{Finding, terminal},
+    search::{CaseFilter, Finding, Search, terminal},
 };
 
 use super::{Options, Report, mutant_search::MutantTargets, programs::Programs};
@@ -46,6 +46,9 @@ pub struct Work<'a> {
     pub cases: Vec<Case>,
     /// The time that each recorded case took. The cases beyond its end are yet to be recorded.
     pub timings: Vec<Spent>,
+    /// The details of the runs of the last recorded cases, whose checks are yet to be chosen.
+    unchecked: Vec<Details>,
+    check_chooser: CheckChooser,
     /// The name of the case with each id.
     names: HashMap<String, String>,
     /// The original's source, which no case that the search finds may hold.
@@ -67,6 +70,8 @@ impl<'a> Work<'a> {
             authored_sha256: authored::digest(task)?,
             cases: Vec::new(),
             timings: Vec::new(),
+            unchecked: Vec::new(),
+            check_chooser: CheckChooser::default(),
             names: HashMap::new(),
             own_source: OwnSource::default(),
             mutant_targets: MutantTargets::new(options.mutants),
@@ -120,12 +125,12 @@ impl<'a> Work<'a> {
     }
 
     /// Takes over the generated cases of the stored suite. A case that this original was once seen not to repeat stays
-    /// set aside, however it does today, until the masks change.
+    /// set aside or unordered, however it does today, until the masks change.
     pub fn add_earlier(&mut self, suite: &Suite, build: &Record) -> Result<()> {
         let mut unstable = HashMap::new();
         for case in suite.cases()? {
             let tripped = unstable_rules(&case);
-            unstable.insert(case.id, tripped);
+            unstable.insert(case.id, (tripped, case.input.checks.unordered.clone()));
             if case.origin == Origin::Generated {
                 self.add(generated(case.name, case.input, case.provenance));
             }
@@ -133,12 +138,17 @@ impl<'a> Work<'a> {
         if !suite.is_of(build) {
             return Ok(());
         }
-        if suite.manifest.masks == self.task.manifest.mask {
+        // Format 1 knew of no unordered cases, so those that it set aside are examined anew.
+        if suite.manifest.masks == self.task.manifest.mask && suite.manifest.format > 1 {
             let mut settings = Settings::default();
             settings.severities = self.task.manifest.severities();
             for case in &mut self.cases {
-                for (rule, reason) in unstable.remove(&case.id).unwrap_or_default() {
+                let (tripped, unordered) = unstable.remove(&case.id).unwrap_or_default();
+                for (rule, reason) in tripped {
                     settings.apply(case, rule, reason);
+                }
+                if case.flags.iter().any(|flag| flag == rules::UNORDERED.name) {
+                    case.input.checks.unordered = unordered;
                 }
             }
         }
@@ -175,6 +185,19 @@ impl<'a> Work<'a> {
         Ok(())
     }
 
+    /// Adds and records cases that put some of the recorded ones under each condition.
+    pub fn add_conditions(
+        &mut self,
+        search: &Search<Runner>,
+        original: &Runner,
+        examiner: &Examiner,
+    ) -> Result<()> {
+        let findings =
+            search.under_conditions(original, &self.cases, |input| examiner.admits(input))?;
+        self.add_found(findings, original, examiner.interface())?;
+        self.record(original)
+    }
+
     pub fn has_unrecorded_cases(&self) -> bool {
         self.timings.len() < self.cases.len()
     }
@@ -197,14 +220,21 @@ impl<'a> Work<'a> {
             let runs = in_parallel(original.jobs(), batch, |case| original.run(&case.input))?;
             for (case, run) in batch.iter_mut().zip(runs) {
                 self.timings.push(Spent::of(&run));
+                self.unchecked.push(run.details);
                 case.expect = run.behaviour;
             }
         }
         Ok(())
     }
 
+    /// Chooses the checks of the newly recorded cases, and applies the rules.
     pub fn lint(&mut self, examiner: &mut Examiner) -> Result<()> {
         self.context.start(Stage::Linting);
+        let details = std::mem::take(&mut self.unchecked);
+        let first_new = self.cases.len() - details.len();
+        let new_cases = &mut self.cases[first_new..];
+        self.check_chooser
+            .choose(examiner, examiner.interface(), new_cases, details)?;
         self.report.lint = examiner.examine(self.context, &mut self.cases)?;
         // No finding is new, since all are applied to the suite that is about to be written.
         for finding in &mut self.report.lint.findings {
@@ -248,7 +278,9 @@ pub fn seconds(time: Duration) -> f64 {
     time.as_millis() as f64 / 1000.0
 }
 
-fn generated(name: String, input: Input, provenance: Option<Provenance>) -> Case {
+/// A case whose checks are yet to be chosen.
+fn generated(name: String, mut input: Input, provenance: Option<Provenance>) -> Case {
+    input.checks = Checks::default();
     let mut case = Case::new(name, Origin::Generated, input, Behaviour::default());
     case.provenance = provenance;
     case

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use clonejudge_testgen::{
     Case, Executor, Response,
-    feature::{self, ENOUGH_CASES},
+    feature::{self, ENOUGH_CASES, Kind},
     harvest::Interface,
     lint::{self, Category},
 };
@@ -124,7 +124,8 @@ impl Evidence<'_> {
     }
 
     fn features_not_shown(&self) -> Option<Reason> {
-        let counted = || self.features.iter().filter(|feature| !feature.default);
+        let is_counted = |feature: &&Feature| !feature.default && feature.kind != Kind::Condition;
+        let counted = || self.features.iter().filter(is_counted);
         let all = counted().count();
         let mut lacking: Vec<_> = counted()
             .filter(|feature| feature.shown < ENOUGH_CASES)

@@ -1,6 +1,6 @@
 //! Shows what one program did.
 
-use super::{SHOWN_PLACES, describe_node, excerpt};
+use super::{SHOWN_PLACES, describe_node, excerpt, metadata};
 use crate::{Behaviour, Reply, scene::screen};
 
 /// At most this many lines are shown of one stream, screen or message.
@@ -27,12 +27,25 @@ pub fn describe_behaviour(behaviour: &Behaviour) -> String {
             behaviour.files.len() - SHOWN_PLACES
         ));
     }
+    for (path, left) in behaviour.metadata.iter().take(SHOWN_PLACES) {
+        lines.push(format!("file {path}: {}", metadata::describe(path, left)));
+    }
     lines.join("\n") + "\n"
 }
 
 fn describe_reply(reply: &Reply, lines: &mut Vec<String>) {
     quote("stdout", &reply.stdout, lines);
     quote("stderr", &reply.stderr, lines);
+    for (number, answer) in (1..=SHOWN_PLACES).zip(&reply.answers) {
+        quote(
+            &format!("stdout after line {number} of stdin"),
+            answer,
+            lines,
+        );
+    }
+    if let Some(offset) = reply.offset {
+        lines.push(format!("offset left in stdin: {offset}"));
+    }
     if let Some(last) = reply.screens.last() {
         let rows = [screen::plain(last).trim_ascii_end(), b"\n"].concat();
         let heading = format!("screen {0} of {0}", reply.screens.len());

@@ -1,13 +1,14 @@
 //! Shows what a program is given.
 
-use super::{SHOWN_PLACES, describe_node, excerpt, lines::SHOWN_WIDTH};
+use super::{SHOWN_PLACES, describe_node, excerpt, lines::SHOWN_WIDTH, metadata};
 use crate::{
-    Bytes, Input, Step,
-    scene::{Interaction, Terminal},
+    Bytes, Input, Octal, Step,
+    scene::{Interaction, Sink, Source, Streams, Terminal},
     text,
 };
 
 const SHOWN_STEPS: usize = 24;
+const NOTED_SIZE: usize = 1000;
 /// A command is cut after this many characters.
 const COMMAND_WIDTH: usize = 2 * SHOWN_WIDTH;
 
@@ -15,22 +16,72 @@ const COMMAND_WIDTH: usize = 2 * SHOWN_WIDTH;
 pub fn describe(program: &str, input: &Input) -> String {
     let mut lines = Vec::new();
     for (path, node) in input.files.iter().take(SHOWN_PLACES) {
-        lines.push(format!("{path}: {}", describe_node(node)));
+        let mut line = format!("{path}: {}", describe_node(node));
+        line += &size_note(node.size());
+        if let Some(given) = input.attributes.get(path) {
+            line += &format!(", {}", metadata::describe_given(path, *given));
+        }
+        lines.push(line);
     }
     if input.files.len() > SHOWN_PLACES {
         let more = input.files.len() - SHOWN_PLACES;
         lines.push(format!("… and {more} more files"));
     }
+    if let Some(umask) = input.umask {
+        lines.push(format!("$ umask {}", Octal(umask)));
+    }
     for step in input.steps.iter().take(SHOWN_STEPS) {
         lines.push(command_line(program, input, step));
         if !step.stdin.is_empty() {
-            lines.push(format!("  stdin: \"{}\"", excerpt(&step.stdin, 0)));
+            let size = size_note(step.stdin.len());
+            lines.push(format!("  stdin: \"{}\"{size}", excerpt(&step.stdin, 0)));
+        }
+        for line in describe_streams(step.scene.streams) {
+            lines.push(format!("  {line}"));
         }
         for line in describe_interaction(&step.scene) {
             lines.push(format!("  {line}"));
         }
     }
+    if !input.checks.unordered.is_empty() {
+        let outputs = Vec::from_iter(input.checks.unordered.iter().map(|output| output.name()));
+        lines.push(format!("(lines in any order: {})", outputs.join(", ")));
+    }
     lines.join("\n") + "\n"
+}
+
+/// The size of content that is far too long to be shown, since that may be the point of the case.
+fn size_note(size: usize) -> String {
+    if size < NOTED_SIZE {
+        return String::new();
+    }
+    format!(" ({size} bytes)")
+}
+
+fn describe_streams(streams: Streams) -> Vec<String> {
+    let mut lines = Vec::new();
+    match streams.stdin {
+        Source::Pipe => {}
+        Source::File if streams.offset == 0 => lines.push("stdin is a file".into()),
+        Source::File => lines.push(format!("stdin is a file, at offset {}", streams.offset)),
+        Source::Lines => lines.push("stdin comes line by line".into()),
+    }
+    let sink = match streams.stdout {
+        Sink::Pipe => None,
+        Sink::File => Some("a file"),
+        Sink::Full => Some("full"),
+        Sink::Closed => Some("closed"),
+        Sink::Unwritable => Some("open for reading alone"),
+        Sink::Broken => Some("a pipe that its reader has left"),
+    };
+    lines.extend(sink.map(|sink| format!("stdout is {sink}")));
+    if let Some(signal) = streams.signal {
+        let number = signal as u8;
+        lines.push(format!(
+            "signal {number} comes while it waits for more input"
+        ));
+    }
+    lines
 }
 
 fn command_line(program: &str, input: &Input, step: &Step) -> String {

@@ -3,6 +3,7 @@
 mod behaviour;
 mod input;
 mod lines;
+mod metadata;
 mod screens;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,7 +15,7 @@ use lines::{diff_bytes, excerpt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::{Behaviour, Bytes, FilePath, Node, Reply, text};
+use crate::{Behaviour, Bytes, FilePath, Metadata, Node, Reply, text};
 
 /// At most this many differences, files or messages are listed.
 const SHOWN_PLACES: usize = 6;
@@ -32,7 +33,7 @@ pub enum Channel {
     Stdout,
     /// Standard error.
     Stderr,
-    /// A file created, changed or removed.
+    /// A file created, changed or removed, its metadata, or the offset left in it.
     File,
     /// What a terminal shows.
     Screen,
@@ -113,6 +114,21 @@ pub(crate) fn differences_from(
     for path in paths {
         comparison.compare_files(path, expected.files.get(path), actual.files.get(path));
     }
+    let paths: BTreeSet<_> = expected
+        .metadata
+        .keys()
+        .chain(actual.metadata.keys())
+        .collect();
+    for path in paths {
+        // The mode of a file that is missing or wrong is no news.
+        if expected.files.get(path) == actual.files.get(path) {
+            comparison.compare_metadata(
+                path,
+                expected.metadata.get(path),
+                actual.metadata.get(path),
+            );
+        }
+    }
     comparison.found
 }
 
@@ -152,6 +168,18 @@ impl Comparison<'_> {
             let diff = || diff_bytes(&old.stdout, &new.stdout, start);
             self.record(Channel::Stdout, place("stdout"), diff);
         }
+        if old.stdout == new.stdout
+            && let Some((at, sides)) = first_unlike(&old.answers, &new.answers)
+        {
+            let name = format!("stdout after line {} of stdin, which stays open", at + 1);
+            let diff = || diff_items(sides, "the program had ended", diff_whole);
+            self.record(Channel::Stdout, place(&name), diff);
+        }
+        if old.offset != new.offset {
+            let [old, new] = [old.offset, new.offset].map(Option::unwrap_or_default);
+            let diff = || format!("-{old}\n+{new}\n");
+            self.record(Channel::File, place("offset left in stdin"), diff);
+        }
         if old.stderr != new.stderr {
             let start = self.start_of(&Place::stderr(step));
             let diff = || diff_bytes(&old.stderr, &new.stderr, start);
@@ -167,7 +195,6 @@ impl Comparison<'_> {
         }
         if let Some((at, sides)) = first_unlike(&old.received, &new.received) {
             let name = format!("network message {}", at + 1);
-            let diff_whole = |old: &[u8], new: &[u8]| diff_bytes(old, new, Position::default());
             let diff = || diff_items(sides, "not sent", diff_whole);
             self.record(Channel::Network, place(&name), diff);
         }
@@ -184,6 +211,20 @@ impl Comparison<'_> {
         }
         let start = self.start_of(&Place::File(path.clone()));
         self.record(Channel::File, place, || diff_nodes(old, new, start));
+    }
+
+    fn compare_metadata(
+        &mut self,
+        path: &FilePath,
+        old: Option<&Metadata>,
+        new: Option<&Metadata>,
+    ) {
+        if old == new {
+            return;
+        }
+        let [old, new] = [old, new].map(|side| side.cloned().unwrap_or_default());
+        let diff = || metadata::diff(path, &old, &new);
+        self.record(Channel::File, format!("metadata of {path}"), diff);
     }
 
     fn start_of(&self, place: &Place) -> Position {
@@ -216,6 +257,10 @@ pub(crate) fn first_unlike<'a>(
 ) -> Option<(usize, [Option<&'a Bytes>; 2])> {
     let at = (0..old.len().max(new.len())).find(|at| old.get(*at) != new.get(*at))?;
     Some((at, [old.get(at), new.get(at)]))
+}
+
+fn diff_whole(old: &[u8], new: &[u8]) -> String {
+    diff_bytes(old, new, Position::default())
 }
 
 /// Diffs two screens or two messages. A missing side is shown as empty, under a line that gives `why_absent`.
@@ -264,6 +309,7 @@ fn describe_node(node: &Node) -> String {
             executable: true,
         } => format!("executable \"{}\"", excerpt(content, 0)),
         Node::Link(target) => format!("link to {}", excerpt(target, 0)),
+        Node::HardLink(target) => format!("hard link to {target}"),
         Node::Dir => "folder".into(),
         Node::Fifo => "named pipe".into(),
         Node::Socket => "socket".into(),

@@ -1,6 +1,6 @@
 //! A program's features, and the cases that show them.
 //!
-//! A feature is a documented option, listed choice, subcommand or variable. A case shows a feature if the program
+//! A feature is a documented option, listed choice, subcommand or variable, or a condition. A case shows a feature if the program
 //! does its work in that case, and what it does changes when the feature is taken out.
 
 mod effect;

@@ -1,8 +1,10 @@
 //! Finds out which features the cases of a suite show, and counts them.
 
-use super::{Effects, Outcome, Tally};
+use std::collections::BTreeSet;
+
+use super::{Effects, Kind, Outcome, Tally};
 use crate::{
-    Case, Executor, Response,
+    Case, Condition, Executor, Response,
     harvest::{Feature, FeatureId, Interface},
     in_parallel,
 };
@@ -28,7 +30,8 @@ pub(crate) fn effects<E: Executor>(
 ) -> Result<Vec<Effects>, E::Error> {
     let found = in_parallel(original.jobs(), cases, |case| {
         let own = Outcome::of(interface, &case.input, &case.expect);
-        if !case.required {
+        // A case that is made for a condition is a test of that, and of nothing else.
+        if !case.required || case.made_for().is_some() {
             return Ok((own.response, Effects::default()));
         }
         let outcome_of = |input: &_| Ok(Outcome::of_run(interface, input, &original.run(input)?));
@@ -40,9 +43,21 @@ pub(crate) fn effects<E: Executor>(
         case.response = Some(response);
         let name_of = |id: &FeatureId| interface.features.all[*id].name.clone();
         case.shows = effects.shown.iter().map(name_of).collect();
+        if case.required {
+            let conditions = shown_conditions(case).into_iter();
+            case.shows
+                .extend(conditions.map(|condition| condition.name().into()));
+        }
         all.push(effects);
     }
     Ok(all)
+}
+
+fn shown_conditions(case: &Case) -> BTreeSet<Condition> {
+    match case.made_for() {
+        Some(condition) => [condition].into(),
+        None => case.conditions(),
+    }
 }
 
 /// The cases that use one feature.
@@ -89,7 +104,7 @@ impl Uses<'_> {
 pub fn tally(interface: &Interface, cases: &[Case]) -> Vec<Tally> {
     let features = &interface.features.all;
     let mut all: Vec<_> = features.iter().map(|_| Uses::default()).collect();
-    for case in cases {
+    for case in cases.iter().filter(|case| case.made_for().is_none()) {
         for id in interface.features_used(&case.input) {
             let uses = &mut all[id];
             if case.required {
@@ -109,5 +124,25 @@ pub fn tally(interface: &Interface, cases: &[Case]) -> Vec<Tally> {
         default: uses.bear_out_default(feature),
         note: uses.note(feature),
     });
-    tallies.collect()
+    let of_conditions = Condition::ALL
+        .into_iter()
+        .filter_map(|one| tally_of(one, cases));
+    tallies.chain(of_conditions).collect()
+}
+
+/// A condition that no case shows is no feature of the program.
+fn tally_of(condition: Condition, cases: &[Case]) -> Option<Tally> {
+    let name = condition.name().to_owned();
+    let shown = cases
+        .iter()
+        .filter(|case| case.required && case.shows.contains(&name))
+        .count();
+    (shown > 0).then_some(Tally {
+        name,
+        kind: Kind::Condition,
+        used: shown,
+        shown,
+        default: false,
+        note: None,
+    })
 }

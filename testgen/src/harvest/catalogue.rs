@@ -26,6 +26,8 @@ pub enum FeatureKind {
     Subcommand,
     /// An environment variable.
     Variable,
+    /// A condition that the program is put under, and that nothing asks for: `file modes`.
+    Condition,
 }
 
 /// How a feature is asked for.

@@ -60,7 +60,7 @@ impl Response {
                 Self::Help
             };
         }
-        let has_product = !printed.is_empty() || !behaviour.files.is_empty();
+        let has_product = !printed.is_empty() || behaviour.touches_files();
         // As for grep and diff, a status may be part of the answer. Then there is an answer, and no message.
         let is_answer_with_status = has_product
             && reply.stderr.is_empty()

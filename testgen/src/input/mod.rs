@@ -1,10 +1,14 @@
 //! Everything that a case gives to a program.
 
+mod attributes;
+mod checks;
 mod path;
 mod validate;
 
 use std::collections::BTreeMap;
 
+pub use attributes::{Attributes, Octal, USUAL_TIME, USUAL_UMASK};
+pub use checks::{Checks, Output};
 pub use path::FilePath;
 use sha2::{Digest, Sha256};
 pub use validate::InvalidInput;
@@ -19,8 +23,14 @@ pub struct Input {
     pub env: BTreeMap<String, String>,
     /// What the working and home folders hold before the first step.
     pub files: BTreeMap<FilePath, Node>,
+    /// The modes and times of those of `files` that do not have the usual ones.
+    pub attributes: BTreeMap<FilePath, Attributes>,
+    /// The umask of every step, if it is not 022.
+    pub umask: Option<u16>,
     /// The invocations, in order.
     pub steps: Vec<Step>,
+    /// How runs of this input are compared.
+    pub checks: Checks,
 }
 
 /// One invocation of the program.
@@ -29,11 +39,11 @@ pub struct Input {
 pub struct Step {
     /// The arguments after `argv[0]`.
     pub args: Vec<Bytes>,
-    /// What the program reads from its standard input, which is a pipe.
+    /// What the program reads from its standard input.
     pub stdin: Bytes,
     /// Variables for this step alone, on top of the case's.
     pub env: BTreeMap<String, String>,
-    /// The step's terminal, peer or server, if it has more than pipes.
+    /// What the step has besides plain pipes.
     pub scene: Interaction,
 }
 
@@ -50,6 +60,8 @@ pub enum Node {
     },
     /// A symbolic link, with its target.
     Link(Bytes),
+    /// Another name for the regular file at this path. Only ever given.
+    HardLink(FilePath),
     /// A folder.
     Dir,
     /// A named pipe. Only ever observed.
@@ -134,9 +146,9 @@ impl From<Step> for Input {
 impl Input {
     /// Twelve hex digits of the SHA-256 of the inputs' canonical form.
     ///
-    /// The form is a run of netstrings (`LENGTH:BYTES,`): `env`, name and value for each variable;
-    /// the kind (`file`, `executable`, `link` or `dir`), key and content for each file; then for each
-    /// step `step` and its stdin, `arg` and each argument, its own variables, and its interaction.
+    /// The form is a run of netstrings (`LENGTH:BYTES,`): `env`, name and value for each variable; the kind, key and
+    /// content for each file, and then its attributes; the umask; then for each step `step` and its stdin, `arg` and
+    /// each argument, its own variables, and its interaction.
     pub fn id(&self) -> String {
         let mut hasher = Sha256::new();
         let mut put = |fields: &[&[u8]]| {
@@ -150,15 +162,28 @@ impl Input {
             put(&[b"env", name.as_bytes(), value.as_bytes()]);
         }
         for (path, node) in &self.files {
-            let (kind, content): (&[u8], &[u8]) = match node {
+            let key = path.key();
+            let key = key.as_bytes();
+            match node {
                 Node::File {
                     content,
-                    executable,
-                } => (if *executable { b"executable" } else { b"file" }, content),
-                Node::Link(target) => (b"link", target),
-                _ => (b"dir", b""),
-            };
-            put(&[kind, path.key().as_bytes(), content]);
+                    executable: true,
+                } => put(&[b"executable", key, content]),
+                Node::File { content, .. } => put(&[b"file", key, content]),
+                Node::Link(target) => put(&[b"link", key, target]),
+                Node::HardLink(target) => put(&[b"hard_link", key, target.key().as_bytes()]),
+                _ => put(&[b"dir", key, b""]),
+            }
+            let attributes = self.attributes.get(path).copied().unwrap_or_default();
+            if let Some(mode) = attributes.mode {
+                put(&[b"mode", mode.to_string().as_bytes()]);
+            }
+            if let Some(seconds) = attributes.modified {
+                put(&[b"modified", seconds.to_string().as_bytes()]);
+            }
+        }
+        if let Some(umask) = self.umask {
+            put(&[b"umask", umask.to_string().as_bytes()]);
         }
         for step in &self.steps {
             put(&[b"step", &step.stdin]);
@@ -173,11 +198,17 @@ impl Input {
         hex::encode(&hasher.finalize()[..6])
     }
 
-    /// The files with the folders that their paths imply, each folder ahead of its content.
+    /// The files with the folders that their paths imply, each folder ahead of its content. A hard link is given as
+    /// the file that it names.
     pub fn tree(&self) -> BTreeMap<FilePath, Node> {
         let implied = self.files.keys().flat_map(FilePath::ancestors);
-        let folders = implied.map(|path| (path, Node::Dir));
-        folders.chain(self.files.clone()).collect()
+        let mut tree: BTreeMap<_, _> = implied.map(|path| (path, Node::Dir)).collect();
+        for path in self.files.keys() {
+            if let Some(node) = self.files.get(self.resolve(path)) {
+                tree.insert(path.clone(), node.clone());
+            }
+        }
+        tree
     }
 
     /// The name of each variable that the case sets, and then of each that a step sets.
@@ -228,7 +259,8 @@ impl Input {
         let file_size = |(path, node): (&FilePath, &Node)| 8 + path.relative().len() + node.size();
         let steps: usize = self.steps.iter().map(Step::size).sum();
         let files: usize = self.files.iter().map(file_size).sum();
-        env_size(&self.env) + steps + files
+        let settings = self.attributes.len() + usize::from(self.umask.is_some());
+        env_size(&self.env) + steps + files + 8 * settings
     }
 }
 

@@ -2,11 +2,18 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use super::InvalidInput;
 use crate::{Bytes, text};
 
 /// A path below a case's working folder or its home folder.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(try_from = "String", into = "String")]
+#[schemars(inline)]
 pub struct FilePath {
     in_home: bool,
     relative: Bytes,
@@ -80,6 +87,20 @@ impl FilePath {
             in_home: self.in_home,
             relative: self.relative[..end].into(),
         })
+    }
+}
+
+impl TryFrom<String> for FilePath {
+    type Error = InvalidInput;
+
+    fn try_from(key: String) -> Result<Self, InvalidInput> {
+        Self::parse(&key)
+    }
+}
+
+impl From<FilePath> for String {
+    fn from(path: FilePath) -> Self {
+        path.key()
     }
 }
 

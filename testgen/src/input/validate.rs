@@ -1,6 +1,6 @@
 //! The limits within which an input can be laid out and started on Linux.
 
-use super::{FilePath, Input, Node, Step};
+use super::{Attributes, FilePath, Input, Node, Step};
 use crate::{Bytes, text};
 
 const MAX_STEPS: usize = 256;
@@ -13,6 +13,8 @@ const MAX_COMMAND_LINE: usize = 1 << 20;
 /// Linux counts a pointer and a closing NUL with each argument or variable.
 const WORD_OVERHEAD: usize = 9;
 const MAX_CONTENT: usize = 32 << 20;
+/// Every file system keeps these times: those of 32 bits, from 1901 to 2038.
+const TIMES: std::ops::RangeInclusive<i64> = i32::MIN as i64..=i32::MAX as i64;
 
 /// Why an input cannot be run.
 #[derive(Debug, thiserror::Error)]
@@ -38,12 +40,19 @@ impl Input {
         for step in &self.steps {
             self.validate_command_line(step)?;
         }
-        if let Some(fault) = self.steps.iter().find_map(|step| step.scene.fault()) {
+        let fault_of = |step: &Step| step.scene.fault(&step.stdin);
+        if let Some(fault) = self.steps.iter().find_map(fault_of) {
             return invalid(fault);
         }
         for (path, node) in &self.files {
             self.validate_path(path)?;
-            validate_node(path, node)?;
+            self.validate_node(path, node)?;
+        }
+        for (path, attributes) in &self.attributes {
+            self.validate_attributes(path, *attributes)?;
+        }
+        if self.umask.is_some_and(|umask| umask > 0o777) {
+            return invalid("a umask is at most 777");
         }
         if self.tree().len() > MAX_FILES {
             return invalid(format!("a case has at most {MAX_FILES} files and folders"));
@@ -88,17 +97,44 @@ impl Input {
         }
         Ok(())
     }
-}
 
-fn validate_node(path: &FilePath, node: &Node) -> Result<(), InvalidInput> {
-    let is_valid = |target: &Bytes| (1..=MAX_PATH).contains(&target.len()) && !target.contains(&0);
-    match node {
-        Node::File { .. } | Node::Dir => Ok(()),
-        Node::Link(target) if is_valid(target) => Ok(()),
-        Node::Link(_) => invalid(format!(
-            "the link `{path}` needs a target of 1 to {MAX_PATH} bytes, with no NUL"
-        )),
-        _ => invalid(format!("`{path}` must be a file, a link or a folder")),
+    fn validate_node(&self, path: &FilePath, node: &Node) -> Result<(), InvalidInput> {
+        let is_valid =
+            |target: &Bytes| (1..=MAX_PATH).contains(&target.len()) && !target.contains(&0);
+        // The two folders may be on different mounts, which no hard link can span.
+        let is_linkable = |target: &FilePath| {
+            matches!(self.files.get(target), Some(Node::File { .. }))
+                && target.in_home() == path.in_home()
+        };
+        match node {
+            Node::File { .. } | Node::Dir => Ok(()),
+            Node::Link(target) if is_valid(target) => Ok(()),
+            Node::Link(_) => invalid(format!(
+                "the link `{path}` needs a target of 1 to {MAX_PATH} bytes, with no NUL"
+            )),
+            Node::HardLink(target) if is_linkable(target) => Ok(()),
+            Node::HardLink(_) => invalid(format!(
+                "the hard link `{path}` must name a regular file of the case, and both must be in the working folder or both at home"
+            )),
+            _ => invalid(format!("`{path}` must be a file, a link or a folder")),
+        }
+    }
+
+    fn validate_attributes(&self, path: &FilePath, given: Attributes) -> Result<(), InvalidInput> {
+        if !matches!(self.files.get(path), Some(Node::File { .. } | Node::Dir)) {
+            return invalid(format!(
+                "`{path}` has a mode or a time, so it must be a regular file or a folder"
+            ));
+        }
+        if given.mode.is_some_and(|mode| mode > 0o7777) {
+            return invalid(format!("the mode of `{path}` is past 7777"));
+        }
+        if given.modified.is_some_and(|time| !TIMES.contains(&time)) {
+            return invalid(format!(
+                "the time of `{path}` must lie between 1901-12-14 and 2038-01-18"
+            ));
+        }
+        Ok(())
     }
 }
 

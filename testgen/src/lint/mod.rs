@@ -14,6 +14,7 @@ mod shared_stderr;
 mod stamps;
 mod suspect;
 mod unfair;
+mod unordered;
 mod unsound;
 mod unstable;
 mod vocabulary;
@@ -28,6 +29,7 @@ pub use remedy::Suggestion;
 use rerun::Rerun;
 pub use rule::{Category, RULES, Rule, Severity, rule};
 pub(crate) use sanitizer::has_memory_error;
+pub use unordered::UNORDERED;
 pub use unsound::crashed;
 pub use unstable::Perturbation;
 pub use vocabulary::Vocabulary;
@@ -159,7 +161,7 @@ impl Examination {
         let new_cases = &mut cases[first_new..];
         let clock_readers = self.rerun(original, settings, new_cases, &mut report)?;
         calendar::try_other_dates(original, settings, new_cases, &clock_readers)?;
-        if cases.iter().any(unstable::is_flagged) {
+        if cases.iter().any(unstable::is_known_to_vary) {
             find_more_unstable(original, settings, cases, first_new, &mut report)?;
         }
         let unfair = unfair::examine(original, settings, cases)?;
@@ -193,6 +195,9 @@ impl Examination {
                 Rerun::of(original, settings, &stamps, case)
             })?;
             for (case, rerun) in batch.iter_mut().zip(reruns) {
+                if let Some(relaxed) = rerun.relaxed {
+                    *case = relaxed;
+                }
                 if let Some(deviation) = &rerun.deviation {
                     self.remedies.note(&case.expect, deviation);
                 }
@@ -263,17 +268,29 @@ fn find_more_unstable<O: Original>(
     let total = cases.len() - first_new;
     for (number, batch) in cases[first_new..].chunks_mut(BATCH).enumerate() {
         report(total + number * BATCH, 2 * total);
-        let tripped = in_parallel(original.jobs(), batch, |case| {
-            unstable::repeat_further(original, case, &options, is_widespread)
+        let examined = in_parallel(original.jobs(), batch, |case| {
+            let mut case = case.clone();
+            while let Some(other) =
+                unstable::repeat_further(original, &case, &options, is_widespread)?
+            {
+                match unordered::relaxed(settings, &case, &other) {
+                    Some(relaxed) => case = relaxed,
+                    None => {
+                        settings.apply(&mut case, &unstable::UNSTABLE, String::new());
+                        break;
+                    }
+                }
+            }
+            Ok(case)
         })?;
-        settings.apply_all(batch, tripped);
+        batch.clone_from_slice(&examined);
     }
     Ok(())
 }
 
 /// All that a case expects to be printed, shown, sent or written, with the names of its files.
 fn outputs(behaviour: &Behaviour) -> impl Iterator<Item = &[u8]> {
-    let Behaviour { replies, files } = behaviour;
+    let Behaviour { replies, files, .. } = behaviour;
     let printed = replies
         .iter()
         .flat_map(|reply| [&reply.stdout, &reply.stderr]);

@@ -1,7 +1,8 @@
 //! Runs one case again in every way that needs no knowledge of the other cases.
 
 use super::{
-    Original, Settings, Tripped, clock, crashed, sanitizer, stamps::Stamps, unsound, unstable,
+    Original, Settings, Tripped, clock, crashed, sanitizer, stamps::Stamps, unordered, unsound,
+    unstable,
 };
 use crate::{Behaviour, Case};
 
@@ -14,11 +15,29 @@ pub struct Rerun {
     /// What the sanitizers found.
     pub faults: Vec<sanitizer::Fault>,
     pub reads_clock: bool,
+    /// The case with its lines in any order, if the rest is true of that one.
+    pub relaxed: Option<Case>,
 }
 
 impl Rerun {
     /// A case that is already set aside is not run, and shows nothing.
     pub fn of<O: Original>(
+        original: &O,
+        settings: &Settings,
+        stamps: &Stamps,
+        case: &Case,
+    ) -> Result<Self, O::Error> {
+        let first = Self::as_it_is(original, settings, stamps, case)?;
+        let relax = |other| unordered::relaxed(settings, case, other);
+        let Some(relaxed) = first.deviation.as_ref().and_then(relax) else {
+            return Ok(first);
+        };
+        let mut rerun = Self::of(original, settings, stamps, &relaxed)?;
+        rerun.relaxed.get_or_insert(relaxed);
+        Ok(rerun)
+    }
+
+    fn as_it_is<O: Original>(
         original: &O,
         settings: &Settings,
         stamps: &Stamps,
@@ -54,7 +73,8 @@ impl Rerun {
             return Ok(());
         }
         let causes = unstable::find_causes(original, case, &run)?;
-        if !causes.is_empty() && run.limit.is_none() {
+        let is_reordered = case.expect.reordered_in(&run.behaviour).is_some();
+        if (is_reordered || !causes.is_empty()) && run.limit.is_none() {
             self.deviation = Some(run.behaviour);
         }
         self.tripped.extend(causes);

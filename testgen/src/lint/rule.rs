@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{balance, clock, sanitizer, stamps, unfair, unsound, unstable, weak};
+use super::{balance, clock, sanitizer, stamps, unfair, unordered, unsound, unstable, weak};
 
 /// The kind of fault that a rule finds.
 #[derive(
@@ -56,6 +56,8 @@ impl Rule {
     pub fn severity(&self) -> Severity {
         if self.category == Category::Weak {
             Severity::Unscored
+        } else if self.name == unordered::UNORDERED.name {
+            Severity::Note
         } else {
             Severity::SetAside
         }
@@ -80,7 +82,9 @@ pub const RULES: &[&Rule] = &[
     &balance::COMMON_COPY,
     &balance::COMMON_MESSAGE,
     &balance::COMMON_FEATURE,
+    &balance::COMMON_CONDITION,
     &unstable::UNSTABLE,
+    &unordered::UNORDERED,
     &clock::CLOCK,
     &unstable::CPU_COUNT,
     &unstable::DIRECTORY_ORDER,

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     Tripped,
-    unstable::{CaseCounts, UNSTABLE},
+    unstable::{CaseCounts, UNSTABLE, is_flagged},
 };
 use crate::Case;
 
@@ -31,7 +31,7 @@ pub fn examine(cases: &[Case]) -> Vec<Tripped> {
     let mut counts = HashMap::<_, CaseCounts>::new();
     for case in cases {
         for line in stderr_lines(case) {
-            counts.entry(line).or_default().add(case);
+            counts.entry(line).or_default().add(is_flagged(case));
         }
     }
     let is_telling = |line: &&[u8]| {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use super::{Category, Original, Rule, Tripped, clock::CLOCK, crashed};
-use crate::{Bytes, Case, Executor, Observation};
+use crate::{Behaviour, Bytes, Case, Executor, Observation};
 
 /// How often each case is run again.
 const REPEATS: usize = 5;
@@ -95,6 +95,11 @@ pub fn is_flagged(case: &Case) -> bool {
     case.flags.iter().any(|flag| flag == UNSTABLE.name)
 }
 
+/// Whether the case is unstable, or its lines come in no fixed order.
+pub fn is_known_to_vary(case: &Case) -> bool {
+    is_flagged(case) || !case.input.checks.unordered.is_empty()
+}
+
 /// Whether `run` shows that the case varies. A limit says nothing of that, and nor does a panic's message, which holds
 /// a thread id.
 pub fn differs(case: &Case, run: &Observation) -> bool {
@@ -148,8 +153,8 @@ pub struct CaseCounts {
 }
 
 impl CaseCounts {
-    pub fn add(&mut self, case: &Case) {
-        if is_flagged(case) {
+    pub fn add(&mut self, varies: bool) {
+        if varies {
             self.unstable += 1;
         } else {
             self.stable += 1;
@@ -166,7 +171,10 @@ pub fn unstable_options(cases: &[Case]) -> HashSet<Bytes> {
     let mut counts = HashMap::<_, CaseCounts>::new();
     for case in cases {
         for option in options(case) {
-            counts.entry(option).or_default().add(case);
+            counts
+                .entry(option)
+                .or_default()
+                .add(is_known_to_vary(case));
         }
     }
     counts.retain(|_, cases| cases.unstable * UNSTABLE_OPTION_ONE_IN >= cases.total());
@@ -175,38 +183,40 @@ pub fn unstable_options(cases: &[Case]) -> HashSet<Bytes> {
 
 /// Whether so many cases vary that any other may. One that prints its process id says nothing of the rest.
 pub fn is_widespread(cases: &[Case]) -> bool {
-    let unstable = cases.iter().filter(|case| is_flagged(case)).count();
+    let unstable = cases.iter().filter(|case| is_known_to_vary(case)).count();
     unstable >= WIDESPREAD_CASES || unstable * WIDESPREAD_ONE_IN > cases.len()
 }
 
-/// Runs a case many more times, if it has one of `unstable_options` or the program varies widely.
+/// Runs a case many more times, if it has one of `unstable_options` or the program varies widely. Gives what the
+/// original did, if that was something else.
 pub fn repeat_further<E: Executor>(
     original: &E,
     case: &Case,
     unstable_options: &HashSet<Bytes>,
     is_widespread: bool,
-) -> Result<Tripped, E::Error> {
+) -> Result<Option<Behaviour>, E::Error> {
     if options(case)
         .into_iter()
         .any(|option| unstable_options.contains(option))
     {
-        examine_repeats(original, case, FOR_UNSTABLE_OPTION)
+        find_deviation(original, case, FOR_UNSTABLE_OPTION)
     } else if is_widespread {
-        examine_repeats(original, case, FOR_WIDESPREAD)
+        find_deviation(original, case, FOR_WIDESPREAD)
     } else {
-        Ok(Vec::new())
+        Ok(None)
     }
 }
 
-fn examine_repeats<E: Executor>(
+fn find_deviation<E: Executor>(
     original: &E,
     case: &Case,
     repeats: Repeats,
-) -> Result<Tripped, E::Error> {
-    if case.required && differs(case, &repeat_up_to(original, case, repeats)?) {
-        return Ok(vec![(&UNSTABLE, String::new())]);
+) -> Result<Option<Behaviour>, E::Error> {
+    if !case.required {
+        return Ok(None);
     }
-    Ok(Vec::new())
+    let run = repeat_up_to(original, case, repeats)?;
+    Ok(differs(case, &run).then_some(run.behaviour))
 }
 
 /// Runs a case under every perturbation at once.
@@ -226,7 +236,10 @@ pub fn find_causes<O: Original>(
         .run_perturbed(&case.input, &[])?
         .matches(&case.expect)
     {
-        return examine_repeats(original, case, FOR_WIDESPREAD);
+        let deviation = find_deviation(original, case, FOR_WIDESPREAD)?;
+        return Ok(Vec::from_iter(
+            deviation.map(|_| (&UNSTABLE, String::new())),
+        ));
     }
     let mut tripped = Vec::new();
     for (perturbation, rule) in PERTURBATIONS {

@@ -1,7 +1,10 @@
 //! Cases that a program passes without knowing the original. Each dummy program is granted the right exit status.
 
 use super::{Category, Rule, Settings, Tripped, outputs};
-use crate::{Bytes, Case, FilePath, Input, Node, Reply, Start, Step, scene::screen};
+use crate::{
+    Bytes, Case, FilePath, Input, Node, Output, Reply, Start, Step, checking::sorted_lines,
+    scene::screen,
+};
 
 /// Linux follows no more links than this in one path.
 const MAX_LINKS: usize = 40;
@@ -64,18 +67,26 @@ pub fn examine(settings: &Settings, case: &Case) -> Tripped {
 
 /// The rule of each dummy that passes the case. Where the silent one passes, the others are not named.
 fn dummies_that_pass(settings: &Settings, case: &Case) -> Vec<&'static Rule> {
-    if !case.expect.files.is_empty() {
+    if case.expect.touches_files() {
         return Vec::new();
     }
     let passes = |dummy: &dyn Fn(&Step) -> Vec<u8>| {
         let mut steps = case.input.steps.iter().zip(&case.expect.replies);
-        steps.all(|(step, reply)| is_given_by(step, reply, &settings.masks.cover(&dummy(step))))
+        steps.all(|(step, reply)| {
+            let mut printed = settings.masks.cover(&dummy(step));
+            if step.scene.streams.stdout.fails() {
+                printed = Bytes::default();
+            } else if case.input.checks.unordered.contains(&Output::Stdout) {
+                printed = sorted_lines(&printed);
+            }
+            is_given_by(step, reply, &printed)
+        })
     };
     if passes(&|_| Vec::new()) {
         return vec![&SILENT];
     }
     let mut rules = Vec::new();
-    if passes(&|step| step.stdin.to_vec()) {
+    if passes(&|step| step.stdin[step.scene.streams.offset as usize..].to_vec()) {
         rules.push(&COPIES_STDIN);
     }
     if passes(&|step| named_files(&case.input, step)) {
@@ -151,8 +162,12 @@ fn file_at<'a>(input: &'a Input, path: &'a [u8]) -> Option<&'a Bytes> {
             _ => folders.push(name),
         }
         let place = FilePath::new(false, folders.join(&b'/')).ok()?;
-        match input.files.get(&place) {
-            Some(Node::File { content, .. }) => return pending.is_empty().then_some(content),
+        match input.files.get(input.resolve(&place)) {
+            Some(Node::File { content, .. }) => {
+                let mode = input.attributes_of(&place).mode;
+                let is_readable = mode.is_none_or(|mode| mode & 0o400 != 0);
+                return (pending.is_empty() && is_readable).then_some(content);
+            }
             Some(Node::Link(target)) if links == MAX_LINKS || target.starts_with(b"/") => {
                 return None;
             }

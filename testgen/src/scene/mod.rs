@@ -1,11 +1,13 @@
-//! What a step may have besides pipes: a terminal, a scripted peer to call, or requests to serve.
+//! What a step may have besides pipes: other streams, a terminal, a scripted peer to call, or requests to serve.
 
 mod keys;
 pub(crate) mod screen;
+mod streams;
 
 pub use keys::Key;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use streams::{Sink, Source, Streams};
 
 use crate::Bytes;
 
@@ -67,7 +69,7 @@ pub struct Server {
     pub signal: Signal,
 }
 
-/// A signal that asks a server to stop.
+/// A signal that asks a program to stop.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "UPPERCASE")]
 #[non_exhaustive]
@@ -94,6 +96,8 @@ pub enum Signal {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Interaction {
+    /// What the standard streams are connected to.
+    pub streams: Streams,
     /// The terminal that the program runs on.
     pub terminal: Option<Terminal>,
     /// The peer that the program may call.
@@ -119,9 +123,9 @@ impl Protocol {
 }
 
 impl Interaction {
-    /// Whether the step has pipes alone.
+    /// Whether the step has plain pipes alone.
     pub fn is_empty(&self) -> bool {
-        self.terminal.is_none() && !self.is_networked()
+        self.streams.are_plain() && self.terminal.is_none() && !self.is_networked()
     }
 
     /// Whether the step has a peer, or is a server.
@@ -157,7 +161,8 @@ impl Interaction {
 
     /// The interaction's part of [`Input::size`](crate::Input::size).
     pub(crate) fn size(&self) -> usize {
-        let counterparts = usize::from(self.terminal.is_some())
+        let counterparts = self.streams.count()
+            + usize::from(self.terminal.is_some())
             + usize::from(self.peer.is_some())
             + usize::from(self.server.is_some());
         let keys: usize = self.keys().iter().map(|key| 4 + key.spelling().len()).sum();
@@ -193,10 +198,17 @@ impl Interaction {
                 put(&[b"request", request]);
             }
         }
+        self.streams.describe_to(put);
     }
 
-    /// Why the step cannot be run, if it cannot.
-    pub(crate) fn fault(&self) -> Option<String> {
+    /// Why a step with this `stdin` cannot be run, if it cannot.
+    pub(crate) fn fault(&self, stdin: &Bytes) -> Option<String> {
+        if !self.streams.are_plain() && (self.terminal.is_some() || self.server.is_some()) {
+            return Some("a step with `streams` can have no terminal, and be no server".into());
+        }
+        if let Some(fault) = self.streams.fault(stdin) {
+            return Some(fault);
+        }
         if let Some(Terminal { cols, rows, .. }) = &self.terminal
             && !((2..=MAX_COLS).contains(cols) && (1..=MAX_ROWS).contains(rows))
         {
@@ -239,6 +251,7 @@ mod tests {
     fn a_server_beside_a_peer_needs_a_port_of_its_own() {
         let fault = |port| {
             let interaction = Interaction {
+                streams: Streams::default(),
                 terminal: None,
                 peer: Some(Peer {
                     port: 80,
@@ -250,7 +263,7 @@ mod tests {
                     ..Server::default()
                 }),
             };
-            interaction.fault()
+            interaction.fault(&Bytes::default())
         };
         assert!(fault(0).is_some());
         assert!(fault(80).is_some());

@@ -2,7 +2,7 @@
 
 use super::mutate::MutatorSet;
 use crate::{
-    Input, Observation, Provenance, Start,
+    Condition, Input, Observation, Provenance, Start,
     feature::Outcome,
     harvest::{FeatureId, Interface},
     lint::crashed,
@@ -31,6 +31,11 @@ impl Proposal {
 
     pub fn invented(input: impl Into<Input>) -> Self {
         Self::new(input, Provenance::default())
+    }
+
+    /// Such an input is never mutated, since the program may do nothing deliberate with what comes of that.
+    pub fn is_under_condition(&self) -> bool {
+        self.provenance.condition.is_some() || !Condition::set_by(&self.input).is_empty()
     }
 }
 

@@ -5,6 +5,7 @@
 //! change what is found.
 
 mod attempt;
+mod conditions;
 mod corpus;
 mod diff;
 mod feedback;
@@ -47,7 +48,10 @@ use steadiness::Steadiness;
 use values::Source;
 use weigh::OutcomeCache;
 
-use crate::{Case, Executor, Input, Origin, Provenance, Start, harvest::Interface, in_parallel};
+use crate::{
+    Case, Checks, Executor, Input, Origin, Provenance, Start, deliberate::Novelty,
+    harvest::Interface, in_parallel,
+};
 
 /// How many inputs are proposed and run before any of them is weighed.
 const BATCH: usize = 128;
@@ -142,12 +146,16 @@ pub struct Search<'a, E> {
     outcomes: OutcomeCache,
     soundness: Soundness,
     steadiness: Steadiness,
+    novelty: Novelty,
+    /// The inputs in which the program was first seen to do something to a file's mode, time or links.
+    with_deeds: Vec<Finding>,
     /// The seeds that are yet to be tried.
     seeds: Seeds,
     weights: MutatorWeights,
     execs: u64,
     stop: Option<&'a AtomicBool>,
     tries_terminals: bool,
+    tries_conditions: bool,
     known_ids: HashSet<String>,
 }
 
@@ -159,6 +167,13 @@ impl<'a, E: Executor> Search<'a, E> {
         known: &[Finding],
         seed: u64,
     ) -> Result<Self, E::Error> {
+        let known_ids = known.iter().map(|known| known.input.id()).collect();
+        let mut known: Vec<_> = known.iter().map(Finding::to_proposal).collect();
+        known.retain(|known| !known.is_under_condition());
+        for known in &mut known {
+            // A check would outlive what called for it, in the inputs that are built on this one.
+            known.input.checks = Checks::default();
+        }
         let inputs: Vec<_> = known.iter().map(|known| known.input.clone()).collect();
         let mut source = Source::new(interface, seed);
         let mut seeds = Seeds::new(&mut source);
@@ -173,14 +188,16 @@ impl<'a, E: Executor> Search<'a, E> {
             outcomes: OutcomeCache::default(),
             soundness: Soundness::default(),
             steadiness: Steadiness::default(),
+            novelty: Novelty::default(),
+            with_deeds: Vec::new(),
             execs: 0,
             stop: None,
             tries_terminals: true,
-            known_ids: inputs.iter().map(Input::id).collect(),
+            tries_conditions: true,
+            known_ids,
         };
         for batch in known.chunks(BATCH) {
-            let proposals = batch.iter().map(Finding::to_proposal).collect();
-            let mut attempts = search.attempt(proposals, &|| true)?;
+            let mut attempts = search.attempt(batch.into(), &|| true)?;
             for attempt in &mut attempts {
                 attempt.is_known = true;
             }
@@ -199,6 +216,11 @@ impl<'a, E: Executor> Search<'a, E> {
     /// With `false`, no input is put on a terminal that was not on one.
     pub fn try_terminals_too(&mut self, tries_terminals: bool) {
         self.tries_terminals = tries_terminals;
+    }
+
+    /// With `false`, no input is put under a condition.
+    pub fn try_conditions_too(&mut self, tries_conditions: bool) {
+        self.tries_conditions = tries_conditions;
     }
 
     /// Tries the seeds, then mutations of what was kept, until the budget is spent.

@@ -214,7 +214,7 @@ impl<M: Mutable> MutantSearch<'_, M> {
 
     /// Offers an input as a parent to each live mutant that its run reached.
     fn note_reached(&mut self, rng: &mut Rng, proposal: &Proposal, run: Observation) {
-        if !is_usable(&run) {
+        if !is_usable(&run) || proposal.is_under_condition() {
             return;
         }
         let attempt = Attempt::new(self.interface, proposal.clone(), run);

@@ -79,9 +79,10 @@ impl<E: Executor> Search<'_, E> {
         let for_edges = chosen.iter().filter(|chosen| chosen.is_for_edges()).count();
         let all_runs = (self.execs / SHRINK_SHARE) as usize;
         let runs = (all_runs / for_edges.max(1)).clamp(MIN_SHRINK_RUNS, MAX_SHRINK_RUNS);
-        let mut findings = in_parallel(self.program.jobs(), &chosen, |chosen| {
+        let mut findings = self.with_deeds.clone();
+        findings.extend(in_parallel(self.program.jobs(), &chosen, |chosen| {
             self.shrink(chosen, runs)
-        })?;
+        })?);
         findings.extend(self.corpus.faults().cloned());
         let mut seen = self.known_ids.clone();
         findings.retain(|finding| seen.insert(finding.input.id()));

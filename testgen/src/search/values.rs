@@ -237,16 +237,24 @@ pub fn attach(input: &mut Input, document: &Document) -> Option<Bytes> {
 /// Whether an input is fit to propose: valid, small, and naming no path outside its folder and the
 /// assets, where what it finds would depend on the machine.
 pub fn is_contained(interface: &Interface, input: &Input) -> bool {
-    let is_fit_step = |step: &Step| {
-        step.args.len() <= MAX_ARGS && step.args.iter().all(|arg| stays_inside(interface, arg))
-    };
+    is_small(input) && is_self_contained(interface, input)
+}
+
+/// Whether an input is of a size that the search works with.
+pub fn is_small(input: &Input) -> bool {
+    input.size() <= MAX_INPUT
+        && input.steps.len() <= MAX_STEPS
+        && input.steps.iter().all(|step| step.args.len() <= MAX_ARGS)
+}
+
+/// As [`is_contained`], for an input of any size.
+pub fn is_self_contained(interface: &Interface, input: &Input) -> bool {
+    let is_fit_step = |step: &Step| step.args.iter().all(|arg| stays_inside(interface, arg));
     let is_fit_variable = |(name, value): (&String, &String)| {
         !variables::is_for_a_runtime(name) && stays_inside(interface, &value.as_str().into())
     };
     let step_variables = input.steps.iter().flat_map(|step| &step.env);
-    input.size() <= MAX_INPUT
-        && input.steps.len() <= MAX_STEPS
-        && input.steps.iter().all(is_fit_step)
+    input.steps.iter().all(is_fit_step)
         && step_variables.chain(&input.env).all(is_fit_variable)
         && input.validate().is_ok()
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::{
-    InTime, Search,
+    Finding, InTime, Search,
     attempt::{Attempt, is_usable},
     showcase::{Interest, Marks},
 };
@@ -95,12 +95,26 @@ impl<E: Executor> Search<'_, E> {
                 kept.push(false);
             } else {
                 let interface = self.source.interface;
+                self.note_deeds(attempt);
                 kept.push(self.corpus.offer(interface, attempt, is_of_new_sort[at]));
             }
             let took_new_edge = self.corpus.edges() > edges_before;
             self.weights.note(attempt.proposal.mutators, took_new_edge);
         }
         Ok(kept)
+    }
+
+    fn note_deeds(&mut self, attempt: &Attempt) {
+        let input = attempt.input();
+        if is_usable(&attempt.run)
+            && self
+                .novelty
+                .note(self.source.interface, input, &attempt.run)
+        {
+            let provenance = attempt.proposal.provenance.clone();
+            self.with_deeds
+                .push(Finding::new(input.clone(), provenance));
+        }
     }
 
     fn candidates(&self, attempts: &[Attempt]) -> Vec<Candidate> {

@@ -1,5 +1,6 @@
 //! Makes an input smaller while something stays true of it.
 
+mod conditions;
 mod fine;
 
 use crate::{Bytes, Input, Node};
@@ -10,10 +11,12 @@ pub type Cuts = fn(&Input, usize) -> Option<Input>;
 /// Coarse cuts come first, since each one that holds saves many fine ones.
 pub const ALL: &[Cuts] = &[
     drop_step,
+    conditions::drop_one,
     drop_terminal,
     drop_key,
     drop_message,
     make_printable,
+    conditions::halve_files,
     drop_file,
     drop_variable,
     drop_args::<2>,
@@ -29,9 +32,10 @@ pub const ALL: &[Cuts] = &[
 /// Takes away only whole files, variables and contents.
 pub const TIDY: &[Cuts] = &[drop_file, drop_variable, cut::<1>];
 
-/// Takes away only what picks a feature of the program: steps, keys, variables and arguments.
+/// Takes away only what picks a feature of the program: steps, conditions, keys, variables and arguments.
 pub const CHOICES: &[Cuts] = &[
     drop_step,
+    conditions::drop_one,
     drop_terminal,
     drop_key,
     drop_variable,
@@ -135,7 +139,7 @@ fn drop_message(input: &Input, number: usize) -> Option<Input> {
 
 fn drop_file(input: &Input, number: usize) -> Option<Input> {
     let mut smaller = input.clone();
-    smaller.files.remove(input.files.keys().nth(number)?);
+    smaller.remove_file(input.files.keys().nth(number)?);
     Some(smaller)
 }
 

@@ -62,10 +62,10 @@ impl Expectation {
 
     /// The channels, besides the status, in which the original left anything.
     pub fn outputs(&self) -> Vec<Channel> {
-        let Behaviour { replies, files } = &self.case.expect;
+        let replies = &self.case.expect.replies;
         let is_long = |place| self.long.contains_key(&place);
         let mut found = BTreeSet::new();
-        if !files.is_empty() {
+        if self.case.expect.touches_files() {
             found.insert(Channel::File);
         }
         for (step, reply) in replies.iter().enumerate() {
@@ -100,8 +100,9 @@ impl Expectation {
     /// could have to equal: what is expected there, or the input's own file.
     fn length_to_keep(&mut self, place: &Place) -> usize {
         let expected = content(&mut self.case.expect, place).map(|bytes| bytes.len() + AHEAD);
+        let input = &self.case.input;
         let given = match place {
-            Place::File(path) => self.case.input.files.get(path).map(Node::size),
+            Place::File(path) => input.files.get(input.resolve(path)).map(Node::size),
             Place::Stream { .. } => None,
         };
         expected.unwrap_or(0).max(given.unwrap_or(0) + UNEXPECTED)
@@ -156,15 +157,19 @@ impl Expectation {
 fn copy_channel(channel: Channel, from: &Behaviour, to: &mut Behaviour) {
     if channel == Channel::File {
         to.files.clone_from(&from.files);
+        to.metadata.clone_from(&from.metadata);
     }
     for (from, to) in from.replies.iter().zip(&mut to.replies) {
         match channel {
             Channel::Status => to.status = from.status,
-            Channel::Stdout => to.stdout.clone_from(&from.stdout),
+            Channel::Stdout => {
+                to.stdout.clone_from(&from.stdout);
+                to.answers.clone_from(&from.answers);
+            }
             Channel::Stderr => to.stderr.clone_from(&from.stderr),
             Channel::Screen => to.screens.clone_from(&from.screens),
             Channel::Network => to.received.clone_from(&from.received),
-            Channel::File => {}
+            Channel::File => to.offset = from.offset,
         }
     }
 }

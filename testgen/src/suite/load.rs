@@ -4,10 +4,14 @@ use std::collections::BTreeMap;
 
 use super::{
     Blob, Blobs, Error,
-    record::{CaseRecord, Content, Expect, NodeRecord, PeerRecord, ServerRecord, StepRecord},
+    blobs::Packing,
+    record::{
+        CaseRecord, Content, Expect, MetadataRecord, NodeRecord, PeerRecord, ServerRecord,
+        StepRecord,
+    },
 };
 use crate::{
-    Behaviour, Bytes, Case, FilePath, Input, Node, Reply, Status, Step,
+    Attributes, Behaviour, Bytes, Case, FilePath, Input, Metadata, Node, Reply, Status, Step, Time,
     compare::Place,
     scene::{Interaction, Peer, Server},
 };
@@ -24,6 +28,23 @@ fn invalid(reason: impl ToString) -> LoadError {
     LoadError::Invalid(reason.to_string())
 }
 
+fn given_attributes((path, record): (&FilePath, &MetadataRecord)) -> (FilePath, Attributes) {
+    let attributes = Attributes {
+        mode: record.mode.map(|mode| mode.0),
+        modified: record.modified,
+    };
+    (path.clone(), attributes)
+}
+
+fn expected_metadata((path, record): (&FilePath, &MetadataRecord)) -> (FilePath, Metadata) {
+    let metadata = Metadata {
+        mode: record.mode.map(|mode| mode.0),
+        modified: record.modified.map(Time::At),
+        same_as: record.same_as.clone(),
+    };
+    (path.clone(), metadata)
+}
+
 impl CaseRecord {
     /// The case that this record stands for. If `unread` is given, the blobs of expected outputs are added to
     /// it and not read, and those outputs are empty in the case.
@@ -36,15 +57,21 @@ impl CaseRecord {
             blobs,
             unread: None,
         };
+        // Lines cannot be sorted while they arrive.
+        let unread = unread.filter(|_| self.checks.unordered.is_empty());
         let mut expected = Loader { blobs, unread };
         let mut input = Input {
             env: self.env.clone(),
             files: given.files(&self.files)?,
+            attributes: self.metadata.iter().map(given_attributes).collect(),
+            umask: self.umask.map(|umask| umask.0),
             steps: Vec::new(),
+            checks: self.checks.clone(),
         };
         let mut expect = Behaviour {
             replies: Vec::new(),
             files: expected.files(&self.expect_files)?,
+            metadata: self.expect_metadata.iter().map(expected_metadata).collect(),
         };
         for (index, step) in self.steps.iter().enumerate() {
             input.steps.push(given.step(step)?);
@@ -80,6 +107,7 @@ impl Loader<'_> {
         let peer = step.peer.as_ref();
         let server = step.server.as_ref();
         let scene = Interaction {
+            streams: step.streams,
             terminal: step.terminal.clone(),
             peer: peer.map(|peer| self.peer(peer)).transpose()?,
             server: server.map(|server| self.server(server)).transpose()?,
@@ -122,6 +150,8 @@ impl Loader<'_> {
             stderr: self.bytes_at(Place::stderr(step), &expect.stderr)?,
             screens: self.list(&expect.screens)?,
             received: self.list(&expect.received)?,
+            answers: self.list(&expect.answers)?,
+            offset: expect.offset,
         })
     }
 
@@ -146,6 +176,7 @@ impl Loader<'_> {
                 executable: *executable,
             },
             NodeRecord::Link { link } => Node::Link(self.bytes(link)?),
+            NodeRecord::HardLink { hard_link } => Node::HardLink(hard_link.clone()),
             NodeRecord::Dir { dir: true } => Node::Dir,
             NodeRecord::Fifo { fifo: true } => Node::Fifo,
             NodeRecord::Socket { socket: true } => Node::Socket,
@@ -156,13 +187,16 @@ impl Loader<'_> {
 
     /// The bytes of a stream or a regular file. They are empty if their blob is left unread.
     fn bytes_at(&mut self, place: Place, content: &Content) -> Result<Bytes, LoadError> {
-        if let Content::Blob { blob } = content
-            && let Some(unread) = &mut self.unread
-        {
-            unread.push((place, self.blobs.open(blob).map_err(LoadError::Blob)?));
-            return Ok(Bytes::default());
-        }
-        self.bytes(content)
+        let blob = match content {
+            Content::Blob { blob } => self.blobs.open(blob, Packing::Plain),
+            Content::Gzip { gzip } => self.blobs.open(gzip, Packing::Gzip),
+            Content::Text(_) | Content::Base64 { .. } => return self.bytes(content),
+        };
+        let Some(unread) = &mut self.unread else {
+            return self.bytes(content);
+        };
+        unread.push((place, blob.map_err(LoadError::Blob)?));
+        Ok(Bytes::default())
     }
 
     fn list(&self, list: &[Content]) -> Result<Vec<Bytes>, LoadError> {
@@ -175,7 +209,11 @@ impl Loader<'_> {
             Content::Base64 { base64 } => {
                 Bytes::from_base64(base64).ok_or_else(|| invalid("a value is not valid base64"))
             }
-            Content::Blob { blob } => self.blobs.get(blob).map_err(LoadError::Blob),
+            Content::Blob { blob } => self
+                .blobs
+                .get(blob, Packing::Plain)
+                .map_err(LoadError::Blob),
+            Content::Gzip { gzip } => self.blobs.get(gzip, Packing::Gzip).map_err(LoadError::Blob),
         }
     }
 }

@@ -19,6 +19,7 @@ use record::CaseRecord;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
+pub(crate) use store::MAX_INLINE;
 
 use crate::{Case, Origin, Provenance, Response, compare::Place};
 
@@ -126,10 +127,10 @@ pub fn size(dir: &Path) -> u64 {
     of_blobs + size_of(dir.join(CASES))
 }
 
-/// Whether [`write()`] makes files or folders with such a path, counted from the suite's folder.
+/// Whether a suite has files or folders with such a path, counted from the suite's folder.
 pub fn is_part(path: &Path) -> bool {
     match path.strip_prefix(BLOBS).ok().and_then(Path::to_str) {
-        Some(name) => name.is_empty() || is_sha256(name),
+        Some(name) => name.is_empty() || is_sha256(name.trim_end_matches(blobs::GZIP_SUFFIX)),
         None => path == Path::new(CASES),
     }
 }

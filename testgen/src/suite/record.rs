@@ -6,8 +6,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Origin, Provenance, Response,
-    scene::{Protocol, Signal, Terminal},
+    Checks, FilePath, Octal, Origin, Provenance, Response,
+    scene::{Protocol, Signal, Streams, Terminal},
 };
 
 /// A case: its inputs, and what the original did with them.
@@ -32,8 +32,32 @@ pub(super) struct CaseRecord {
     pub reasons: BTreeMap<String, String>,
     pub env: BTreeMap<String, String>,
     pub files: BTreeMap<String, NodeRecord>,
+    /// The modes and times that are given.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub metadata: BTreeMap<FilePath, MetadataRecord>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub umask: Option<Octal>,
     pub steps: Vec<StepRecord>,
+    #[serde(default, skip_serializing_if = "Checks::is_empty")]
+    pub checks: Checks,
     pub expect_files: BTreeMap<String, NodeRecord>,
+    /// What is checked of modes, times and hard links, where it is not as it was given.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub expect_metadata: BTreeMap<FilePath, MetadataRecord>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Metadata")]
+pub(super) struct MetadataRecord {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Octal>,
+    /// Seconds from 1970.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub modified: Option<i64>,
+    /// The first of the file's names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub same_as: Option<FilePath>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -50,6 +74,8 @@ pub(super) struct StepRecord {
     pub peer: Option<PeerRecord>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub server: Option<ServerRecord>,
+    #[serde(default, skip_serializing_if = "Streams::are_plain")]
+    pub streams: Streams,
     pub expect: Expect,
 }
 
@@ -87,9 +113,13 @@ pub(super) struct Expect {
     pub screens: Vec<Content>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub received: Vec<Content>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<Content>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offset: Option<u64>,
 }
 
-/// A string when valid UTF-8, else base64; past 64 KiB, the SHA-256 of a file in `blobs/`.
+/// A string when valid UTF-8, else base64; past 16 KiB, the SHA-256 that names a file in `blobs/`. That file is compressed, unless it is a `blob`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields)]
 #[schemars(rename = "Bytes")]
@@ -97,6 +127,7 @@ pub(super) enum Content {
     Text(String),
     Base64 { base64: String },
     Blob { blob: String },
+    Gzip { gzip: String },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -106,6 +137,7 @@ pub(super) enum NodeRecord {
     Plain(Content),
     File { file: Content, executable: bool },
     Link { link: Content },
+    HardLink { hard_link: FilePath },
     Dir { dir: bool },
     Fifo { fifo: bool },
     Socket { socket: bool },

@@ -4,15 +4,18 @@ use std::{collections::BTreeMap, convert::Infallible};
 
 use super::{
     Blobs, Error,
-    record::{CaseRecord, Content, Expect, NodeRecord, PeerRecord, ServerRecord, StepRecord},
+    record::{
+        CaseRecord, Content, Expect, MetadataRecord, NodeRecord, PeerRecord, ServerRecord,
+        StepRecord,
+    },
 };
 use crate::{
-    Bytes, Case, FilePath, Node, Reply, Status, Step,
+    Attributes, Bytes, Case, FilePath, Metadata, Node, Octal, Reply, Status, Step, Time,
     scene::{Peer, Server},
 };
 
 /// Longer bytes go into a blob.
-const MAX_INLINE: usize = 64 << 10;
+pub(crate) const MAX_INLINE: usize = 16 << 10;
 const SIGKILL: i32 = 9;
 
 impl CaseRecord {
@@ -22,8 +25,8 @@ impl CaseRecord {
             if bytes.len() <= MAX_INLINE {
                 return Ok(inline(bytes));
             }
-            let blob = blobs.put(bytes)?;
-            Ok(Content::Blob { blob })
+            let gzip = blobs.put(bytes)?;
+            Ok(Content::Gzip { gzip })
         };
         Storer { put: &put }.case(case)
     }
@@ -43,6 +46,28 @@ fn inline(bytes: &Bytes) -> Content {
             base64: bytes.to_base64(),
         },
     }
+}
+
+fn given_metadata((path, given): (&FilePath, &Attributes)) -> (FilePath, MetadataRecord) {
+    let record = MetadataRecord {
+        mode: given.mode.map(Octal),
+        modified: given.modified,
+        same_as: None,
+    };
+    (path.clone(), record)
+}
+
+fn expected_metadata((path, left): (&FilePath, &Metadata)) -> (FilePath, MetadataRecord) {
+    let modified = match left.modified {
+        Some(Time::At(seconds)) => Some(seconds),
+        Some(Time::Now) | None => None,
+    };
+    let record = MetadataRecord {
+        mode: left.mode.map(Octal),
+        modified,
+        same_as: left.same_as.clone(),
+    };
+    (path.clone(), record)
 }
 
 /// Makes the record of each part of a case.
@@ -73,8 +98,12 @@ impl<E> Storer<'_, E> {
             reasons: case.reasons.clone(),
             env: case.input.env.clone(),
             files: self.files(&case.input.files)?,
+            metadata: case.input.attributes.iter().map(given_metadata).collect(),
+            umask: case.input.umask.map(Octal),
             steps,
+            checks: case.input.checks.clone(),
             expect_files: self.files(&case.expect.files)?,
+            expect_metadata: case.expect.metadata.iter().map(expected_metadata).collect(),
         })
     }
 
@@ -88,6 +117,7 @@ impl<E> Storer<'_, E> {
             terminal: step.scene.terminal.clone(),
             peer: peer.map(|peer| self.peer(peer)).transpose()?,
             server: server.map(|server| self.server(server)).transpose()?,
+            streams: step.scene.streams,
             expect: self.reply(reply)?,
         })
     }
@@ -123,6 +153,8 @@ impl<E> Storer<'_, E> {
             stderr: self.bytes(&reply.stderr)?,
             screens: self.list(&reply.screens)?,
             received: self.list(&reply.received)?,
+            answers: self.list(&reply.answers)?,
+            offset: reply.offset,
         })
     }
 
@@ -146,6 +178,9 @@ impl<E> Storer<'_, E> {
             },
             Node::Link(target) => NodeRecord::Link {
                 link: self.bytes(target)?,
+            },
+            Node::HardLink(target) => NodeRecord::HardLink {
+                hard_link: target.clone(),
             },
             Node::Dir => NodeRecord::Dir { dir: true },
             Node::Fifo => NodeRecord::Fifo { fifo: true },

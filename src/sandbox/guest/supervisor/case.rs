@@ -1,22 +1,18 @@
 //! Runs cases: lays out the files of each, runs its steps, and reads the files back.
 
-use std::{
-    io,
-    path::{Path, PathBuf},
-    time::{Duration, Instant, UNIX_EPOCH},
-};
+use std::time::{Duration, Instant, SystemTime};
+
+use nix::sys::stat::{Mode, umask};
 
 use crate::{
-    base::tree::{self, Quota, Used, Walk, Writer},
+    case_files,
     clock::Clock,
     confine,
-    fault::{Doing, Result},
+    fault::Result,
     host::Host,
     interaction,
     job::Jobs,
-    protocol::{
-        Case, CaseResult, Ending, FILE_TIME, Files, Limit, Part, Response, Step, TerminalUse,
-    },
+    protocol::{Case, CaseResult, Ending, Limit, Part, Response, Step, TerminalUse},
     step::{self, Allowance, BATCH_BYTES, Outbox},
 };
 
@@ -46,11 +42,7 @@ pub fn run_round(jobs: &mut Jobs, host: &mut Host, cases: Vec<Case>) -> Result<(
 }
 
 fn run(jobs: &mut Jobs, host: &mut Host, case: Case) -> Result<CaseResult> {
-    for (root, files) in case.unobserved.iter().chain(&case.folders) {
-        if !files.is_empty() {
-            lay_out(root, files).doing("writing the case's files")?;
-        }
-    }
+    case_files::lay_out(&case)?;
     if case.note_operands {
         jobs.edges.ask_for_operands()?;
     }
@@ -65,6 +57,9 @@ fn run(jobs: &mut Jobs, host: &mut Host, case: Case) -> Result<CaseResult> {
         terminal_use: TerminalUse::default(),
     };
     let all_cpus = case.one_cpu.then(confine::pin_to_one_cpu).transpose()?;
+    let set_umask = |bits: u16| umask(Mode::from_bits_truncate(bits.into()));
+    let usual_umask = case.umask.map(set_umask);
+    let started = SystemTime::now();
     let limit = run_steps(jobs, case.steps, &mut allowance, &mut outbox)?;
     let mut result = CaseResult {
         limit,
@@ -74,6 +69,9 @@ fn run(jobs: &mut Jobs, host: &mut Host, case: Case) -> Result<CaseResult> {
         terminal_use: allowance.terminal_use,
         ..CaseResult::default()
     };
+    if let Some(usual) = usual_umask {
+        umask(usual);
+    }
     if let Some(cpus) = &all_cpus {
         confine::use_cpus(cpus)?;
     }
@@ -85,19 +83,10 @@ fn run(jobs: &mut Jobs, host: &mut Host, case: Case) -> Result<CaseResult> {
         result.operands = jobs.edges.take_operands()?;
     }
     if result.limit.is_none() {
-        result.limit = read_back(jobs, &case.folders, &mut outbox)?;
+        result.limit = case_files::read_back(jobs, &case.folders, started, &mut outbox)?;
     }
     result.parts = outbox.into_unsent();
     Ok(result)
-}
-
-fn lay_out(root: &Path, files: &Files) -> Result<(), tree::Fault> {
-    let mut writer = Writer::new(root, Quota::UNLIMITED);
-    writer.time = Some(UNIX_EPOCH + FILE_TIME);
-    for (entry, content) in files {
-        writer.add(entry, &mut &content[..])?;
-    }
-    writer.finish()
 }
 
 /// Runs the steps in order. If one passes a limit, the rest are left out and that limit is
@@ -124,60 +113,4 @@ fn run_steps(
         }
     }
     Ok(None)
-}
-
-/// Sends the files of the observed folders. Returns [`Limit::Disk`] if they are past the quota, as
-/// sparse or hard-linked files can be, or are nested deeper than a path can name.
-fn read_back(
-    jobs: &Jobs,
-    folders: &[(PathBuf, Files)],
-    outbox: &mut Outbox,
-) -> Result<Option<Limit>> {
-    let mut used = Used::default();
-    for (folder, (root, _)) in folders.iter().enumerate() {
-        if jobs.scratch.is_empty(root) {
-            continue;
-        }
-        match send_folder(folder, root, jobs.limits.disk, &mut used, outbox) {
-            Err(tree::Fault::Refused(_)) => return Ok(Some(Limit::Disk)),
-            Err(tree::Fault::Read(_, error))
-                if error.raw_os_error() == Some(libc::ENAMETOOLONG) =>
-            {
-                return Ok(Some(Limit::Disk));
-            }
-            sent => sent.doing("reading the case's files")?,
-        }
-    }
-    Ok(None)
-}
-
-/// `folder` is the index of `root` among the case's folders.
-fn send_folder(
-    folder: usize,
-    root: &Path,
-    quota: Quota,
-    used: &mut Used,
-    outbox: &mut Outbox,
-) -> Result<(), tree::Fault> {
-    let mut send = |part| {
-        outbox
-            .add(part)
-            .map_err(|fault| tree::Fault::Write(root.into(), io::Error::other(fault.0)))
-    };
-    Walk::new(root).each(|entry, content| {
-        let is_root = entry.path.is_empty();
-        if !is_root {
-            quota.charge(used, entry)?;
-            let entry = entry.clone();
-            send(Part::Found { folder, entry })?;
-        }
-        for start in (0..entry.size()).step_by(BATCH_BYTES as usize) {
-            let mut bytes = vec![0; BATCH_BYTES.min(entry.size() - start) as usize];
-            content
-                .read_exact(&mut bytes)
-                .map_err(|error| tree::Fault::Read(entry.relative().into(), error))?;
-            send(Part::Content(bytes.into()))?;
-        }
-        Ok(())
-    })
 }

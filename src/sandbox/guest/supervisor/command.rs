@@ -18,7 +18,7 @@ use crate::{
     pipe::{self, Drain, Feed, Pipes},
     procfs,
     protocol::{Command, Ending, Limit, Request, Response, Size},
-    spawn::Streams,
+    spawn::{Stdout, Streams},
     tunnel::Tunnel,
 };
 
@@ -46,7 +46,10 @@ pub fn run(
     channels.tunnel = command.tunnel.map(Tunnel::open).transpose()?;
     let streams = Streams {
         standard: program_ends.each_ref().map(AsFd::as_fd),
-        is_terminal: channels.terminal.is_some(),
+        stdout: match channels.terminal {
+            Some(_) => Stdout::Terminal,
+            None => Stdout::Plain,
+        },
         edges: None,
     };
     let mut job = start(jobs, command, &streams)?;

@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 mod case;
+mod case_files;
 mod clock;
 mod command;
 mod confine;

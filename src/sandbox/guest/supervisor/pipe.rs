@@ -107,7 +107,7 @@ impl Feed {
     }
 
     /// Also returns the program's end.
-    fn pipe() -> Result<(Self, OwnedFd)> {
+    pub fn pipe() -> Result<(Self, OwnedFd)> {
         let (theirs, ours) = pipe2(OFlag::O_CLOEXEC).doing("making a pipe")?;
         Ok((Self::new(ours)?, theirs))
     }
@@ -118,10 +118,21 @@ impl Feed {
         has_unwritten.then(|| PollFd::new(file.as_fd(), PollFlags::POLLOUT))
     }
 
-    /// Queues `bytes`. Whatever was queued before must have been written.
+    /// Queues `bytes`, after whatever has not been written yet.
     pub fn queue(&mut self, bytes: Vec<u8>) {
-        self.pending = bytes;
-        self.written = 0;
+        if self.written == self.pending.len() {
+            self.pending = bytes;
+            self.written = 0;
+        } else {
+            self.pending.extend(bytes);
+        }
+    }
+
+    /// Writes what fits, and says whether anything did.
+    pub fn write_some(&mut self) -> bool {
+        let before = self.written;
+        self.write();
+        self.written > before
     }
 
     /// Writes what fits, and says whether the program could take more. A program may close its

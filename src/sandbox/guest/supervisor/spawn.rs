@@ -37,9 +37,17 @@ const CHILD_STACK_SIZE: usize = 32 << 10;
 pub struct Streams<'a> {
     /// Standard input, output and error.
     pub standard: [BorrowedFd<'a>; 3],
-    /// Whether standard output is a terminal, which then becomes the controlling one.
-    pub is_terminal: bool,
+    pub stdout: Stdout,
     pub edges: Option<BorrowedFd<'a>>,
+}
+
+/// What is done with standard output once it is in place.
+#[derive(Clone, Copy)]
+pub enum Stdout {
+    Plain,
+    /// It becomes the controlling terminal.
+    Terminal,
+    Closed,
 }
 
 enum Failure {
@@ -150,10 +158,13 @@ fn prepare(streams: &Streams, dir: &CStr, setting: Setting) -> nix::Result<()> {
         // replaced.
         Errno::result(unsafe { libc::dup2(stream.as_raw_fd(), number) })?;
     }
-    if streams.is_terminal {
+    Errno::result(match streams.stdout {
+        Stdout::Plain => 0,
         // SAFETY: this ioctl takes an integer.
-        Errno::result(unsafe { libc::ioctl(libc::STDOUT_FILENO, libc::TIOCSCTTY, 0) })?;
-    }
+        Stdout::Terminal => unsafe { libc::ioctl(libc::STDOUT_FILENO, libc::TIOCSCTTY, 0) },
+        // SAFETY: nothing in the child owns this descriptor.
+        Stdout::Closed => unsafe { libc::close(libc::STDOUT_FILENO) },
+    })?;
     unistd::chdir(dir)?;
     SigSet::empty().thread_set_mask()?;
     // Rights are dropped before `execve`, so that an execute-only program counts as unreadable and

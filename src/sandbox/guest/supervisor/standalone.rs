@@ -1,4 +1,4 @@
-//! Runs one step with a terminal or a scripted peer for an exported suite, in a container that is
+//! Runs one step that has more than plain pipes for an exported suite, in a container that is
 //! not ours.
 //!
 //! The argument `stage` chooses this mode. The caller has laid out the files and become the
@@ -60,6 +60,8 @@ fn describe(part: &Part) -> Option<String> {
         Part::Printed { bytes, .. } => ("stdout", bytes),
         Part::Screen(bytes) => ("screens", bytes),
         Part::Received(bytes) => ("received", bytes),
+        Part::Answer(bytes) => ("answers", bytes),
+        Part::Offset(offset) => return Some(format!("offset {offset}")),
         Part::Ended(Status::Exit(code)) => return Some(format!("exit {code}")),
         Part::Ended(Status::Signal(number)) => return Some(format!("signal {number}")),
         Part::Ended(Status::NotStarted(errno)) => return Some(format!("errno {errno}")),

@@ -11,7 +11,7 @@ use crate::{
     job::{Job, Jobs},
     pipe::Pipes,
     protocol::{Ending, Invocation, Limit, Part, Response, TerminalUse},
-    spawn::Streams,
+    spawn::{Stdout, Streams},
 };
 
 /// Parts are sent ahead of the case's result once they hold this many bytes.
@@ -33,12 +33,12 @@ impl Allowance {
         jobs: &'a Jobs,
         invocation: &Invocation,
         standard: [BorrowedFd; 3],
-        is_terminal: bool,
+        stdout: Stdout,
     ) -> Result<Job<'a>> {
         let edges = self.count_edges.then(|| jobs.edges.fd());
         let streams = Streams {
             standard,
-            is_terminal,
+            stdout,
             edges,
         };
         jobs.start(invocation, &streams, self.clock)
@@ -81,9 +81,10 @@ impl<'a> Outbox<'a> {
             Part::Printed { bytes, .. }
             | Part::Content(bytes)
             | Part::Screen(bytes)
+            | Part::Answer(bytes)
             | Part::Received(bytes) => bytes.len(),
             Part::Found { entry, .. } => entry.path.len(),
-            Part::Ended(_) => 0,
+            Part::Offset(_) | Part::Ended(_) => 0,
         };
         self.size += size_of::<Part>() + payload;
         self.parts.push(part);
@@ -113,7 +114,7 @@ pub fn run_on_pipes(
     pipes.feed.queue(stdin.into_vec());
     pipes.feed.write_then_close();
     let standard = program_ends.each_ref().map(AsFd::as_fd);
-    let mut job = allowance.start_job(jobs, invocation, standard, false)?;
+    let mut job = allowance.start_job(jobs, invocation, standard, Stdout::Plain)?;
     drop(program_ends);
 
     let mut ending = None;

@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{COMMON_COPY, COMMON_FEATURE, COMMON_MESSAGE, COMMON_REFUSAL, COMMON_REPLY};
+use super::{
+    COMMON_CONDITION, COMMON_COPY, COMMON_FEATURE, COMMON_MESSAGE, COMMON_REFUSAL, COMMON_REPLY,
+};
 use crate::{
-    Case, Origin, Reply, Response,
+    Case, Condition, Origin, Reply, Response,
     feature::{Effects, Kind, is_idle},
     harvest::{Catalogue, FeatureId},
     hashing::hash,
@@ -37,6 +39,8 @@ pub enum Common {
     /// The gist of one line of standard error.
     Message(u64),
     Terminal,
+    /// Any condition at all.
+    Condition,
     Subcommand(FeatureId),
     Feature(FeatureId),
 }
@@ -47,6 +51,7 @@ impl Common {
             Self::Reply(_) | Self::Stdout(_) => &COMMON_REPLY,
             Self::Help | Self::Refusal | Self::Warning => &COMMON_REFUSAL,
             Self::Copy => &COMMON_COPY,
+            Self::Condition => &COMMON_CONDITION,
             Self::Message(_) => &COMMON_MESSAGE,
             Self::Terminal | Self::Subcommand(_) | Self::Feature(_) => &COMMON_FEATURE,
         }
@@ -74,7 +79,7 @@ pub fn collect(settings: &Settings, cases: &[Case], effects: &[Effects]) -> Vec<
     let enabling = enabling_feature(catalogue, effects);
     let mut claims = Vec::new();
     for (at, case) in cases.iter().enumerate() {
-        if !case.scored || case.origin != Origin::Generated {
+        if !asks_for_credit(case) || !case.conditions().is_empty() {
             continue;
         }
         let mut commons = of_behaviour(case);
@@ -98,7 +103,39 @@ pub fn collect(settings: &Settings, cases: &[Case], effects: &[Effects]) -> Vec<
         let size = if claim.is_work { 0 } else { case.input.size() };
         (claim.features().count(), size, case.id.clone())
     });
-    with_first_cases_ahead(claims, &census)
+    let mut claims = with_first_cases_ahead(claims, &census);
+    if settings.severity(&COMMON_CONDITION) != Severity::Off {
+        claims.extend(under_conditions(cases));
+    }
+    claims
+}
+
+fn asks_for_credit(case: &Case) -> bool {
+    case.scored && case.origin == Origin::Generated
+}
+
+/// The claims of the cases under conditions, which have one share together. The conditions take turns at it.
+fn under_conditions(cases: &[Case]) -> Vec<Claim> {
+    let mut counts = HashMap::<Condition, usize>::new();
+    let mut turns = Vec::new();
+    for (at, case) in cases
+        .iter()
+        .enumerate()
+        .filter(|(_, case)| asks_for_credit(case))
+    {
+        if let Some(condition) = case.made_for().or(case.conditions().pop_first()) {
+            let count = counts.entry(condition).or_default();
+            *count += 1;
+            turns.push((*count, at));
+        }
+    }
+    turns.sort_unstable();
+    let claim = |(_, case)| Claim {
+        case,
+        is_work: false,
+        commons: vec![Common::Condition],
+    };
+    turns.into_iter().map(claim).collect()
 }
 
 /// How many of the working cases have each thing in common.

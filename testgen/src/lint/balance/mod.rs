@@ -41,12 +41,19 @@ pub const COMMON_FEATURE: Rule = Rule {
     explanation: "a feature that it shows already has its share of the score",
 };
 
-const SHARING_RULES: [&Rule; 5] = [
+pub const COMMON_CONDITION: Rule = Rule {
+    name: "common_condition",
+    category: Category::Weak,
+    explanation: "cases under conditions, such as file modes and write errors, already make up 5% of the score",
+};
+
+const SHARING_RULES: [&Rule; 6] = [
     &COMMON_REPLY,
     &COMMON_REFUSAL,
     &COMMON_COPY,
     &COMMON_MESSAGE,
     &COMMON_FEATURE,
+    &COMMON_CONDITION,
 ];
 
 /// Gives back the credit that an earlier sharing took, since shares depend on the whole suite.

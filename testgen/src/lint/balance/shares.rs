@@ -10,6 +10,7 @@ const REPLY_PERCENT: usize = 5;
 const REFUSAL_PERCENT: usize = 15;
 const HELP_PERCENT: usize = 2;
 const WARNING_PERCENT: usize = 10;
+const CONDITION_PERCENT: usize = 5;
 
 /// The percentage for a feature, a message or copying is the first of these that leaves credit to a third of
 /// the working cases, or to [`AMPLE_WORK`] of them. A program with few features cannot spread its score
@@ -98,6 +99,7 @@ impl Shares {
         let (percent, least) = match common {
             Common::Reply(_) => (REPLY_PERCENT, 1),
             Common::Stdout(_) => (REPLY_PERCENT, 3),
+            Common::Condition => (CONDITION_PERCENT, 1),
             Common::Help => (HELP_PERCENT, 2),
             Common::Refusal => (REFUSAL_PERCENT, 8),
             Common::Warning => (WARNING_PERCENT, 8),

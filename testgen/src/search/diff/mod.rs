@@ -2,8 +2,10 @@
 
 mod accepted_inputs;
 mod causes;
+mod conditions;
 mod data;
 mod fixed;
+mod growth;
 mod plan;
 mod scope;
 mod session;
@@ -21,6 +23,7 @@ use std::{
 
 use accepted_inputs::AcceptedInputs;
 use causes::Causes;
+use conditions::ConditionTrials;
 pub use plan::{DiffResult, Divergence, Plan, ProgramPair, Tried};
 pub use scope::Scope;
 use session::{Comparison, DiffSession, Phase, is_comparable};
@@ -31,7 +34,7 @@ use super::{
     BATCH, Budget, CaseFilter, Search,
     attempt::{Attempt, Proposal},
     corpus::Entry,
-    seeds, terminal,
+    seeds, terminal, values,
 };
 use crate::{Executor, Input, Observation, Response, Step, hashing::hash, in_parallel};
 
@@ -50,6 +53,7 @@ struct DiffState<'a> {
     /// The hashes of the inputs that have been in a batch.
     seen: HashSet<u64>,
     accepted: AcceptedInputs,
+    conditions: ConditionTrials,
     /// The inputs that were tried on a terminal after the last batch, to be compared in the next.
     on_terminals: Vec<Input>,
 }
@@ -88,6 +92,7 @@ impl<E: Executor> Search<'_, E> {
             proposed: 0,
             seen: HashSet::new(),
             accepted: AcceptedInputs::new(interface),
+            conditions: ConditionTrials::default(),
             on_terminals: Vec::new(),
         };
         let networked = seeds::of_networked(&mut self.source, &plan.first);
@@ -103,8 +108,11 @@ impl<E: Executor> Search<'_, E> {
                 state.on_terminals = self.try_terminals()?;
             }
             let tally = &mut state.tally;
+            if self.tries_conditions && session.has_budget() {
+                state.conditions.take_turn(&session, self.program, tally)?;
+            }
             while session.in_time() && session.triage_leads(tally, Phase::Searching)? {}
-            report(tally.tried.inputs, tally.causes.proofs.len());
+            report(tally.tried.inputs, tally.found());
         }
 
         let mut tally = state.tally;
@@ -244,8 +252,8 @@ impl<E: Executor> Search<'_, E> {
         };
         let comparison = session.compare(&run_original, causes, input, is_given)?;
         // On a terminal, a rewrite that buffers otherwise shows its streams in another order.
-        let may_be_unfair = !is_given && comparison.has_differed && comparison.on_pipes.is_none();
-        if may_be_unfair && !terminal::is_fair(self.program, input)? {
+        let compared = comparison.as_compared.as_ref().unwrap_or(input);
+        if !is_given && comparison.has_differed && !terminal::is_fair(self.program, compared)? {
             return Ok(None);
         }
         Ok(Some(comparison))
@@ -259,6 +267,7 @@ impl<E: Executor> Search<'_, E> {
         comparison: Comparison,
     ) -> Option<Attempt> {
         let is_refused = comparison.is_refused_by_rewrite();
+        let has_differed = comparison.has_differed;
         let original = state.tally.count(&proposal.input, comparison);
         let attempt = Attempt::new(self.source.interface, proposal, original);
         let is_work = is_comparable(&attempt.run) && attempt.outcome.response.is_work();
@@ -267,6 +276,21 @@ impl<E: Executor> Search<'_, E> {
         let input = attempt.input();
         if attempt.outcome.response == Response::Help || state.on_terminals.contains(input) {
             return None;
+        }
+        // A suite's own inputs may be unfit to build on.
+        if attempt.proposal.is_under_condition()
+            || input.checks.has_metadata()
+            || !values::is_small(input)
+        {
+            return None;
+        }
+        if is_work && !has_differed {
+            let interface = self.source.interface;
+            let provenance = &attempt.proposal.provenance;
+            state
+                .conditions
+                .bases
+                .offer(interface, input, provenance, &attempt.run.behaviour);
         }
         // What the rewrite refuses would hide each wrong answer behind it.
         if is_work && !is_refused {

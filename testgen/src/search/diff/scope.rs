@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    Bytes, Input, Step,
+    Bytes, Condition, Input, Step,
     compare::Channel,
     harvest::{Interface, usage},
     search::parts,
 };
 
-/// The names of options, subcommands, variables and keys, and of the terms in an operand that is a program.
+const LARGE: usize = 1000;
+const MANY_FILES: usize = 100;
+
+/// The names of options, subcommands, variables, conditions and keys, and of the terms in an operand that is a program.
 pub type Features = BTreeSet<String>;
 
 /// What a comparison leaves out.
@@ -18,7 +21,7 @@ pub type Features = BTreeSet<String>;
 pub struct Scope {
     /// What is not compared.
     pub ignored: Vec<Channel>,
-    /// Options, in any of their spellings, subcommands and variables that no input may use.
+    /// Options, in any of their spellings, subcommands, variables and conditions that no input may use.
     pub excluded: Vec<String>,
 }
 
@@ -32,6 +35,10 @@ impl Scope {
         [Channel::Stdout, Channel::Stderr, Channel::Screen]
             .into_iter()
             .all(|channel| self.compares(channel))
+    }
+
+    pub(super) fn excludes(&self, condition: Condition) -> bool {
+        self.excluded.iter().any(|name| name == condition.name())
     }
 
     /// The excluded names that no help or doc has, which may be misspelt.
@@ -79,6 +86,7 @@ fn is_documented(interface: &Interface, name: &str) -> bool {
     let mut words = subcommands.chain(&interface.variables);
     interface.flag(name.as_bytes()).is_some()
         || interface.features.id(name).is_some()
+        || Condition::named(name).is_some()
         || words.any(|word| word == name)
 }
 
@@ -116,7 +124,24 @@ pub fn features(interface: &Interface, input: &Input) -> Features {
     for step in &input.steps {
         add_features(interface, step, &mut found);
     }
+    let conditions = Condition::set_by(input).into_iter().chain(of_size(input));
+    found.extend(conditions.map(|condition| condition.name().into()));
     found
+}
+
+/// The condition that an input is large enough to count as being under. Once the input is shrunk, it needs that size.
+fn of_size(input: &Input) -> Option<Condition> {
+    if input.files.len() >= MANY_FILES {
+        return Some(Condition::ManyFiles);
+    }
+    let longest = input.texts().max_by_key(|text| text.len())?;
+    if longest.len() < LARGE {
+        None
+    } else if parts::lines(longest).any(|line| line.len() >= LARGE) {
+        Some(Condition::LongLines)
+    } else {
+        Some(Condition::LargeInputs)
+    }
 }
 
 fn add_features(interface: &Interface, step: &Step, found: &mut Features) {

@@ -1,6 +1,7 @@
 //! Runs the two programs: on each input of the search, and on the leads that come of those.
 
 use std::{
+    borrow::Cow,
     sync::atomic::AtomicBool,
     time::{Duration, Instant},
 };
@@ -15,11 +16,12 @@ use super::{
     triage::{ShrinkLimit, Triage},
 };
 use crate::{
-    Input, Observation, Reply,
+    Checks, Condition, Input, Observation, Reply, deliberate,
     harvest::Interface,
     in_parallel,
     lint::crashed,
-    search::{CaseFilter, is_set, values},
+    piped,
+    search::{Budget, CaseFilter, is_set, values},
     wording::InputWords,
 };
 
@@ -63,11 +65,12 @@ pub struct Comparison {
     pub has_differed: bool,
     /// The ways in which the two differed, and in which the original repeats itself.
     pub symptoms: Vec<Symptom>,
-    /// The input without its terminal, if the features and symptoms are that input's.
-    pub on_pipes: Option<Input>,
+    /// The input that the features and symptoms are those of, if that has more checks or no terminal.
+    pub as_compared: Option<Input>,
     pub is_instrumented: bool,
     /// Whether the rewrite took far longer than the original.
     pub is_slow: bool,
+    pub rewrite_cpu_time: Duration,
 }
 
 impl Comparison {
@@ -109,7 +112,11 @@ impl<E> DiffSession<'_, E> {
 
     /// Whether the search should end ahead of its budget.
     pub fn should_end(&self, tally: &Tally) -> bool {
-        self.is_stopped() || (self.plan.fail_fast && !tally.causes.proofs.is_empty())
+        self.is_stopped() || (self.plan.fail_fast && tally.found() > 0)
+    }
+
+    pub fn has_budget(&self) -> bool {
+        !matches!(self.plan.budget, Budget::Execs(0))
     }
 
     pub fn in_time(&self) -> bool {
@@ -117,7 +124,11 @@ impl<E> DiffSession<'_, E> {
     }
 
     pub fn admits(&self, input: &Input) -> bool {
-        values::is_contained(self.interface, input)
+        values::is_contained(self.interface, input) && self.admits_at_any_size(input)
+    }
+
+    pub fn admits_at_any_size(&self, input: &Input) -> bool {
+        values::is_self_contained(self.interface, input)
             && self.plan.scope.admits(self.interface, input)
             && self.filter.is_none_or(|filter| filter.admits(input))
     }
@@ -146,58 +157,102 @@ impl<E> DiffSession<'_, E> {
 }
 
 impl<E: Send> DiffSession<'_, E> {
-    /// Runs both programs on `input`. If the input `is_given` by the caller, the rewrite gets its full time at once.
+    /// Runs both programs on `input`. With `has_full_time`, the rewrite gets that at once.
     pub fn compare(
         &self,
         run_original: &impl Fn(&Input) -> Result<Observation, E>,
         causes: &Causes,
         input: &Input,
-        is_given: bool,
+        has_full_time: bool,
     ) -> Result<Comparison, E> {
-        let mut original = run_original(input)?;
+        let mut comparison = Comparison {
+            original: run_original(input)?,
+            features: features(self.interface, input),
+            has_differed: false,
+            symptoms: Vec::new(),
+            as_compared: None,
+            is_instrumented: false,
+            is_slow: false,
+            rewrite_cpu_time: Duration::ZERO,
+        };
         let given = InputWords::of(input);
-        let mut features = features(self.interface, input);
-        let mut symptoms = Vec::new();
-        let mut is_slow = false;
-        if is_comparable(&original) {
-            let time = (!is_given).then(|| self.hang_threshold(&original));
-            let rewrite = self.programs.run_rewrite(input, &original, time)?;
-            is_slow = self.is_slow(&original, &rewrite);
+        let original = &comparison.original;
+        if is_comparable(original) {
+            let time = (!has_full_time).then(|| self.hang_threshold(original));
+            let rewrite = self.programs.run_rewrite(input, original, time)?;
+            comparison.is_slow = self.is_slow(original, &rewrite);
+            comparison.rewrite_cpu_time = rewrite.cpu_time;
             let finder = self.symptom_finder(causes, &given);
-            symptoms = finder.symptoms(input, &original.behaviour, &rewrite);
-        }
-        let has_differed = !symptoms.is_empty();
-        if has_differed {
-            let again = self.programs.run_original(input, true)?;
-            symptoms.retain(|symptom| symptom.kind.is_repeated(&original.behaviour, &again));
+            self.find_symptoms(finder, input, rewrite, &mut comparison)?;
         }
         // A difference that pipes show too is not the terminal's.
-        let mut on_pipes = None;
-        if has_differed && only_prints_to_a_terminal(input, &original) {
-            let mut plain = input.clone();
-            for step in &mut plain.steps {
-                step.scene.terminal = None;
-            }
-            let piped = self.compare(run_original, causes, &plain, is_given)?;
+        if comparison.has_differed && only_prints_to_a_terminal(input, &comparison.original) {
+            let plain = piped::without_terminals(input);
+            let piped = self.compare(run_original, causes, &plain, has_full_time)?;
             if !piped.symptoms.is_empty() {
-                features = piped.features;
-                symptoms = piped.symptoms;
-                on_pipes = Some(plain);
+                comparison.features = piped.features;
+                comparison.symptoms = piped.symptoms;
+                comparison.as_compared = piped.as_compared.or(Some(plain));
             }
         }
-        let is_instrumented = !original.edges.is_empty();
-        if !is_instrumented && traces::are_worth_taking(input) {
-            original.edges = traces::of(&given, &features, &original.behaviour);
+        let original = &mut comparison.original;
+        comparison.is_instrumented = !original.edges.is_empty();
+        if !comparison.is_instrumented && traces::are_worth_taking(input) {
+            original.edges = traces::of(&given, &comparison.features, &original.behaviour);
         }
-        Ok(Comparison {
-            original,
-            features,
-            has_differed,
-            symptoms,
-            on_pipes,
-            is_instrumented,
-            is_slow,
-        })
+        Ok(comparison)
+    }
+
+    /// Notes how the `rewrite`'s run differs, under the checks that the original's run calls for.
+    fn find_symptoms(
+        &self,
+        finder: SymptomFinder,
+        input: &Input,
+        mut rewrite: Observation,
+        comparison: &mut Comparison,
+    ) -> Result<(), E> {
+        let mut original = comparison.original.clone();
+        let checks = self.checks(input, &original, &rewrite);
+        let mut checked = Cow::Borrowed(input);
+        if checks != input.checks {
+            checked.to_mut().checks = checks;
+            original.apply_checks(&checked);
+            rewrite.apply_checks(&checked);
+        }
+        let mut symptoms = finder.symptoms(&checked, &original.behaviour, &rewrite);
+        if symptoms.is_empty() {
+            return Ok(());
+        }
+
+        let mut again = self.programs.run_original(&checked, true)?;
+        if let Some(outputs) = original.behaviour.reordered_in(&again.behaviour) {
+            checked.to_mut().checks.unordered.extend(outputs);
+            for run in [&mut original, &mut again, &mut rewrite] {
+                run.apply_checks(&checked);
+            }
+            symptoms = finder.symptoms(&checked, &original.behaviour, &rewrite);
+        }
+        comparison.has_differed = !symptoms.is_empty();
+        symptoms.retain(|symptom| symptom.kind.is_repeated(&original.behaviour, &again));
+        comparison.symptoms = symptoms;
+        if let Cow::Owned(checked) = checked {
+            comparison.as_compared = Some(checked);
+        }
+        Ok(())
+    }
+
+    /// The checks that the original's run calls for. Modes and hard links are also compared wherever the rewrite alone
+    /// does something with them.
+    fn checks(&self, input: &Input, original: &Observation, rewrite: &Observation) -> Checks {
+        let mut checks = deliberate::checks(self.interface, input, original);
+        let of_rewrite = deliberate::checks(self.interface, input, rewrite);
+        let scope = &self.plan.scope;
+        checks.modes = (checks.modes || of_rewrite.modes) && !scope.excludes(Condition::FileModes);
+        checks.links = (checks.links || of_rewrite.links) && !scope.excludes(Condition::HardLinks);
+        if scope.excludes(Condition::FileTimes) {
+            checks.times.clear();
+        }
+        checks
     }
 
     /// Triages the next few leads that are due, and says whether there were any.

@@ -16,6 +16,9 @@ use crate::{
 
 /// The signature of a complaint that differs on a screen, where the streams cannot be told apart.
 const ON_TERMINAL: &str = "terminal";
+/// The signature of the same output, given after other lines of an input that stays open.
+const TIMING: &str = "timing";
+const OFFSET: &str = "offset";
 
 /// A way to differ. The gravest comes first.
 #[derive(
@@ -44,6 +47,8 @@ pub enum Kind {
     Status,
     /// Both fail, and print something else on standard output or a terminal first.
     FailedOutput,
+    /// The rewrite's time grows faster with the size of the input.
+    Growth,
     /// Their help or version differs.
     Help,
     /// Their standard error differs.
@@ -75,7 +80,7 @@ impl Kind {
         let mut replies = first.replies.iter().zip(&again.behaviour.replies);
         again.limit.is_none()
             && replies.all(|(first, again)| self.is_same_reply(first, again))
-            && (self != Self::Files || first.files == again.behaviour.files)
+            && (self != Self::Files || leave_the_same(first, &again.behaviour))
     }
 
     fn is_same_reply(self, first: &Reply, again: &Reply) -> bool {
@@ -83,7 +88,10 @@ impl Kind {
             return false;
         }
         match self {
-            Self::Output | Self::Help => first.stdout == again.stdout,
+            Self::Output | Self::Help => {
+                first.stdout == again.stdout && first.answers == again.answers
+            }
+            Self::Files => first.offset == again.offset,
             Self::FailedOutput => first.stdout == again.stdout && first.screens == again.screens,
             Self::Screen => first.screens == again.screens,
             Self::Network => first.received == again.received,
@@ -91,6 +99,10 @@ impl Kind {
             _ => true,
         }
     }
+}
+
+fn leave_the_same(one: &Behaviour, other: &Behaviour) -> bool {
+    one.files == other.files && one.metadata == other.metadata
 }
 
 impl Symptom {
@@ -115,13 +127,17 @@ impl Symptom {
     pub fn summary(&self, given: &InputWords, old: &Behaviour, new: &Behaviour) -> String {
         let signature = self.signature.as_str();
         let detail = match signature {
-            "spacing" | "order" | "numbers" | "style or cursor" => format!(" in {signature}"),
+            "spacing" | "order" | "numbers" | "style or cursor" | "modes" | "times"
+            | "hard links" => format!(" in {signature}"),
             _ => String::new(),
         };
         match self.kind {
+            Kind::Output if signature == TIMING => "stdout comes at another time".into(),
             Kind::Output => format!("stdout differs{detail}"),
             Kind::Screen => format!("the screen differs{detail}"),
             Kind::Network => format!("a network message differs{detail}"),
+            Kind::Files if signature == OFFSET => "another offset is left in stdin".into(),
+            Kind::Growth => "the rewrite's time grows faster than the original's".into(),
             Kind::Files => format!("files differ{detail}"),
             Kind::Crash => format!("the rewrite crashes ({signature})"),
             Kind::Limit => format!("the rewrite is stopped at the {signature}"),
@@ -183,11 +199,13 @@ impl SymptomFinder<'_> {
             }
             found.extend(self.of_status(old, new));
             found.extend(self.of_stdout(step, old, new));
+            found.extend(self.of_streams(old, new));
             found.extend(self.of_screens(old, new));
             found.extend(self.of_network(old, new));
             found.extend(self.of_stderr(old, new));
         }
         found.extend(self.of_files(old, new));
+        found.extend(self.of_metadata(old, new));
         found
     }
 
@@ -240,6 +258,18 @@ impl SymptomFinder<'_> {
             });
         }
         found
+    }
+
+    fn of_streams(self, old: &Reply, new: &Reply) -> Option<Symptom> {
+        if old.stdout != new.stdout {
+            None
+        } else if old.answers != new.answers && self.scope.compares(Channel::Stdout) {
+            Some(Symptom::by_features(Kind::Output, TIMING))
+        } else if old.offset != new.offset && self.scope.compares(Channel::File) {
+            Some(Symptom::by_features(Kind::Files, OFFSET))
+        } else {
+            None
+        }
     }
 
     fn of_screens(self, old: &Reply, new: &Reply) -> Option<Symptom> {
@@ -300,6 +330,33 @@ impl SymptomFinder<'_> {
             _ => "entries",
         };
         Some(Symptom::by_features(Kind::Files, signature))
+    }
+
+    /// A symptom for each aspect in which files differ that are otherwise the same.
+    fn of_metadata(self, old: &Behaviour, new: &Behaviour) -> Vec<Symptom> {
+        let mut found = Vec::new();
+        if !self.scope.compares(Channel::File) {
+            return found;
+        }
+        for path in old.metadata.keys().chain(new.metadata.keys()) {
+            if old.files.get(path) != new.files.get(path) {
+                continue;
+            }
+            let [old, new] =
+                [old, new].map(|side| side.metadata.get(path).cloned().unwrap_or_default());
+            // A file that is not linked has a mode and a time of its own, and those are no news.
+            let signature = if old.same_as != new.same_as {
+                "hard links"
+            } else if old.mode != new.mode {
+                "modes"
+            } else if old.modified != new.modified {
+                "times"
+            } else {
+                continue;
+            };
+            found.push(Symptom::by_features(Kind::Files, signature));
+        }
+        found
     }
 }
 

@@ -23,6 +23,8 @@ const CLOCK_TICK: Duration = Duration::from_millis(1050);
 #[derive(Default)]
 pub struct Tally {
     pub causes: Causes,
+    /// The inputs on which the two agree, but the rewrite's time grows faster.
+    pub growth: Vec<Divergence>,
     pub tried: Tried,
     /// Whether any run of the original had edges.
     pub is_instrumented: bool,
@@ -52,11 +54,29 @@ impl Tally {
         } else if comparison.symptoms.is_empty() {
             self.tried.unrepeated += 1;
         } else {
-            let input = comparison.on_pipes.as_ref().unwrap_or(input);
+            let input = comparison.as_compared.as_ref().unwrap_or(input);
             self.causes
                 .note(input, comparison.symptoms, &comparison.features);
         }
         comparison.original
+    }
+
+    /// Keeps a finding of growth, unless one that needs fewer features may have the same cause.
+    pub fn note_growth(&mut self, found: Divergence) {
+        let explains = |known: &Divergence| {
+            known
+                .features
+                .iter()
+                .all(|name| found.features.contains(name))
+        };
+        if !self.growth.iter().any(explains) {
+            self.growth.push(found);
+        }
+    }
+
+    /// How many causes of difference are known.
+    pub fn found(&self) -> usize {
+        self.causes.proofs.len() + self.growth.len()
     }
 
     /// Runs the original a last time on the case of each cause, and reports the causes for which it does the same.
@@ -71,7 +91,7 @@ impl Tally {
             let kind = proof.key.symptom.kind;
             Ok(again.limit.is_some() || kind.is_repeated(&proof.original, &again))
         })?;
-        let mut divergences = Vec::new();
+        let mut divergences = self.growth;
         for ((proof, inputs), stands) in causes.into_iter().zip(still_stand) {
             if stands {
                 tried.differed += inputs;

@@ -13,7 +13,7 @@ use super::{
     symptom::Symptom,
 };
 use crate::{
-    Behaviour, Input, Node, Observation,
+    Behaviour, Input, Metadata, Node, Observation, Time, deliberate,
     hashing::hash,
     piped::{self, Effect},
     shrink,
@@ -32,6 +32,8 @@ const HURRY_AFTER: Duration = Duration::from_secs(3);
 const RARITY: u32 = 12;
 /// Shrinking an input on which the rewrite hangs gets only so many tries, since each waits for the time limit.
 const HANG_TRIES: usize = 40;
+/// An input that needs to be larger than this is not cut word by word, since it would be no easier to read.
+const MAX_FINE_SIZE: usize = 16 << 10;
 
 /// After how many tries shrinking must end, and when.
 pub struct ShrinkLimit {
@@ -214,7 +216,7 @@ impl<'a, E> Triage<'a, E> {
     fn has_symptom(&mut self, input: &Input) -> Result<bool, E> {
         if self.has_reached_limit()
             || !self.tried.insert(hash(input))
-            || !self.session.admits(input)
+            || !self.session.admits_at_any_size(input)
         {
             return Ok(false);
         }
@@ -242,6 +244,13 @@ impl<'a, E> Triage<'a, E> {
         let must_succeed =
             matches!(self.symptom.kind, Kind::Output | Kind::Rejects) && input.steps.len() == 1;
         if !is_comparable(original) || (must_succeed && !original.behaviour.succeeded()) {
+            return Ok(false);
+        }
+        // A cut may take away what made the original's times or offset deliberate.
+        let is_now = |left: &Metadata| left.modified == Some(Time::Now);
+        let has_stray_offset =
+            input.checks.offset && !deliberate::leaves_offsets_on_purpose(input, original);
+        if original.behaviour.metadata.values().any(is_now) || has_stray_offset {
             return Ok(false);
         }
         if !input.has_terminal() {
@@ -274,8 +283,11 @@ impl<'a, E> Triage<'a, E> {
         {
             input = last;
         }
-        let passes = [shrink::ALL, shrink::FINE].concat();
         loop {
+            let mut passes = shrink::ALL.to_vec();
+            if input.size() <= MAX_FINE_SIZE {
+                passes.extend(shrink::FINE);
+            }
             let mut best = input.clone();
             let shrunk = shrink::shrink(input.clone(), &passes, usize::MAX, |smaller| {
                 // An error ends the passes, which would otherwise list every cut that is left.

@@ -1,6 +1,9 @@
 //! Tells what can wake a sleeping thread, from the system call that it is in.
 
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use libc::c_long;
 
@@ -11,10 +14,20 @@ const EXTERNAL: [&str; 3] = ["/dev/pts/", "/dev/tty", "socket:"];
 /// How the link of any other stream starts. A named pipe lies in a folder that the case can write
 /// to.
 const INTERNAL: [&str; 5] = ["pipe:", "anon_inode:", "/dev/ptmx", "/tmp/", "/case/"];
+const TIMER: [&str; 1] = ["anon_inode:[timerfd]"];
+
+/// A thread of the program.
+#[derive(Clone, Copy)]
+pub struct Thread<'a> {
+    /// Its folder in /proc.
+    pub folder: &'a Path,
+    /// What a descriptor links to that is the pipe which we hold open as standard input.
+    pub held_pipe: Option<&'a Path>,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Blocked {
-    /// Whether the thread waits for input that may come from a terminal or a socket.
+    /// Whether the thread waits for input that may come from us.
     pub listens: bool,
     pub has_timer: bool,
 }
@@ -26,23 +39,27 @@ impl Blocked {
         has_timer: false,
     };
 
-    /// Returns `None` if the thread is at work. One that cannot be inspected is taken for an event
-    /// loop.
-    pub fn of(thread: &Path) -> Option<Self> {
-        match fs::read_to_string(thread.join("syscall")) {
-            Ok(text) => Self::in_call(thread, &Call::parse(&text)?),
-            Err(_) => Some(Self {
+    /// Returns `None` if the thread, which has this `status` file, is at work. One that cannot be inspected is taken
+    /// for an event loop.
+    pub fn of(thread: Thread, status: &str) -> Option<Self> {
+        let Ok(text) = fs::read_to_string(thread.folder.join("syscall")) else {
+            return Some(Self {
                 listens: true,
                 has_timer: true,
-            }),
+            });
+        };
+        let mut blocked = Self::in_call(thread, &Call::parse(&text)?)?;
+        if blocked.listens && !blocked.has_timer {
+            blocked.has_timer = catches_alarm(status) || thread.has_timer_descriptor();
         }
+        Some(blocked)
     }
 
-    fn in_call(thread: &Path, call: &Call) -> Option<Self> {
+    fn in_call(thread: Thread, call: &Call) -> Option<Self> {
         let args = call.args;
         let fd = args[0].to_string();
-        let is_external = || links_to(thread, &fd, &EXTERNAL);
-        let is_stream = || is_external() || links_to(thread, &fd, &INTERNAL);
+        let is_external = || thread.is_external(&fd);
+        let is_stream = || is_external() || thread.links_to(&fd, &INTERNAL);
         let mut blocked = Self::PASSIVE;
         match call.number {
             libc::SYS_recvfrom | libc::SYS_recvmsg | libc::SYS_accept | libc::SYS_accept4 => {
@@ -63,7 +80,7 @@ impl Blocked {
                 blocked.has_timer = call.has_timeout_at(4);
             }
             libc::SYS_epoll_pwait | libc::SYS_epoll_pwait2 => {
-                blocked.listens = epoll_watches_external(thread, &fd);
+                blocked.listens = thread.epoll_watches_external(&fd);
                 blocked.has_timer = call.has_timeout_at(3);
             }
             libc::SYS_futex => blocked.has_timer = call.has_timeout_at(3),
@@ -127,17 +144,40 @@ impl Call {
     }
 }
 
-fn links_to(thread: &Path, fd: &str, prefixes: &[&str]) -> bool {
-    let target = fs::read_link(thread.join("fd").join(fd)).unwrap_or_default();
-    let target = target.to_string_lossy();
-    prefixes.iter().any(|prefix| target.starts_with(prefix))
+/// No file shows a pending alarm, so a program that is ready for one is taken to have one.
+fn catches_alarm(status: &str) -> bool {
+    let caught = status.lines().find_map(|line| line.strip_prefix("SigCgt:"));
+    let bits = caught.and_then(|digits| u64::from_str_radix(digits.trim(), 16).ok());
+    bits.is_some_and(|bits| bits >> (libc::SIGALRM - 1) & 1 == 1)
 }
 
-fn epoll_watches_external(thread: &Path, epoll_fd: &str) -> bool {
-    let info = procfs::read(&thread.join("fdinfo").join(epoll_fd));
-    info.lines()
-        .filter_map(|line| line.strip_prefix("tfd:")?.split_whitespace().next())
-        .any(|fd| links_to(thread, fd, &EXTERNAL))
+impl Thread<'_> {
+    fn target(self, fd: &str) -> PathBuf {
+        fs::read_link(self.folder.join("fd").join(fd)).unwrap_or_default()
+    }
+
+    fn links_to(self, fd: &str, prefixes: &[&str]) -> bool {
+        let target = self.target(fd);
+        let target = target.to_string_lossy();
+        prefixes.iter().any(|prefix| target.starts_with(prefix))
+    }
+
+    fn is_external(self, fd: &str) -> bool {
+        self.links_to(fd, &EXTERNAL) || self.held_pipe.is_some_and(|pipe| pipe == self.target(fd))
+    }
+
+    fn epoll_watches_external(self, epoll_fd: &str) -> bool {
+        let info = procfs::read(&self.folder.join("fdinfo").join(epoll_fd));
+        info.lines()
+            .filter_map(|line| line.strip_prefix("tfd:")?.split_whitespace().next())
+            .any(|fd| self.is_external(fd))
+    }
+
+    fn has_timer_descriptor(self) -> bool {
+        let descriptors = fs::read_dir(self.folder.join("fd")).into_iter().flatten();
+        let mut descriptors = descriptors.flatten();
+        descriptors.any(|fd| self.links_to(&fd.file_name().to_string_lossy(), &TIMER))
+    }
 }
 
 #[cfg(test)]

@@ -1,9 +1,12 @@
 //! Tells when a program has done all that it will do unprompted, by what its threads are blocked
 //! in.
 
-use std::time::{Duration, Instant};
+use std::{
+    path::Path,
+    time::{Duration, Instant},
+};
 
-use super::blocked::Blocked;
+use super::blocked::{Blocked, Thread};
 use crate::{fault::Result, procfs};
 
 /// A program that never stops drawing is taken to be idle once it has slept this long in all.
@@ -18,7 +21,7 @@ pub const MAX_STEP: Duration = Duration::from_millis(12);
 pub struct IdleDelay {
     /// The delay if no thread has a timer, so that only we can wake the program.
     pub no_timer: Duration,
-    /// The delay if a thread listens to a terminal or a socket, and a thread has a timer.
+    /// The delay if a thread listens to a terminal, a socket or a held input, and a thread has a timer.
     pub event_loop: Duration,
     /// The delay if a thread has a timer and none listens, as in `sleep`.
     pub timed_sleep: Duration,
@@ -70,11 +73,16 @@ impl Idleness {
     }
 
     /// The caller has read all output since the last check. `has_printed` says whether there was
-    /// any.
-    pub fn check(&mut self, delay: IdleDelay, has_printed: bool) -> Result<IdleCheck> {
+    /// any. `held_pipe` names the pipe that we hold open as standard input.
+    pub fn check(
+        &mut self,
+        delay: IdleDelay,
+        has_printed: bool,
+        held_pipe: Option<&Path>,
+    ) -> Result<IdleCheck> {
         let now = Instant::now();
         let previous = self.last.take();
-        let Some(threads) = sleeping_threads()? else {
+        let Some(threads) = sleeping_threads(held_pipe)? else {
             return Ok(IdleCheck::default());
         };
         let listens = threads.iter().any(|thread| thread.blocked.listens);
@@ -123,7 +131,7 @@ impl Idleness {
 }
 
 /// Returns every thread of the program, or `None` if any is awake.
-fn sleeping_threads() -> Result<Option<Vec<SleepingThread>>> {
+fn sleeping_threads(held_pipe: Option<&Path>) -> Result<Option<Vec<SleepingThread>>> {
     let mut threads = Vec::new();
     for thread in procfs::threads()? {
         let status = procfs::read(&thread.join("status"));
@@ -131,7 +139,13 @@ fn sleeping_threads() -> Result<Option<Vec<SleepingThread>>> {
             .lines()
             .find_map(|line| line.strip_prefix("State:\t")?.chars().next());
         let blocked = match state {
-            Some('S') => Blocked::of(&thread),
+            Some('S') => Blocked::of(
+                Thread {
+                    folder: &thread,
+                    held_pipe,
+                },
+                &status,
+            ),
             Some('Z' | 'T') => Some(Blocked::PASSIVE),
             _ => None,
         };

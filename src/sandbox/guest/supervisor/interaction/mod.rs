@@ -1,4 +1,4 @@
-//! Runs a step that is more than pipes: on a terminal, against a scripted peer, or as a server.
+//! Runs a step that is more than plain pipes: with other streams, on a terminal, against a scripted peer, or as a server.
 //!
 //! Each counterpart of the program does at once what it can. For the rest, it says how long the
 //! program must have been idle.
@@ -6,30 +6,36 @@
 mod blocked;
 mod client;
 mod connection;
+mod held_input;
 mod http;
 mod idle;
 mod peer;
+mod redirection;
 mod screen;
 mod terminal;
 
 use std::{
     os::fd::AsFd,
+    path::PathBuf,
     time::{Duration, Instant},
 };
 
 use client::Client;
+use held_input::HeldInput;
 use idle::{IdleDelay, Idleness, MAX_STEP};
 use nix::poll::PollFd;
 use peer::Peer;
+use redirection::Redirection;
 use serde_bytes::ByteBuf;
 use terminal::Terminal;
 
 use crate::{
-    fault::Result,
+    fault::{Doing, Result},
     job::{Job, Jobs},
     pipe::Pipes,
     procfs,
-    protocol::{Ending, Interaction, Invocation, Limit, Part, TerminalUse},
+    protocol::{Ending, Interaction, Invocation, Limit, Part, Sink, Source, TerminalUse},
+    spawn::Stdout,
     step::{Allowance, Outbox},
 };
 
@@ -42,6 +48,8 @@ const MAX_EXTRA_TURNS: u32 = 500;
 /// What happened in one turn of the loop.
 #[derive(Default)]
 struct Turn {
+    /// Whether no process was left when the turn began.
+    has_ended: bool,
     /// How many bytes were read from the program.
     bytes_read: u64,
     /// Whether anything happened that the program may answer, or that shows it to be at work.
@@ -56,6 +64,14 @@ struct Turn {
 }
 
 impl Turn {
+    fn printed(&mut self, is_error: bool, bytes: Vec<u8>) {
+        self.bytes_read += bytes.len() as u64;
+        if !bytes.is_empty() {
+            let bytes = bytes.into();
+            self.parts.push(Part::Printed { is_error, bytes });
+        }
+    }
+
     /// What the turn counts for against the output limit.
     fn output_size(&self) -> u64 {
         let mut size = self.bytes_read;
@@ -68,7 +84,7 @@ impl Turn {
     }
 }
 
-/// What the program talks to: a terminal, a scripted server or a scripted client.
+/// What the program talks to: a file, a held input, a terminal, a scripted server or a scripted client.
 trait Counterpart {
     fn interests(&self) -> Vec<PollFd<'_>>;
 
@@ -122,6 +138,8 @@ struct Driver<'a> {
     /// comes last, so that no key is typed while the peer still owes a reply.
     counterparts: Vec<Box<dyn Counterpart>>,
     pipes: Pipes,
+    /// The name of the pipe that is held open as standard input, if one is.
+    held_pipe: Option<PathBuf>,
     idleness: Idleness,
     /// The longest wait before the next turn.
     pause: Duration,
@@ -139,25 +157,47 @@ impl<'a> Driver<'a> {
         script: Interaction,
         allowance: &Allowance,
     ) -> Result<Self> {
-        let (mut pipes, program_ends) = Pipes::open()?;
+        let (mut pipes, mut program_ends) = Pipes::open()?;
         let terminal = script.terminal.map(Terminal::open).transpose()?;
         let peer = script.peer.map(Peer::listen).transpose()?;
         let has_piped_input = !stdin.is_empty();
-        pipes.feed.queue(stdin.into_vec());
+        let mut redirection = Redirection::default();
+        let mut held = None;
+        match script.stdin {
+            Source::File(offset) => {
+                let file = redirection.stdin_from(&stdin, offset);
+                program_ends[0] = file.doing("making a file of standard input")?;
+            }
+            Source::Pipe if script.signal.is_none() => pipes.feed.queue(stdin.into_vec()),
+            source => {
+                let (input, end) = HeldInput::open(&stdin, source == Source::Lines, script.signal)?;
+                program_ends[0] = end;
+                held = Some(input);
+            }
+        }
         pipes.feed.write_then_close();
+        let redirected = redirection.stdout_to(script.stdout);
+        if let Some(end) = redirected.doing("redirecting standard output")? {
+            program_ends[1] = end;
+        }
 
         let piped = program_ends.each_ref().map(AsFd::as_fd);
-        let standard = match terminal.as_ref().map(Terminal::device) {
-            Some(device) if has_piped_input => [piped[0], device, device],
-            Some(device) => [device; 3],
-            None => piped,
+        let (standard, stdout) = match terminal.as_ref().map(Terminal::device) {
+            Some(device) if has_piped_input => ([piped[0], device, device], Stdout::Terminal),
+            Some(device) => ([device; 3], Stdout::Terminal),
+            None if script.stdout == Sink::Closed => (piped, Stdout::Closed),
+            None => (piped, Stdout::Plain),
         };
-        let job = allowance.start_job(jobs, invocation, standard, terminal.is_some())?;
+        let job = allowance.start_job(jobs, invocation, standard, stdout)?;
         drop(program_ends);
 
-        let mut counterparts: Vec<Box<dyn Counterpart>> = Vec::new();
+        let held_pipe = held.as_ref().map(|held| held.name.clone());
+        let mut counterparts: Vec<Box<dyn Counterpart>> = vec![Box::new(redirection)];
         if let Some(peer) = peer {
             counterparts.push(Box::new(peer));
+        }
+        if let Some(held) = held {
+            counterparts.push(Box::new(held));
         }
         if let Some(server) = script.server {
             counterparts.push(Box::new(Client::new(server)));
@@ -169,6 +209,7 @@ impl<'a> Driver<'a> {
             job,
             counterparts,
             pipes,
+            held_pipe,
             idleness: Idleness::default(),
             pause: MIN_PAUSE,
             ending: None,
@@ -189,6 +230,7 @@ impl<'a> Driver<'a> {
 
     /// Returns the ending once the job has ended and all that it sent has been read.
     fn take_turn(&mut self, turn: &mut Turn) -> Result<Option<Ending>> {
+        turn.has_ended = self.ending.is_some();
         self.pipes.feed.write_then_close();
         self.read_pipes(turn);
         for counterpart in &mut self.counterparts {
@@ -214,11 +256,7 @@ impl<'a> Driver<'a> {
         for (drain, is_error) in self.pipes.drains.iter_mut().zip([false, true]) {
             let mut bytes = Vec::new();
             drain.read(&mut bytes);
-            turn.bytes_read += bytes.len() as u64;
-            if !bytes.is_empty() {
-                let bytes = bytes.into();
-                turn.parts.push(Part::Printed { is_error, bytes });
-            }
+            turn.printed(is_error, bytes);
         }
     }
 
@@ -247,7 +285,9 @@ impl<'a> Driver<'a> {
             self.idleness.note_activity();
             return Ok(());
         };
-        let check = self.idleness.check(delay, turn.bytes_read > 0)?;
+        let check = self
+            .idleness
+            .check(delay, turn.bytes_read > 0, self.held_pipe.as_deref())?;
         self.job.clock.excuse(check.excused);
         if check.is_idle {
             turn.was_in_timed_sleep = self.idleness.is_in_timed_sleep;

@@ -26,8 +26,8 @@ use crate::{
     protocol::Part,
 };
 
-/// An event loop may draw a frame or two after the key.
-const AFTER_KEY: Duration = Duration::from_millis(100);
+/// A program that leaves a key unread for so long is taken not to want it.
+const UNREAD_KEY: Duration = Duration::from_millis(100);
 /// A lone Escape may start a longer key, and curses waits a second for the rest.
 const AFTER_ESCAPE: Duration = Duration::from_millis(1200);
 /// A program that sleeps on a timer may have more to draw when it wakes.
@@ -43,6 +43,8 @@ pub struct Terminal {
     is_stale: bool,
     /// What each key that is left sends: as usual, and with application cursor keys.
     keys: VecDeque<[ByteBuf; 2]>,
+    /// How long a program with a timer is given to draw.
+    time_to_draw: Duration,
     is_after_escape: bool,
     /// Whether the last screen has been taken.
     is_done: bool,
@@ -71,6 +73,7 @@ impl Terminal {
             shown,
             is_stale: false,
             keys: wanted.keys.into(),
+            time_to_draw: wanted.time_to_draw,
             is_after_escape: false,
             is_done: false,
             polls_for_keys: false,
@@ -135,10 +138,10 @@ impl Counterpart for Terminal {
         let event_loop = if self.is_after_escape {
             AFTER_ESCAPE
         } else {
-            AFTER_KEY
+            self.time_to_draw
         };
         let no_timer = if self.has_unread_input() {
-            AFTER_KEY
+            UNREAD_KEY
         } else {
             Duration::ZERO
         };

@@ -1,0 +1,141 @@
+//! Chooses the inputs that are put under conditions: a plain one for each way of use, and one for each feature.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::{
+    Behaviour, Condition, Input, Provenance, Response,
+    bytes::lines,
+    feature::is_idle,
+    harvest::{FeatureId, Interface},
+};
+
+/// A larger input makes cases that are hard to read.
+const MAX_SIZE: usize = 8 << 10;
+/// An input with so many lines has all that it needs, and more are no better.
+const AMPLE_LINES: usize = 3;
+
+/// What a base is chosen for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Topic {
+    ReadsStdin,
+    ReadsFiles,
+    WritesFiles,
+    TakesArgumentsAlone,
+    Feature(FeatureId),
+}
+
+/// How poor a base an input makes, by what counts most first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Flaws {
+    is_silent: bool,
+    features: usize,
+    steps: usize,
+    is_binary: bool,
+    missing_lines: usize,
+    is_idle: bool,
+    /// Whether the program says so little that most of its input may leave no trace.
+    is_terse: bool,
+    size: usize,
+}
+
+/// An input that works.
+#[derive(Clone, Debug)]
+pub struct Base {
+    pub input: Input,
+    pub provenance: Provenance,
+    /// Whether every form of each condition is to be tried, and not just one.
+    pub is_thorough: bool,
+    /// How many bases came before. It picks the one form of each condition.
+    pub turn: usize,
+}
+
+#[derive(Debug, Default)]
+pub struct Bases {
+    best: BTreeMap<Topic, (Flaws, Input, Provenance)>,
+    covered: BTreeSet<Topic>,
+    taken: usize,
+}
+
+impl Bases {
+    pub fn offer(
+        &mut self,
+        interface: &Interface,
+        input: &Input,
+        provenance: &Provenance,
+        behaviour: &Behaviour,
+    ) {
+        let is_plain = input.steps.iter().all(|step| step.scene.is_empty())
+            && Condition::set_by(input).is_empty();
+        if !is_plain
+            || input.size() > MAX_SIZE
+            || Response::of(interface, input, behaviour) != Response::Work
+        {
+            return;
+        }
+        let features = Vec::from_iter(interface.features_used(input));
+        let longest = input.texts().max_by_key(|text| text.len());
+        let line_count = longest.map_or(0, |text| lines(text).count());
+        let flaws = Flaws {
+            is_silent: behaviour.size() == 0,
+            features: features.len(),
+            steps: input.steps.len(),
+            is_binary: !input.is_text(),
+            missing_lines: AMPLE_LINES.saturating_sub(line_count),
+            is_idle: is_idle(input, behaviour),
+            is_terse: 2 * behaviour.size() < longest.map_or(0, |text| text.len()),
+            size: input.size(),
+        };
+        let mut topics = vec![way_of_reading(input)];
+        if behaviour.touches_files() {
+            topics.push(Topic::WritesFiles);
+        }
+        topics.extend(features.into_iter().map(Topic::Feature));
+        for topic in topics {
+            if self.best.get(&topic).is_none_or(|(best, ..)| flaws < *best) {
+                self.best
+                    .insert(topic, (flaws, input.clone(), provenance.clone()));
+            }
+        }
+    }
+
+    /// Notes an input that is under a condition already, so that its like are not made again.
+    pub fn note_covered(&mut self, interface: &Interface, input: &Input) {
+        self.covered
+            .extend([way_of_reading(input), Topic::WritesFiles]);
+        let features = interface.features_used(input).into_iter();
+        self.covered.extend(features.map(Topic::Feature));
+    }
+
+    /// The next `count` bases, or as many as there are. No topic and no input is given twice.
+    pub fn take(&mut self, count: usize) -> Vec<Base> {
+        let mut bases = Vec::new();
+        while bases.len() < count {
+            let mut open = self.best.iter();
+            let Some((topic, (_, input, provenance))) =
+                open.find(|(topic, _)| !self.covered.contains(topic))
+            else {
+                break;
+            };
+            let served = self.best.iter().filter(|(_, (_, other, _))| other == input);
+            self.covered.extend(served.map(|(topic, _)| *topic));
+            bases.push(Base {
+                input: input.clone(),
+                provenance: provenance.clone(),
+                is_thorough: !matches!(topic, Topic::Feature(_)),
+                turn: self.taken,
+            });
+            self.taken += 1;
+        }
+        bases
+    }
+}
+
+fn way_of_reading(input: &Input) -> Topic {
+    if !input.files.is_empty() {
+        Topic::ReadsFiles
+    } else if input.steps.iter().any(|step| !step.stdin.is_empty()) {
+        Topic::ReadsStdin
+    } else {
+        Topic::TakesArgumentsAlone
+    }
+}
