@@ -97,8 +97,8 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
     work.record(&programs.original)?;
     // While the recording's sandboxes stand, lint's cannot be given their device numbers.
     let mut examiner = Examiner::new(context, task, &staging, programs.sanitized.clone(), |_| {})?;
-    if let Some(paused) = &search {
-        work.add_conditions(&paused.search, &programs.original, &examiner)?;
+    if let Some(paused) = &mut search {
+        work.add_conditions(&mut paused.search, &programs.original, &examiner)?;
     }
     work.lint(&mut examiner)?;
     let mut lines = work.measure(&programs)?;

@@ -188,14 +188,14 @@ impl<'a> Work<'a> {
     /// Adds and records cases that put some of the recorded ones under each condition.
     pub fn add_conditions(
         &mut self,
-        search: &Search<Runner>,
+        search: &mut Search<Runner>,
         original: &Runner,
         examiner: &Examiner,
     ) -> Result<()> {
         let findings =
             search.under_conditions(original, &self.cases, |input| examiner.admits(input))?;
         self.add_found(findings, original, examiner.interface())?;
-        self.record(original)
+        self.record_new_cases(original)
     }
 
     pub fn has_unrecorded_cases(&self) -> bool {
@@ -212,6 +212,10 @@ impl<'a> Work<'a> {
             return Err(error.remedy("write some in cases/*.toml, or let `gen` search"));
         }
         self.context.start(Stage::Recording);
+        self.record_new_cases(original)
+    }
+
+    fn record_new_cases(&mut self, original: &Runner) -> Result<()> {
         let unrecorded = &mut self.cases[self.timings.len()..];
         let total = unrecorded.len();
         for (number, batch) in unrecorded.chunks_mut(BATCH).enumerate() {

@@ -106,6 +106,10 @@ fn summarise(case: &Case, run: &Observation, differences: &[Difference]) -> Stri
         format!("another error message than \"{}\"", gist(&expected.stderr))
     } else if expected.stdout != actual.stdout {
         "stdout differs".into()
+    } else if expected.answers != actual.answers {
+        "stdout comes at another time".into()
+    } else if expected.offset != actual.offset {
+        "another offset is left in stdin".into()
     } else {
         "stderr differs".into()
     }

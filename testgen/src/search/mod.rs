@@ -35,6 +35,7 @@ use std::{
 };
 
 use attempt::{Attempt, Proposal};
+use conditions::Bases;
 use corpus::{Corpus, Entry};
 pub use diff::{DiffResult, Divergence, Kind, Plan, ProgramPair, Scope, Tried};
 use hints::Hints;
@@ -146,6 +147,8 @@ pub struct Search<'a, E> {
     outcomes: OutcomeCache,
     soundness: Soundness,
     steadiness: Steadiness,
+    /// The inputs to put under conditions.
+    bases: Bases,
     novelty: Novelty,
     /// The inputs in which the program was first seen to do something to a file's mode, time or links.
     with_deeds: Vec<Finding>,
@@ -188,6 +191,7 @@ impl<'a, E: Executor> Search<'a, E> {
             outcomes: OutcomeCache::default(),
             soundness: Soundness::default(),
             steadiness: Steadiness::default(),
+            bases: Bases::default(),
             novelty: Novelty::default(),
             with_deeds: Vec::new(),
             execs: 0,

@@ -96,6 +96,7 @@ impl<E: Executor> Search<'_, E> {
             } else {
                 let interface = self.source.interface;
                 self.note_deeds(attempt);
+                self.bases.offer(attempt, &[]);
                 kept.push(self.corpus.offer(interface, attempt, is_of_new_sort[at]));
             }
             let took_new_edge = self.corpus.edges() > edges_before;
@@ -221,6 +222,7 @@ impl<E: Executor> Search<'_, E> {
         for (input_hash, outcome) in test.learnt {
             self.outcomes.note(input_hash, outcome);
         }
+        self.bases.offer(attempt, &test.effects.shown);
         self.source.learn_cues(attempt.input(), &test.effects);
         let is_of_new_sort = self.showcase.offer(attempt, marks, test.effects);
         let did_work = attempt.outcome.response == Response::Work && !attempt.outcome.is_idle;

@@ -36,6 +36,7 @@ pub const TIDY: &[Cuts] = &[drop_file, drop_variable, cut::<1>];
 pub const CHOICES: &[Cuts] = &[
     drop_step,
     conditions::drop_one,
+    conditions::halve_files,
     drop_terminal,
     drop_key,
     drop_variable,

@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::grow;
 use crate::{
-    Behaviour, Condition, Input, Provenance, Response,
+    Input, Provenance, Response,
     bytes::lines,
-    feature::is_idle,
+    search::attempt::Attempt,
     harvest::{FeatureId, Interface},
 };
 
 /// A larger input makes cases that are hard to read.
 const MAX_SIZE: usize = 8 << 10;
-/// An input with so many lines has all that it needs, and more are no better.
+/// An input with so many lines of words has all that it needs, and more are no better.
 const AMPLE_LINES: usize = 3;
 
 /// What a base is chosen for.
@@ -21,12 +22,16 @@ enum Topic {
     ReadsFiles,
     WritesFiles,
     TakesArgumentsAlone,
+    /// Its input has brackets or elements.
+    Nests,
     Feature(FeatureId),
 }
 
 /// How poor a base an input makes, by what counts most first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Flaws {
+    /// Whether the input was chosen for a feature that is not known to have an effect in it.
+    is_unshown: bool,
     is_silent: bool,
     features: usize,
     steps: usize,
@@ -57,31 +62,25 @@ pub struct Bases {
 }
 
 impl Bases {
-    pub fn offer(
-        &mut self,
-        interface: &Interface,
-        input: &Input,
-        provenance: &Provenance,
-        behaviour: &Behaviour,
-    ) {
-        let is_plain = input.steps.iter().all(|step| step.scene.is_empty())
-            && Condition::set_by(input).is_empty();
-        if !is_plain
-            || input.size() > MAX_SIZE
-            || Response::of(interface, input, behaviour) != Response::Work
-        {
+    /// `shown` has the features that are known to have an effect in the attempt.
+    pub fn offer(&mut self, attempt: &Attempt, shown: &[FeatureId]) {
+        let input = attempt.input();
+        let behaviour = &attempt.run.behaviour;
+        let is_plain = input.steps.iter().all(|step| step.scene.is_empty());
+        if !is_plain || input.size() > MAX_SIZE || attempt.outcome.response != Response::Work {
             return;
         }
-        let features = Vec::from_iter(interface.features_used(input));
         let longest = input.texts().max_by_key(|text| text.len());
-        let line_count = longest.map_or(0, |text| lines(text).count());
+        let has_word = |line: &&[u8]| line.windows(3).any(|word| word.iter().all(u8::is_ascii_alphabetic));
+        let line_count = longest.map_or(0, |text| lines(text).filter(has_word).count());
         let flaws = Flaws {
+            is_unshown: false,
             is_silent: behaviour.size() == 0,
-            features: features.len(),
+            features: attempt.features.len(),
             steps: input.steps.len(),
             is_binary: !input.is_text(),
             missing_lines: AMPLE_LINES.saturating_sub(line_count),
-            is_idle: is_idle(input, behaviour),
+            is_idle: attempt.outcome.is_idle,
             is_terse: 2 * behaviour.size() < longest.map_or(0, |text| text.len()),
             size: input.size(),
         };
@@ -89,11 +88,16 @@ impl Bases {
         if behaviour.touches_files() {
             topics.push(Topic::WritesFiles);
         }
-        topics.extend(features.into_iter().map(Topic::Feature));
+        topics.extend(attempt.features.iter().copied().map(Topic::Feature));
+        topics.push(Topic::Nests);
         for topic in topics {
-            if self.best.get(&topic).is_none_or(|(best, ..)| flaws < *best) {
-                self.best
-                    .insert(topic, (flaws, input.clone(), provenance.clone()));
+            let is_unshown = matches!(topic, Topic::Feature(id) if !shown.contains(&id));
+            let flaws = Flaws { is_unshown, ..flaws };
+            let is_best = self.best.get(&topic).is_none_or(|(best, ..)| flaws < *best);
+            let nests = || longest.is_some_and(|text| grow::nested(text, 1).is_some());
+            if is_best && (topic != Topic::Nests || nests()) {
+                let provenance = attempt.proposal.provenance.clone();
+                self.best.insert(topic, (flaws, input.clone(), provenance));
             }
         }
     }
@@ -101,7 +105,7 @@ impl Bases {
     /// Notes an input that is under a condition already, so that its like are not made again.
     pub fn note_covered(&mut self, interface: &Interface, input: &Input) {
         self.covered
-            .extend([way_of_reading(input), Topic::WritesFiles]);
+            .extend([way_of_reading(input), Topic::WritesFiles, Topic::Nests]);
         let features = interface.features_used(input).into_iter();
         self.covered.extend(features.map(Topic::Feature));
     }
@@ -121,7 +125,7 @@ impl Bases {
             bases.push(Base {
                 input: input.clone(),
                 provenance: provenance.clone(),
-                is_thorough: !matches!(topic, Topic::Feature(_)),
+                is_thorough: !matches!(topic, Topic::Nests | Topic::Feature(_)),
                 turn: self.taken,
             });
             self.taken += 1;

@@ -23,10 +23,10 @@ const MAX_BASES: u64 = 24;
 const MAX_STORED: usize = 8 << 20;
 
 impl<E: Executor> Search<'_, E> {
-    /// Inputs that put some of the recorded `cases` under each condition. They are tried on the plain `original`, whose
-    /// limits leave room for large ones. `admits` says whether an input may be built on.
+    /// Inputs under each condition, of kinds that `cases` lack. They are tried on the plain `original`, whose limits
+    /// leave room for large ones. `admits` says whether an input may be built on.
     pub fn under_conditions(
-        &self,
+        &mut self,
         original: &E,
         cases: &[Case],
         admits: impl Fn(&Input) -> bool,
@@ -35,16 +35,11 @@ impl<E: Executor> Search<'_, E> {
             return Ok(Vec::new());
         }
         let interface = self.source.interface;
-        let mut bases = Bases::default();
-        for case in cases {
-            if case.made_for().is_some() {
-                bases.note_covered(interface, &case.input);
-            } else if case.required && admits(&case.input) {
-                let Finding { input, provenance } = Finding::of_case(case);
-                bases.offer(interface, &input, &provenance, &case.expect);
-            }
+        for case in cases.iter().filter(|case| case.made_for().is_some()) {
+            self.bases.note_covered(interface, &case.input);
         }
-        let chosen = bases.take((self.execs / RUNS_PER_BASE).min(MAX_BASES) as usize);
+        let mut chosen = self.bases.take((self.execs / RUNS_PER_BASE).min(MAX_BASES) as usize);
+        chosen.retain(|base| admits(&base.input));
         let stop = self.stop;
         let subject = Subject {
             interface,

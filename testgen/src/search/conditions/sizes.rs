@@ -18,7 +18,9 @@ const MAX_OUTPUT: usize = 6 << 20;
 /// The program is seen to compare with a size if it compares this one, which no input is likely to have by chance.
 const TELLTALE: usize = 211;
 /// So many of the numbers that it compares that with are tried.
-const MAX_COMPARED: usize = 4;
+const MAX_COMPARED: usize = 3;
+/// The search meets smaller sizes by itself.
+const LEAST_COMPARED: usize = 16;
 
 /// Where an input has a text that the program reads.
 #[derive(Clone)]
@@ -79,14 +81,17 @@ impl Growth {
         }
     }
 
-    fn at(&self, base: &Sample, size: usize) -> Option<Input> {
-        let text = match self.shape {
+    fn text_of(&self, size: usize) -> Option<Bytes> {
+        match self.shape {
             Shape::Line(how) => grow::line(&self.text, how, size),
             Shape::Bytes(how) => grow::records(&self.text, how, Goal::Size(size)),
             Shape::Count(how) => grow::records(&self.text, how, Goal::Count(size)),
             Shape::Nest => grow::nested(&self.text, size),
-        };
-        Some(self.place.put(base, text?))
+        }
+    }
+
+    fn at(&self, base: &Sample, size: usize) -> Option<Input> {
+        Some(self.place.put(base, self.text_of(size)?))
     }
 }
 
@@ -119,11 +124,10 @@ impl<E> Trial<'_, E> {
         for growth in of_lines.iter().chain(&of_records) {
             self.climb(growth, &self.buffer_sizes())?;
         }
-        if self.is_thorough {
-            self.climb(&nesting, &DEPTHS)?;
-        }
+        self.climb(&nesting, &DEPTHS)?;
         if let Some(growth) = &of_lines {
             self.try_compared_sizes(growth)?;
+            self.try_first_bend(growth)?;
             if let Shape::Line(Stretch::Word(back)) = growth.shape {
                 let wide = growth.shaped(Shape::Line(Stretch::WideWord(back)));
                 self.try_wide_letters(&wide)?;
@@ -137,10 +141,14 @@ impl<E> Trial<'_, E> {
         Ok(())
     }
 
-    /// A thorough trial has both sides of each buffer's size, and any other has the far side of two.
+    /// The first trial has both sides of each buffer's size, other thorough ones the far side of each, and the rest the
+    /// far side of two.
     fn buffer_sizes(&self) -> Vec<usize> {
         if !self.is_thorough {
             return vec![BUFFERS[2] + 1, BUFFERS[3] + 1];
+        }
+        if self.turn > 0 {
+            return BUFFERS.map(|size| size + 1).into();
         }
         let sides = BUFFERS.map(|size| [size - 1, size, size + 1]);
         sides.into_iter().flatten().collect()
@@ -221,23 +229,33 @@ impl<E> Trial<'_, E> {
     }
 
     /// Keeps the last size that the program accepts, and the first that it refuses.
-    fn find_limit(
-        &mut self,
-        growth: &Growth,
-        mut accepted: usize,
-        mut refused: usize,
-    ) -> Result<(), E> {
+    fn find_limit(&mut self, growth: &Growth, accepted: usize, refused: usize) -> Result<(), E> {
         if self.works_at(growth, accepted)?.is_none() {
             return Ok(());
         }
-        while refused - accepted > 1 {
-            let middle = accepted.midpoint(refused);
-            match self.works_at(growth, middle)? {
-                Some(_) => accepted = middle,
-                None => refused = middle,
-            }
+        let last = last_that_holds(accepted, refused, |size| Ok(self.works_at(growth, size)?.is_some()))?;
+        self.keep_sizes(growth, last..=last + 1)
+    }
+
+    /// Keeps the two lengths of a line between which the output first stops growing in step with it. There the program
+    /// cuts, wraps or marks the line, which tells of a size even if its comparisons cannot be seen.
+    fn try_first_bend(&mut self, growth: &Growth) -> Result<(), E> {
+        let output_at = |size| -> Result<_, E> {
+            let sample = self.works_at(growth, size)?;
+            Ok(sample.map(|sample| sample.run.behaviour.size()))
+        };
+        let least = least_size(growth);
+        let (Some(first), Some(second)) = (output_at(least)?, output_at(least + 1)?) else {
+            return Ok(());
+        };
+        let slope = second.saturating_sub(first);
+        let is_in_step = |size| Ok(output_at(size)? == Some(first + slope * (size - least)));
+        let most = BUFFERS[2].max(2 * least);
+        if is_in_step(most)? {
+            return Ok(());
         }
-        self.keep_sizes(growth, accepted..=refused)
+        let last = last_that_holds(least, most, is_in_step)?;
+        self.keep_sizes(growth, last..=last + 1)
     }
 
     fn keep_sizes(&mut self, growth: &Growth, sizes: impl Iterator<Item = usize>) -> Result<(), E> {
@@ -261,25 +279,49 @@ impl<E> Trial<'_, E> {
 
     /// Keeps the sizes around each number that the program compares a size with.
     fn try_compared_sizes(&mut self, growth: &Growth) -> Result<(), E> {
-        let Some(input) = growth.at(&self.base, TELLTALE).filter(|_| self.is_thorough) else {
+        let Some(text) = growth.text_of(TELLTALE).filter(|_| self.is_thorough) else {
             return Ok(());
         };
-        let number = |text: &Bytes| text.as_str()?.parse::<usize>().ok();
+        // Only the first few comparisons at each place are noted, so the long line is also given alone.
+        let alone = lines(&text).find(|line| line.len() == TELLTALE).map(Bytes::from);
         let mut compared = BTreeSet::new();
-        for (seen, wanted) in (self.subject.comparisons)(&input)? {
-            // The program may count a header or a line feed, or not.
-            if number(&seen).is_some_and(|seen| seen.abs_diff(TELLTALE) <= 1) {
-                compared.extend(number(&wanted));
-            }
+        for text in alone.into_iter().chain([text]) {
+            let input = growth.place.put(&self.base, text);
+            compared.extend(compared_sizes(&(self.subject.comparisons)(&input)?, growth.shape));
         }
-        let least = least_size(growth);
-        compared
-            .retain(|size| (least + 2..=BUFFERS[4]).contains(size) && size.abs_diff(TELLTALE) > 1);
+        let least = least_size(growth).max(LEAST_COMPARED);
+        compared.retain(|size| (least + 2..=BUFFERS[4]).contains(size) && size.abs_diff(TELLTALE) > 1);
         for size in compared.into_iter().rev().take(MAX_COMPARED) {
-            self.keep_sizes(growth, size - 2..=size + 2)?;
+            self.keep_sizes(growth, size - 1..=size + 2)?;
         }
         Ok(())
     }
+}
+
+/// The size after which `holds` stops being true. It is true of `low`, and not of `high`.
+fn last_that_holds<E>(mut low: usize, mut high: usize, holds: impl Fn(usize) -> Result<bool, E>) -> Result<usize, E> {
+    while high - low > 1 {
+        let middle = low.midpoint(high);
+        if holds(middle)? {
+            low = middle;
+        } else {
+            high = middle;
+        }
+    }
+    Ok(low)
+}
+
+/// The numbers that were compared with the telltale size, or with a count of records as that rose.
+fn compared_sizes(comparisons: &[(Bytes, Bytes)], shape: Shape) -> Vec<usize> {
+    let number = |text: &Bytes| text.as_str()?.parse::<usize>().ok();
+    let as_numbers = |(seen, wanted): &(Bytes, Bytes)| Some((number(seen)?, number(wanted)?));
+    let pairs: BTreeSet<_> = comparisons.iter().filter_map(as_numbers).collect();
+    let is_of_size = |(seen, wanted): &&(usize, usize)| {
+        let is_rising = *seen == 1 && [2, 3].iter().all(|next| pairs.contains(&(*next, *wanted)));
+        // The program may count a header or a line feed, or not.
+        seen.abs_diff(TELLTALE) <= 1 || (is_rising && matches!(shape, Shape::Count(_)))
+    };
+    pairs.iter().filter(is_of_size).map(|(_, wanted)| *wanted).collect()
 }
 
 /// A size at which the text has only just begun to grow.

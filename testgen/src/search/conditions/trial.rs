@@ -46,7 +46,7 @@ pub struct Trial<'a, E> {
     pub(super) subject: &'a Subject<'a, E>,
     pub(super) base: Sample,
     pub(super) is_thorough: bool,
-    turn: usize,
+    pub(super) turn: usize,
     pub(super) found: Vec<Conditioned>,
 }
 

@@ -27,8 +27,6 @@ const BASES_AT_ONCE: usize = 2;
 /// The part of a comparison that is about conditions.
 #[derive(Default)]
 pub struct ConditionTrials {
-    /// The inputs on which the programs agree, to put under conditions.
-    pub bases: Bases,
     runs: u64,
     spent: Duration,
 }
@@ -46,6 +44,7 @@ impl ConditionTrials {
         &mut self,
         session: &DiffSession<E::Error>,
         guide: &E,
+        bases: &mut Bases,
         tally: &mut Tally,
     ) -> Result<(), E::Error> {
         if !self.is_due(session, tally) {
@@ -62,7 +61,7 @@ impl ConditionTrials {
             comparisons: &|input| guide.comparisons(input),
             in_time: &|| session.in_time() && !session.is_stopped(),
         };
-        let bases = self.bases.take(BASES_AT_ONCE);
+        let bases = bases.take(BASES_AT_ONCE);
         let all = in_parallel(session.jobs, &bases, |base| {
             compare(session, &tally.causes, &subject, base)
         })?;
@@ -97,6 +96,10 @@ fn compare<E: Send>(
     base: &Base,
 ) -> Result<Compared, E> {
     let mut compared = Compared::default();
+    // A difference that is there already would be found again under every condition.
+    if !session.admits(&base.input) || session.compare(&subject.run, causes, &base.input, false)?.has_differed {
+        return Ok(compared);
+    }
     // A rewrite that fails at one size, or is slow there, would only be slower to fail at the next.
     let mut settled = Vec::new();
     for Conditioned {

@@ -109,7 +109,7 @@ impl<E: Executor> Search<'_, E> {
             }
             let tally = &mut state.tally;
             if self.tries_conditions && session.has_budget() {
-                state.conditions.take_turn(&session, self.program, tally)?;
+                state.conditions.take_turn(&session, self.program, &mut self.bases, tally)?;
             }
             while session.in_time() && session.triage_leads(tally, Phase::Searching)? {}
             report(tally.tried.inputs, tally.found());
@@ -120,8 +120,9 @@ impl<E: Executor> Search<'_, E> {
         if tally.is_instrumented {
             tally.tried.edges = Some(self.corpus.edges());
         }
-        self.count_features(plan, &mut tally.tried);
-        tally.conclude(&session)
+        let mut result = tally.conclude(&session)?;
+        self.count_features(plan, &mut result);
+        Ok(result)
     }
 
     /// The next inputs to compare: the caller's own first, and then the search's until the budget is spent.
@@ -267,7 +268,6 @@ impl<E: Executor> Search<'_, E> {
         comparison: Comparison,
     ) -> Option<Attempt> {
         let is_refused = comparison.is_refused_by_rewrite();
-        let has_differed = comparison.has_differed;
         let original = state.tally.count(&proposal.input, comparison);
         let attempt = Attempt::new(self.source.interface, proposal, original);
         let is_work = is_comparable(&attempt.run) && attempt.outcome.response.is_work();
@@ -284,14 +284,6 @@ impl<E: Executor> Search<'_, E> {
         {
             return None;
         }
-        if is_work && !has_differed {
-            let interface = self.source.interface;
-            let provenance = &attempt.proposal.provenance;
-            state
-                .conditions
-                .bases
-                .offer(interface, input, provenance, &attempt.run.behaviour);
-        }
         // What the rewrite refuses would hide each wrong answer behind it.
         if is_work && !is_refused {
             let behaviour = &attempt.run.behaviour;
@@ -301,8 +293,9 @@ impl<E: Executor> Search<'_, E> {
     }
 
     /// A feature counts as tried only if it had an effect in an input that both programs were given.
-    fn count_features(&self, plan: &Plan, tried: &mut Tried) {
+    fn count_features(&self, plan: &Plan, result: &mut DiffResult) {
         let interface = self.source.interface;
+        let tried = &mut result.tried;
         for (id, feature) in interface.features.all.iter().enumerate() {
             // This input names the feature as arguments and as a variable, since the scope may exclude it as either.
             let mut request = Input::from(Step::new(feature.name.split(' ')));
@@ -310,7 +303,8 @@ impl<E: Executor> Search<'_, E> {
             if !plan.scope.admits(interface, &request) {
                 continue;
             }
-            if self.showcase.is_shown_anew(id) {
+            let is_needed = |found: &Divergence| found.features.contains(&feature.name);
+            if self.showcase.is_shown_anew(id) || result.divergences.iter().any(is_needed) {
                 tried.exercised.push(feature.name.clone());
             } else {
                 tried.unexercised.push(feature.name.clone());

@@ -124,7 +124,7 @@ pub fn features(interface: &Interface, input: &Input) -> Features {
     for step in &input.steps {
         add_features(interface, step, &mut found);
     }
-    let conditions = Condition::set_by(input).into_iter().chain(of_size(input));
+    let conditions = Condition::set_by(input).into_iter().chain(of_size(input)).chain(of_names(input));
     found.extend(conditions.map(|condition| condition.name().into()));
     found
 }
@@ -142,6 +142,12 @@ fn of_size(input: &Input) -> Option<Condition> {
     } else {
         Some(Condition::LargeInputs)
     }
+}
+
+fn of_names(input: &Input) -> Option<Condition> {
+    let is_odd = |path: &Bytes| path.as_str().is_none_or(|path| path.starts_with('-') || path.contains(' '));
+    let mut paths = input.files.keys().map(|path| path.relative());
+    paths.any(is_odd).then_some(Condition::FileNames)
 }
 
 fn add_features(interface: &Interface, step: &Step, found: &mut Features) {

@@ -34,6 +34,9 @@ const RARITY: u32 = 12;
 const HANG_TRIES: usize = 40;
 /// An input that needs to be larger than this is not cut word by word, since it would be no easier to read.
 const MAX_FINE_SIZE: usize = 16 << 10;
+/// An input counts as one try for so many of its bytes, and as [`MAX_TRY_WEIGHT`] at most.
+const BYTES_PER_TRY: usize = 4 << 10;
+const MAX_TRY_WEIGHT: usize = 20;
 
 /// After how many tries shrinking must end, and when.
 pub struct ShrinkLimit {
@@ -67,6 +70,8 @@ pub struct Triage<'a, E> {
     limit: ShrinkLimit,
     /// The hashes of the inputs that were tried in shrinking.
     tried: HashSet<u64>,
+    /// What those count for against the limit. A large input counts as several tries.
+    tries: usize,
     /// The runs of both programs so far.
     pub runs: u64,
 }
@@ -87,6 +92,7 @@ impl<'a, E> Triage<'a, E> {
             symptom_count: 0,
             limit,
             tried: HashSet::new(),
+            tries: 0,
             runs: 0,
         }
     }
@@ -202,12 +208,8 @@ impl<'a, E> Triage<'a, E> {
     }
 
     fn has_reached_limit(&self) -> bool {
-        let most = if self.symptom.kind == Kind::Limit {
-            HANG_TRIES
-        } else {
-            self.limit.tries
-        };
-        self.tried.len() >= most
+        (self.symptom.kind == Kind::Limit && self.tried.len() >= HANG_TRIES)
+            || self.tries >= self.limit.tries
             || self.limit.deadline.is_some_and(|at| Instant::now() >= at)
             || self.session.is_stopped()
     }
@@ -220,6 +222,7 @@ impl<'a, E> Triage<'a, E> {
         {
             return Ok(false);
         }
+        self.tries += (input.size() / BYTES_PER_TRY).clamp(1, MAX_TRY_WEIGHT);
         let original = self.run_original(input)?;
         if !self.could_show_symptom(input, &original)? {
             return Ok(false);
