@@ -17,6 +17,12 @@ const ORIGINAL: &str = r#"case $1 in
     signal) echo going; kill -TERM $$;;
     masked) echo "é ⟦ process $$ ends"; touch log-$$ log-1$$;;
     quiet) ;;
+    meta) stat -c '%a %Y %h' twin; touch usual; echo k >key; chmod 600 key; cp -p old copy;;
+    linked) ln old again;;
+    shuffled) shuf -e a b c d e f;;
+    each) while read -r line; do echo "<$line>"; done;;
+    first) read -r line; echo "got $line";;
+    write) echo text || exit 4;;
     serve) exec python3 -c 'import socket; s = socket.create_server(("", 8080)); c = s.accept()[0]; c.send(c.recv(9).upper()); c.close(); s.accept()';;
     fetch) exec python3 -c 'import socket; c = socket.create_connection(("127.0.0.1", 8081)); c.send(b"ping"); print(c.recv(9))';;
     *) printf 'process %s\n\033[1m>\033[0m ' $$; read -r line; echo "drawn $line";;
@@ -32,6 +38,12 @@ const CASES: &str = r#"case = [
     { name = "signal", args = ["signal"] },
     { name = "masked", args = ["masked"] },
     { name = "quiet", args = ["quiet"] },
+    { name = "meta", args = ["meta"], umask = "027", files = { old = { file = "x", mode = "750", modified = 2001-02-03 }, twin.hard_link = "old" } },
+    { name = "linked", args = ["linked"], files.old = "x" },
+    { name = "shuffled", args = ["shuffled"] },
+    { name = "each", args = ["each"], stdin = "a\nb\n", streams.stdin = "lines" },
+    { name = "first", args = ["first"], stdin = "a\nb\n", streams.stdin = "file" },
+    { name = "write", args = ["write"], streams.stdout = "full" },
     { name = "screen", terminal = { keys = ["hi<Enter>"] } },
     { name = "serve", args = ["serve"], server = { protocol = "tcp", port = 8080, requests = ["hello"] } },
     { name = "fetch", args = ["fetch"], peer = { protocol = "tcp", port = 8081, replies = ["pong"] } },
@@ -62,7 +74,7 @@ fn an_export_lists_its_tests_ignores_the_weak_and_replaces_only_itself() {
     let report = exported(&f, "");
     assert_eq!(
         json!([report["cases"], report["scored"]]),
-        json!([12, 11]),
+        json!([18, 17]),
         "{:#?}",
         f.cases()
     );
@@ -122,6 +134,12 @@ fn exported_tests_agree_with_the_judge_case_by_case() {
         ("[1m", "[4m"),
         ("upper", "lower"),
         ("ping", "pang"),
+        ("chmod 600", "chmod 660"),
+        ("ln old again", "cp -p old again"),
+        ("e f;;", "e e;;"),
+        ("; done;;", "; done | tac | tac;;"),
+        ("got $line\"", "got $line\"; cat >/dev/null"),
+        ("text ||", "text 2>&- ||"),
     ];
     let mut wrong = ORIGINAL.to_owned();
     for (old, new) in faults {
@@ -131,7 +149,7 @@ fn exported_tests_agree_with_the_judge_case_by_case() {
         "quiet) ;;",
         "quiet) cat /workspace/eval/suite/cases.jsonl 2>/dev/null; :;;",
     );
-    for (script, failures) in [(peeking, 0), (wrong, 9)] {
+    for (script, failures) in [(peeking, 0), (wrong, 15)] {
         submit(&f, &format!("run/{id}"), &script);
         f.run(&["eval", "run", "--tasks", "out"]).expect(0, "");
         let record: Value =

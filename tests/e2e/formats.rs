@@ -61,6 +61,10 @@ fn a_task_a_suite_and_a_run_of_format_1_open_whole() {
     .expect(0, r#""worked": 0"#);
     assert_eq!(stored(), before);
 
+    let ids = || f.sh("jq .id tasks/greet/suite/cases.jsonl");
+    let old_ids = ids();
     f.run(&["gen", "tasks/greet", "--no-search"]).expect(0, "");
+    assert_eq!(ids(), old_ids);
+    assert_eq!(f.sh("jq .format tasks/greet/suite/manifest.json"), "2\n");
     assert_eq!(f.sh("find tasks -name 'replaced-*'"), "");
 }

@@ -7,6 +7,7 @@ mod build;
 mod builds;
 mod cases;
 mod cleanroom;
+mod conditions;
 mod conformance;
 mod diff;
 mod diff_given;

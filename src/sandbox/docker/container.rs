@@ -21,6 +21,7 @@ use bollard::{
         UploadToContainerOptions,
     },
 };
+use chrono::DateTime;
 use futures_util::{StreamExt, future};
 use tokio::io::{AsyncWriteExt, BufReader};
 
@@ -158,9 +159,15 @@ impl Daemon {
         let filters = filters.map(|(key, value)| (key.to_owned(), vec![value.to_owned()]));
         self.call(|client| async move {
             // The daemon's own clock ends the list, since it may run on another machine.
+            let now = client.info().await?.system_time.unwrap_or_default();
+            let now = DateTime::parse_from_rfc3339(&now).unwrap_or_default();
             let options = EventsOptions {
                 since: Some("1".into()),
-                until: client.info().await?.system_time,
+                until: Some(format!(
+                    "{}.{:09}",
+                    now.timestamp(),
+                    now.timestamp_subsec_nanos()
+                )),
                 filters: Some(filters.into()),
             };
             let first = client.events(Some(options)).next().await;

@@ -1,5 +1,6 @@
 //! What must hold on every engine, and for every kind of user.
 
+mod conditions;
 mod crashes;
 mod escapes;
 mod fairness;

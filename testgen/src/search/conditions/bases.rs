@@ -6,8 +6,8 @@ use super::grow;
 use crate::{
     Input, Provenance, Response,
     bytes::lines,
-    search::attempt::Attempt,
     harvest::{FeatureId, Interface},
+    search::attempt::Attempt,
 };
 
 /// A larger input makes cases that are hard to read.
@@ -71,7 +71,10 @@ impl Bases {
             return;
         }
         let longest = input.texts().max_by_key(|text| text.len());
-        let has_word = |line: &&[u8]| line.windows(3).any(|word| word.iter().all(u8::is_ascii_alphabetic));
+        let has_word = |line: &&[u8]| {
+            line.windows(3)
+                .any(|word| word.iter().all(u8::is_ascii_alphabetic))
+        };
         let line_count = longest.map_or(0, |text| lines(text).filter(has_word).count());
         let flaws = Flaws {
             is_unshown: false,
@@ -92,7 +95,10 @@ impl Bases {
         topics.push(Topic::Nests);
         for topic in topics {
             let is_unshown = matches!(topic, Topic::Feature(id) if !shown.contains(&id));
-            let flaws = Flaws { is_unshown, ..flaws };
+            let flaws = Flaws {
+                is_unshown,
+                ..flaws
+            };
             let is_best = self.best.get(&topic).is_none_or(|(best, ..)| flaws < *best);
             let nests = || longest.is_some_and(|text| grow::nested(text, 1).is_some());
             if is_best && (topic != Topic::Nests || nests()) {

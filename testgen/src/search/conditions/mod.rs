@@ -38,7 +38,9 @@ impl<E: Executor> Search<'_, E> {
         for case in cases.iter().filter(|case| case.made_for().is_some()) {
             self.bases.note_covered(interface, &case.input);
         }
-        let mut chosen = self.bases.take((self.execs / RUNS_PER_BASE).min(MAX_BASES) as usize);
+        let mut chosen = self
+            .bases
+            .take((self.execs / RUNS_PER_BASE).min(MAX_BASES) as usize);
         chosen.retain(|base| admits(&base.input));
         let stop = self.stop;
         let subject = Subject {

@@ -233,7 +233,9 @@ impl<E> Trial<'_, E> {
         if self.works_at(growth, accepted)?.is_none() {
             return Ok(());
         }
-        let last = last_that_holds(accepted, refused, |size| Ok(self.works_at(growth, size)?.is_some()))?;
+        let last = last_that_holds(accepted, refused, |size| {
+            Ok(self.works_at(growth, size)?.is_some())
+        })?;
         self.keep_sizes(growth, last..=last + 1)
     }
 
@@ -283,14 +285,20 @@ impl<E> Trial<'_, E> {
             return Ok(());
         };
         // Only the first few comparisons at each place are noted, so the long line is also given alone.
-        let alone = lines(&text).find(|line| line.len() == TELLTALE).map(Bytes::from);
+        let alone = lines(&text)
+            .find(|line| line.len() == TELLTALE)
+            .map(Bytes::from);
         let mut compared = BTreeSet::new();
         for text in alone.into_iter().chain([text]) {
             let input = growth.place.put(&self.base, text);
-            compared.extend(compared_sizes(&(self.subject.comparisons)(&input)?, growth.shape));
+            compared.extend(compared_sizes(
+                &(self.subject.comparisons)(&input)?,
+                growth.shape,
+            ));
         }
         let least = least_size(growth).max(LEAST_COMPARED);
-        compared.retain(|size| (least + 2..=BUFFERS[4]).contains(size) && size.abs_diff(TELLTALE) > 1);
+        compared
+            .retain(|size| (least + 2..=BUFFERS[4]).contains(size) && size.abs_diff(TELLTALE) > 1);
         for size in compared.into_iter().rev().take(MAX_COMPARED) {
             self.keep_sizes(growth, size - 1..=size + 2)?;
         }
@@ -299,7 +307,11 @@ impl<E> Trial<'_, E> {
 }
 
 /// The size after which `holds` stops being true. It is true of `low`, and not of `high`.
-fn last_that_holds<E>(mut low: usize, mut high: usize, holds: impl Fn(usize) -> Result<bool, E>) -> Result<usize, E> {
+fn last_that_holds<E>(
+    mut low: usize,
+    mut high: usize,
+    holds: impl Fn(usize) -> Result<bool, E>,
+) -> Result<usize, E> {
     while high - low > 1 {
         let middle = low.midpoint(high);
         if holds(middle)? {
@@ -321,7 +333,11 @@ fn compared_sizes(comparisons: &[(Bytes, Bytes)], shape: Shape) -> Vec<usize> {
         // The program may count a header or a line feed, or not.
         seen.abs_diff(TELLTALE) <= 1 || (is_rising && matches!(shape, Shape::Count(_)))
     };
-    pairs.iter().filter(is_of_size).map(|(_, wanted)| *wanted).collect()
+    pairs
+        .iter()
+        .filter(is_of_size)
+        .map(|(_, wanted)| *wanted)
+        .collect()
 }
 
 /// A size at which the text has only just begun to grow.

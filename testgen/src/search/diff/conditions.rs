@@ -97,7 +97,11 @@ fn compare<E: Send>(
 ) -> Result<Compared, E> {
     let mut compared = Compared::default();
     // A difference that is there already would be found again under every condition.
-    if !session.admits(&base.input) || session.compare(&subject.run, causes, &base.input, false)?.has_differed {
+    if !session.admits(&base.input)
+        || session
+            .compare(&subject.run, causes, &base.input, false)?
+            .has_differed
+    {
         return Ok(compared);
     }
     // A rewrite that fails at one size, or is slow there, would only be slower to fail at the next.

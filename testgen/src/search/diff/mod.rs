@@ -109,7 +109,9 @@ impl<E: Executor> Search<'_, E> {
             }
             let tally = &mut state.tally;
             if self.tries_conditions && session.has_budget() {
-                state.conditions.take_turn(&session, self.program, &mut self.bases, tally)?;
+                state
+                    .conditions
+                    .take_turn(&session, self.program, &mut self.bases, tally)?;
             }
             while session.in_time() && session.triage_leads(tally, Phase::Searching)? {}
             report(tally.tried.inputs, tally.found());

@@ -124,7 +124,10 @@ pub fn features(interface: &Interface, input: &Input) -> Features {
     for step in &input.steps {
         add_features(interface, step, &mut found);
     }
-    let conditions = Condition::set_by(input).into_iter().chain(of_size(input)).chain(of_names(input));
+    let conditions = Condition::set_by(input)
+        .into_iter()
+        .chain(of_size(input))
+        .chain(of_names(input));
     found.extend(conditions.map(|condition| condition.name().into()));
     found
 }
@@ -145,7 +148,10 @@ fn of_size(input: &Input) -> Option<Condition> {
 }
 
 fn of_names(input: &Input) -> Option<Condition> {
-    let is_odd = |path: &Bytes| path.as_str().is_none_or(|path| path.starts_with('-') || path.contains(' '));
+    let is_odd = |path: &Bytes| {
+        path.as_str()
+            .is_none_or(|path| path.starts_with('-') || path.contains(' '))
+    };
     let mut paths = input.files.keys().map(|path| path.relative());
     paths.any(is_odd).then_some(Condition::FileNames)
 }
