@@ -80,6 +80,10 @@ fn a_generated_suite_has_every_condition_at_a_small_share_of_its_score() {
         features.filter(|one| one["kind"] == "condition").count(),
         12
     );
+    let cases = f.cases();
+    let scored = Vec::from_iter(cases.iter().filter(|case| case["scored"] == true));
+    let is_derived = |case: &&&Value| case["provenance"]["condition"].is_string();
+    assert!(20 * scored.iter().filter(is_derived).count() <= scored.len());
     suite_blames(&f, &FAULTS[..5]);
     assert!(
         f.sh("du -sm task/suite | cut -f1")
