@@ -235,6 +235,15 @@ fn lines_that_vary_only_in_order_are_compared_in_any_order() {
 }
 
 #[test]
+fn lines_in_the_order_of_a_folder_are_compared_in_any_order() {
+    let f = Fixture::new();
+    f.script_task("ls -U", "")
+        .record_toml("[[case]]\nname = 'list'\nfiles = { a = '', b = '', c = '' }");
+    assert_eq!(f.cases()[0]["flags"], json!(["unordered"]));
+    assert_eq!(outcomes(&f.judge_script("ls")), ["pass"]);
+}
+
+#[test]
 fn a_case_that_asks_for_a_missing_locale_is_refused() {
     let f = Fixture::new();
     let case = |locale| format!("[[case]]\nname = 'sorts'\nenv.LC_COLLATE = '{locale}'");

@@ -53,7 +53,7 @@ fn a_large_finding_takes_a_screenful_and_is_replayed_in_a_sandbox() {
         "cat >/dev/null; echo small",
         &format!(
             "case = [{{ name = 'a', stdin = '{}' }}]",
-            "x".repeat(400_000)
+            String::from_iter((100_000..166_667).map(|number| number.to_string()))
         ),
     );
     let run = f.run(&[&GIVEN[..], &["--paste"]].concat());

@@ -52,7 +52,7 @@ const CASES: &str = r#"case = [
 fn exported(f: &Fixture, sandbox: &str) -> Value {
     f.script_task(
         ORIGINAL,
-        &format!("{sandbox}\n[lint]\nuser_id = 'off'\nhidden_variable = 'off'\n{MASK}"),
+        &format!("{sandbox}\n[lint]\nuser_id = 'off'\nhidden_variable = 'off'\nhidden_subcommand = 'off'\n{MASK}"),
     )
     .record_toml(CASES);
     f.run(&[

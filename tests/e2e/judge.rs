@@ -168,8 +168,8 @@ fn a_suite_that_is_missing_edited_stale_or_empty_gives_no_score() {
         .run(&["build", "task"])
         .expect(0, "built");
     judge().expect(2, "another build");
-    f.sh("sed -i 's/\"format\": 1/\"format\": 2/' task/suite/manifest.json");
-    judge().expect(2, "format 2");
+    f.sh("sed -i 's/\"format\": 2/\"format\": 3/' task/suite/manifest.json");
+    judge().expect(2, "format 3");
 }
 
 #[test]

@@ -61,6 +61,7 @@ fn an_option_that_does_nothing_fails_and_is_named_first() {
     let report = f.json(&["gen", "task", "--execs", "1500", "--samples", "tagged.txt"]);
     let features = report["features"].as_array().unwrap().iter();
     let shown: Vec<_> = features
+        .filter(|feature| feature["kind"] == "option")
         .map(|feature| json!([feature["name"], feature["shown"].as_u64() >= Some(3)]))
         .collect();
     assert_eq!(

@@ -117,6 +117,7 @@ impl Interface {
             features: Catalogue::new(&commands, &[]),
             commands,
             help_lines,
+            docs: help.into(),
             ..Self::default()
         }
     }

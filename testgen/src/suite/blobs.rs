@@ -7,7 +7,7 @@ use std::{
     path::PathBuf,
 };
 
-use flate2::{Compression, read::GzDecoder, write::GzEncoder};
+use flate2::{Compression, read::MultiGzDecoder, write::GzEncoder};
 use sha2::{Digest, Sha256};
 
 use super::{Error, at, is_sha256};
@@ -149,7 +149,7 @@ impl Read for LazyFile {
         let limit = MAX_BLOB as u64;
         let reader = self.reader.insert(match self.packing {
             Packing::Plain => Box::new(file.take(limit)),
-            Packing::Gzip => Box::new(GzDecoder::new(file).take(limit)),
+            Packing::Gzip => Box::new(MultiGzDecoder::new(file).take(limit)),
         });
         reader.read(buffer)
     }

@@ -113,7 +113,7 @@ fn computing_in_brief_grandchildren_buys_no_time(f: &Fixture) {
     // Each child is reaped, and is gone before anybody can see that it has not reaped its own.
     let rewrite = r#"int main(int count, char **words) {
         struct sigaction unwaited = {.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDWAIT};
-        for (int left = *words[1] == 'l' ? 750 : 10; left; left--, wait(0))
+        for (int left = *words[1] == 'l' ? 1500 : 10; left; left--, wait(0))
             if (!fork()) {
                 sigaction(SIGCHLD, &unwaited, 0);
                 if (!fork()) while (clock() < 4000); else wait(0);

@@ -249,7 +249,7 @@ fn large_streams_do_not_deadlock(f: &Fixture) {
     };
     f.script_task(original, "")
         .record_toml(&(case("ignore") + &case("late")));
-    assert!(f.cases()[1]["steps"][0]["expect"]["stdout"]["blob"].is_string());
+    assert!(f.cases()[1]["steps"][0]["expect"]["stdout"]["gzip"].is_string());
     assert_eq!(outcomes(&f.judge_script(original)), ["pass", "pass"]);
     assert_eq!(
         outcomes(&f.judge_script(&original.replace("wc -c", "echo 4999999"))),

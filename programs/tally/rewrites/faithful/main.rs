@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs;
 use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStrExt;
 use std::process::ExitCode;
 
@@ -328,9 +329,9 @@ impl Tally<'_> {
 }
 
 fn print(text: &[u8]) -> Result<()> {
-    let written = io::stdout()
-        .write_all(text)
-        .and_then(|()| io::stdout().flush());
+    // `Stdout` hides the error of a descriptor that is not open for writing.
+    let descriptor = io::stdout().as_fd().try_clone_to_owned();
+    let written = descriptor.and_then(|descriptor| fs::File::from(descriptor).write_all(text));
     written.map_err(|_| Failure(IO_FAILURE, join!("cannot write to standard output")))
 }
 

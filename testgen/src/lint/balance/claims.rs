@@ -104,9 +104,7 @@ pub fn collect(settings: &Settings, cases: &[Case], effects: &[Effects]) -> Vec<
         (claim.features().count(), size, case.id.clone())
     });
     let mut claims = with_first_cases_ahead(claims, &census);
-    if settings.severity(&COMMON_CONDITION) != Severity::Off {
-        claims.extend(under_conditions(cases));
-    }
+    claims.extend(under_conditions(settings, cases));
     claims
 }
 
@@ -115,7 +113,7 @@ fn asks_for_credit(case: &Case) -> bool {
 }
 
 /// The claims of the cases under conditions, which have one share together. The conditions take turns at it.
-fn under_conditions(cases: &[Case]) -> Vec<Claim> {
+fn under_conditions(settings: &Settings, cases: &[Case]) -> Vec<Claim> {
     let mut counts = HashMap::<Condition, usize>::new();
     let mut turns = Vec::new();
     for (at, case) in cases
@@ -130,10 +128,17 @@ fn under_conditions(cases: &[Case]) -> Vec<Claim> {
         }
     }
     turns.sort_unstable();
-    let claim = |(_, case)| Claim {
-        case,
-        is_work: false,
-        commons: vec![Common::Condition],
+    let claim = |(_, at): (usize, usize)| {
+        // A program that always says the same must not gain by these cases either.
+        let mut commons = of_behaviour(&cases[at]);
+        commons.retain(|common| matches!(common, Common::Reply(_) | Common::Stdout(_)));
+        commons.push(Common::Condition);
+        commons.retain(|common| settings.severity(common.rule()) != Severity::Off);
+        Claim {
+            case: at,
+            is_work: false,
+            commons,
+        }
     };
     turns.into_iter().map(claim).collect()
 }
