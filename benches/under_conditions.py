@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from typing import Any
 
-from driver import JAIL, clonejudge
+from driver import JAIL, clonejudge, output
 
 TOOLS = ["cp", "install", "head", "tac", "sort", "split"]
 REWRITES = {
@@ -49,8 +49,10 @@ def paste(command: str) -> bytes:
 
 
 def reproduces(finding: Any) -> bool:
+    """Whether the original does the same twice outside clonejudge, and the rewrite something else."""
     commands = finding["commands"]
-    return paste(commands["original"]) != paste(commands["rewrite"])
+    original = paste(commands["original"])
+    return paste(commands["original"]) == original != paste(commands["rewrite"])
 
 
 def pairs() -> bool:
@@ -58,6 +60,8 @@ def pairs() -> bool:
     kinds: set[str] = set()
     for name, path in REWRITES.items():
         for tool in TOOLS:
+            if name == "BusyBox" and tool not in output(path, "--list").split():
+                continue
             programs = f"/usr/bin/{tool}", path.format(tool)
             report = clonejudge("diff", *programs, "--budget", "40s")
             found = [one for one in report["differences"] if conditions_of(one)]

@@ -74,7 +74,7 @@ fn an_export_lists_its_tests_ignores_the_weak_and_replaces_only_itself() {
     let report = exported(&f, "");
     assert_eq!(
         json!([report["cases"], report["scored"]]),
-        json!([18, 17]),
+        json!([18, 16]),
         "{:#?}",
         f.cases()
     );

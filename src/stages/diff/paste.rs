@@ -58,13 +58,15 @@ pub fn command(found: &Divergence, call: &Call, argv0: Option<&str>, sets_zone: 
     if found.kind == Kind::Files
         && let Some(path) = first_differing_file(found)
     {
+        let mut format = String::from("%A");
+        if input.checks.links {
+            format += " %h";
+        }
+        if input.checks.times.contains(path) {
+            format += " %y";
+        }
         let path = path_word(path);
-        let format = if input.checks.is_empty() {
-            "%A %N"
-        } else {
-            "%A %h %y %N"
-        };
-        steps.push(format!("stat -c '{format}' {path} && cat {path}"));
+        steps.push(format!("stat -c '{format} %N' {path} && cat {path}"));
     }
 
     let setup = setup(found).join(" && ");

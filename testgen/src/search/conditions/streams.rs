@@ -37,23 +37,26 @@ impl<E> Trial<'_, E> {
         Ok(())
     }
 
-    /// How far a program gets with its other outputs depends on when it flushes, so it must have none.
+    /// How far a program gets with its other outputs depends on when it flushes. So it may write no file, and what it
+    /// says besides must not decide the case.
     fn try_write_errors(&mut self) -> Result<(), E> {
-        let usual = &self.base.run.behaviour;
-        let has_other_outputs = usual.replies.iter().any(|reply| !reply.stderr.is_empty())
-            || (usual.touches_files() && self.base.input.steps.len() == 1);
-        if self.base.stdout().is_empty() || has_other_outputs {
+        let writes_files =
+            self.base.run.behaviour.touches_files() && self.base.input.steps.len() == 1;
+        if self.base.stdout().is_empty() || writes_files {
             return Ok(());
         }
         let usual_status = last_status(&self.base);
+        let is_talkative = uses_stderr(&self.base);
         for sink in self.forms(&FAILING_SINKS) {
             let input = self
                 .base
                 .with_last_step(|step| step.scene.streams.stdout = sink);
             // To miss a failed write takes no code. To outlive a broken pipe does.
-            let is_noticed =
-                |sample: &Sample| sink == Sink::Broken || last_status(sample) != usual_status;
-            self.keep_if(Condition::WriteErrors, input, is_noticed)?;
+            let is_deliberate = |sample: &Sample| match sink {
+                Sink::Broken => !is_talkative,
+                _ => last_status(sample) != usual_status && (!is_talkative || uses_stderr(sample)),
+            };
+            self.keep_if(Condition::WriteErrors, input, is_deliberate)?;
         }
         Ok(())
     }
@@ -211,6 +214,11 @@ impl<E> Trial<'_, E> {
 fn stdin_of(sample: &Sample) -> Bytes {
     let last = sample.input.steps.last();
     last.map(|step| step.stdin.clone()).unwrap_or_default()
+}
+
+fn uses_stderr(sample: &Sample) -> bool {
+    let last = sample.run.behaviour.replies.last();
+    last.is_some_and(|reply| !reply.stderr.is_empty())
 }
 
 fn last_status(sample: &Sample) -> Option<Status> {

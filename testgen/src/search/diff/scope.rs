@@ -147,13 +147,20 @@ fn of_size(input: &Input) -> Option<Condition> {
     }
 }
 
+/// A name that no argument has is likely to be there by chance.
 fn of_names(input: &Input) -> Option<Condition> {
-    let is_odd = |path: &Bytes| {
+    let is_odd = |path: &&Bytes| {
         path.as_str()
             .is_none_or(|path| path.starts_with('-') || path.contains(' '))
     };
-    let mut paths = input.files.keys().map(|path| path.relative());
-    paths.any(is_odd).then_some(Condition::FileNames)
+    let mut odd_paths = input
+        .files
+        .keys()
+        .map(|path| path.relative())
+        .filter(is_odd);
+    let args = || input.steps.iter().flat_map(|step| &step.args);
+    let is_named = odd_paths.any(|path| args().any(|arg| arg.ends_with(path)));
+    is_named.then_some(Condition::FileNames)
 }
 
 fn add_features(interface: &Interface, step: &Step, found: &mut Features) {
