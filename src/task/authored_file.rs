@@ -11,7 +11,7 @@ use super::authored::Content;
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged, deny_unknown_fields)]
 #[serde(
-    expecting = "expected a string, or a table with `base64`, `file`, `link`, `hard_link` or `dir`; `mode` and `modified` go with `file` or `dir`; put a name with a dot in quotes"
+    expecting = "expected text in quotes, or a table with `base64`, `file`, `link`, `hard_link` or `dir`; `mode` and `modified` go with `file` or `dir`; put a name with a dot in quotes"
 )]
 pub enum File {
     Plain(Content),
@@ -94,7 +94,9 @@ impl File {
             input.set_mode(&path, mode.0);
         }
         if let Some(modified) = modified {
-            let hint = || format!("the time of `{key}`: expected one such as 2021-03-04T05:06:07Z");
+            let hint = || {
+                format!("the time of `{key}`: expected whole seconds, as in 2021-03-04T05:06:07Z")
+            };
             input.set_time(&path, seconds(&modified).ok_or_else(hint)?);
         }
         Ok(())
@@ -111,6 +113,9 @@ fn seconds(value: &Value) -> Option<i64> {
         Value::Datetime(date) => *date,
         _ => value.as_str()?.parse().ok()?,
     };
+    if date.time.is_some_and(|time| time.nanosecond > 0) {
+        return None;
+    }
     let text = date.to_string();
     if date.offset.is_some() {
         return Some(DateTime::parse_from_rfc3339(&text).ok()?.timestamp());
@@ -137,6 +142,9 @@ mod tests {
         ] {
             assert_eq!(read(text), Some(86_400), "{text}");
         }
-        assert_eq!(["12:00:00", "86400", "'soon'"].map(read), [None; 3]);
+        assert_eq!(
+            ["12:00:00", "86400", "'soon'", "1970-01-02 00:00:00.5"].map(read),
+            [None; 4]
+        );
     }
 }

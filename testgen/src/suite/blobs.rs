@@ -160,3 +160,25 @@ impl fmt::Debug for LazyFile {
         self.path.fmt(f)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_blob_is_read_plain_or_compressed_and_never_once_it_is_changed() {
+        let folder = tempfile::tempdir().unwrap();
+        let blobs = Blobs(folder.path().into());
+        let bytes = Bytes::from("long ".repeat(5000));
+        let name = blobs.put(&bytes).unwrap();
+        std::fs::write(blobs.path(&name, Packing::Plain), &bytes).unwrap();
+        for packing in [Packing::Plain, Packing::Gzip] {
+            assert_eq!(blobs.get(&name, packing).unwrap(), bytes);
+            let path = blobs.path(&name, packing);
+            let stored = std::fs::read(&path).unwrap();
+            std::fs::write(&path, &stored[..stored.len() - 1]).unwrap();
+            let read = blobs.get(&name, packing);
+            assert!(matches!(read, Err(Error::Damaged { .. })), "{read:?}");
+        }
+    }
+}
