@@ -15,6 +15,8 @@ use crate::sandbox::FILE_TIME;
 
 /// Longer content is compressed.
 const MAX_SPELT_OUT: usize = 2 << 10;
+/// With so many files, a case may depend on how many a process can have open in a sandbox.
+const MANY_FILES: usize = 500;
 
 /// How a program is run outside a sandbox.
 pub struct Call {
@@ -118,7 +120,7 @@ fn setup(found: &Divergence) -> Vec<String> {
     commands
 }
 
-/// The commands that make hard links, and set times, modes and the umask.
+/// The commands that make hard links, and set times, modes, the limit on open files and the umask.
 fn adjustments(input: &Input) -> Vec<String> {
     let mut commands = Vec::new();
     for (path, node) in &input.files {
@@ -139,6 +141,9 @@ fn adjustments(input: &Input) -> Vec<String> {
         if let Some(mode) = attributes.mode {
             commands.push(format!("chmod {} {path}", Octal(mode)));
         }
+    }
+    if input.files.len() >= MANY_FILES {
+        commands.push("ulimit -Sn 1024".into());
     }
     if input.umask.is_some() || input.checks.modes {
         commands.push(format!("umask {}", Octal(input.umask.unwrap_or(0o022))));
