@@ -1,6 +1,7 @@
 """pick, which draws the same screens by other means: row by row, in place, and with indexed colours."""
 
 import os
+import signal
 import sys
 import termios
 
@@ -81,4 +82,5 @@ def main(args: list[str]) -> int:
     return 0 if chosen else 1
 
 
+signal.signal(signal.SIGPIPE, signal.SIG_DFL)
 sys.exit(main(sys.argv[1:]))
