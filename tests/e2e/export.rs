@@ -160,7 +160,11 @@ fn exported_tests_agree_with_the_judge_case_by_case() {
             .iter()
             .map(|test| test["status"] == "passed")
             .collect();
-        assert_eq!(theirs.pop(), Some(failures == 0), "the last test sums up");
+        assert_eq!(
+            theirs.pop(),
+            Some(failures == 0),
+            "the last test sums up: {record:#}"
+        );
         let ours: Vec<_> = outcomes(&f.judge_script(&script))
             .iter()
             .map(|outcome| *outcome == "pass")

@@ -224,10 +224,10 @@ fn an_original_that_cannot_start_gives_no_suite() {
 fn coin_flips_do_not_get_past_lint() {
     let f = Fixture::new();
     let flip = r#"int main(void) { printf("%d", getc(fopen("/dev/urandom", "r")) & 1); }"#;
-    let names: Vec<_> = (0..300).map(|number| number.to_string()).collect();
+    let names: Vec<_> = (0..600).map(|number| number.to_string()).collect();
     f.c_task(flip, "")
         .record(&names.iter().map(String::as_str).collect::<Vec<_>>());
-    // Five repeats alone would leave about nine. On a loaded machine there may be time for only five more.
+    // The first six repeats alone would leave about nine. On a loaded machine there may be time for only five more.
     assert!(
         f.cases()
             .iter()

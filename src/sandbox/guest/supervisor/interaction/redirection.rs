@@ -1,16 +1,16 @@
 //! Standard input and output that are not pipes to us: regular files, and outputs that refuse every write.
 
 use std::{
-    fs::{File, FileTimes},
+    fs::{self, File, FileTimes, OpenOptions, Permissions},
     io::{self, Seek, SeekFrom, Write},
     os::{
-        fd::{AsRawFd, OwnedFd},
-        unix::fs::{FileExt, OpenOptionsExt},
+        fd::OwnedFd,
+        unix::fs::{FileExt, PermissionsExt},
     },
     time::UNIX_EPOCH,
 };
 
-use nix::poll::PollFd;
+use nix::{poll::PollFd, unistd::mkstemp};
 
 use super::{Counterpart, Turn, idle::IdleDelay};
 use crate::{
@@ -20,8 +20,8 @@ use crate::{
     protocol::{FILE_TIME, Part, Sink},
 };
 
-/// The files have no name, and lie here so that they count against the limit on disk.
-const FOLDER: &str = "/tmp";
+/// The files are made here, so that they count against the limit on disk.
+const TEMPLATE: &str = "/tmp/stream-XXXXXX";
 
 /// The regular files that stand for a program's streams.
 #[derive(Default)]
@@ -33,36 +33,39 @@ pub struct Redirection {
     reported: u64,
 }
 
-fn nameless_file() -> io::Result<File> {
-    let mut options = File::options();
-    options.read(true).write(true).mode(0o644);
-    options.custom_flags(libc::O_TMPFILE).open(FOLDER)
-}
-
-/// A path by which an open file can be opened again, for other uses.
-fn path_of(file: &File) -> String {
-    format!("/proc/self/fd/{}", file.as_raw_fd())
+/// A new file with no name, opened twice: for us to read and write, and for the program as `options` say.
+///
+/// It has a name at first, since not every container's file system can make a file without one.
+fn nameless_file(options: &OpenOptions) -> io::Result<[File; 2]> {
+    let (_, path) = mkstemp(TEMPLATE)?;
+    fs::set_permissions(&path, Permissions::from_mode(0o644))?;
+    let ours = File::options().read(true).write(true).open(&path)?;
+    let theirs = options.open(&path)?;
+    fs::remove_file(path)?;
+    Ok([ours, theirs])
 }
 
 impl Redirection {
     /// Gives the program's standard input: a file with this content, open at `offset`.
     pub fn stdin_from(&mut self, content: &[u8], offset: u64) -> io::Result<OwnedFd> {
-        let mut written = nameless_file()?;
+        let [mut written, mut file] = nameless_file(File::options().read(true))?;
         written.write_all(content)?;
         let time = UNIX_EPOCH + FILE_TIME;
         written.set_times(FileTimes::new().set_accessed(time).set_modified(time))?;
-        let mut file = File::open(path_of(&written))?;
         file.seek(SeekFrom::Start(offset))?;
         Ok(self.stdin.insert(file).try_clone()?.into())
     }
 
     /// Gives the program's standard output, unless that is to be our pipe or none.
     pub fn stdout_to(&mut self, sink: Sink) -> io::Result<Option<OwnedFd>> {
-        let to_write = |path: &str| File::options().write(true).open(path);
         let fd = match sink {
             Sink::Pipe | Sink::Closed => return Ok(None),
-            Sink::File => to_write(&path_of(self.stdout.insert(nameless_file()?)))?.into(),
-            Sink::Full => to_write("/dev/full")?.into(),
+            Sink::File => {
+                let [ours, theirs] = nameless_file(File::options().write(true))?;
+                self.stdout = Some(ours);
+                theirs.into()
+            }
+            Sink::Full => File::options().write(true).open("/dev/full")?.into(),
             Sink::Unwritable => File::open("/dev/null")?.into(),
             Sink::Broken => io::pipe()?.1.into(),
         };
