@@ -114,15 +114,7 @@ fn every_fault_is_caught(setup: Setup) {
         compile(&f, fault, "new");
         if fault == "compared size" {
             // Only an instrumented build tells what it compares.
-            let args = [
-                "diff",
-                "task",
-                "--executable",
-                "new",
-                "--execs",
-                "4000",
-                "--fail-fast",
-            ];
+            let args = ["diff", "task", "new", "--execs", "4000", "--fail-fast"];
             f.run(&args).expect(1, "long lines");
         } else {
             assert_ne!(
