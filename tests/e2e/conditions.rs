@@ -74,7 +74,7 @@ fn suite_blames(f: &Fixture, faults: &[(&str, &str)]) {
 #[test]
 fn a_generated_suite_has_every_condition_at_a_small_share_of_its_score() {
     let f = desk(Setup::Native);
-    let report = f.json(&["gen", "task", "--execs", "2200"]);
+    let report = f.json(&["gen", "task", "--execs", "3000"]);
     let features = report["features"].as_array().unwrap().iter();
     assert_eq!(
         features.filter(|one| one["kind"] == "condition").count(),
