@@ -273,8 +273,10 @@ mod tests {
 
     #[test]
     fn an_offset_where_a_buffer_ends_is_an_accident() {
-        let mut step = Step::default();
-        step.stdin = vec![b'x'; 5000].into();
+        let mut step = Step {
+            stdin: vec![b'x'; 5000].into(),
+            ..Step::default()
+        };
         step.scene.streams.stdin = Source::File;
         let is_on_purpose = |offset| {
             let mut run = Observation::default();

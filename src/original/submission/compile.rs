@@ -89,7 +89,7 @@ fn build(
     let mut tries = 0;
     while !losses.are_the_program_s_fault() {
         tries += 1;
-        let built = scratch.folder(&format!("built-{tries}"))?;
+        let built = scratch.folder(format!("built-{tries}"))?;
         match run_script(builds, tree, &built, log) {
             Err(error) => losses.note(error)?,
             Ok(Err(reason)) => return Ok(Err(reason)),
