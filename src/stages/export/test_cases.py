@@ -397,7 +397,9 @@ def check_case(place: int, case: Any) -> None:
         assert actual == step["expect"] | streams, f"arguments: {step['args']}"
     assert changes(checks, before, read_tree()) == load_tree(case["expect_files"])
     expected_metadata = load_metadata(case.get("expect_metadata", {}))
-    assert metadata_changes(checks, given_metadata, read_metadata()) == expected_metadata
+    assert (
+        metadata_changes(checks, given_metadata, read_metadata()) == expected_metadata
+    )
 
 
 @pytest.mark.parametrize("place", range(len(CASES)), ids=SETTINGS["labels"])
