@@ -55,6 +55,8 @@ pub struct IdleCheck {
 #[derive(Default)]
 pub struct Idleness {
     last: Option<Snapshot>,
+    /// When the program was last checked, whether it slept then or not.
+    last_check: Option<Instant>,
     sleep_since_event: Duration,
     total_sleep: Duration,
     /// Whether the program, when last seen asleep, had a timer and listened to nothing.
@@ -82,6 +84,7 @@ impl Idleness {
     ) -> Result<IdleCheck> {
         let now = Instant::now();
         let previous = self.last.take();
+        let last_check = self.last_check.replace(now).unwrap_or(now);
         let Some(threads) = sleeping_threads(held_pipe)? else {
             return Ok(IdleCheck::default());
         };
@@ -117,11 +120,12 @@ impl Idleness {
         };
         let is_quiet = !has_printed && (is_steady || has_timer) && self.sleep_since_event >= needed;
         let never_rests = self.total_sleep >= MAX_TOTAL_SLEEP.max(needed);
-        // A timed sleep is the program's own doing, so it counts against the time limit.
+        // A timed sleep is the program's own doing, so it counts against the time limit. An event loop
+        // that the last check caught at one of its ticks has still been waiting for us.
         let excused = if is_in_timed_sleep {
             Duration::ZERO
         } else {
-            step
+            (now - last_check).min(MAX_STEP)
         };
         Ok(IdleCheck {
             is_idle: is_quiet || never_rests,
