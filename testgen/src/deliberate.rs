@@ -17,7 +17,7 @@ use crate::{
 /// For each condition, so many cases are chosen for a new deed, and so many for a new feature.
 const MOST_CHOSEN: usize = 12;
 /// A time that a program works out from the present moment has changed after this long.
-const CLOCK_TICK: Duration = Duration::from_millis(1050);
+pub(crate) const CLOCK_TICK: Duration = Duration::from_millis(1050);
 /// Buffers are filled in multiples of this many bytes.
 const BLOCK: u64 = 512;
 

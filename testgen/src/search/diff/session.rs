@@ -124,7 +124,7 @@ impl<E> DiffSession<'_, E> {
     }
 
     pub fn admits(&self, input: &Input) -> bool {
-        values::is_contained(self.interface, input) && self.admits_at_any_size(input)
+        values::is_small(input) && self.admits_at_any_size(input)
     }
 
     pub fn admits_at_any_size(&self, input: &Input) -> bool {

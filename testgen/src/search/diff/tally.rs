@@ -1,10 +1,6 @@
 //! Counts what a comparison has seen, and turns the counts and the confirmed causes into its result.
 
-use std::{
-    cmp::Reverse,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{cmp::Reverse, thread, time::Instant};
 
 use super::{
     DiffResult, Divergence, Tried,
@@ -13,12 +9,9 @@ use super::{
     session::{Comparison, DiffSession, is_comparable},
 };
 use crate::{
-    Case, Input, Observation, Origin, Response, harvest::Interface, in_parallel, naming,
-    wording::InputWords,
+    Case, Input, Observation, Origin, Response, deliberate::CLOCK_TICK, harvest::Interface,
+    in_parallel, naming, wording::InputWords,
 };
-
-/// Each case is run a last time, at least this long after it was confirmed, in case it holds the time of day.
-const CLOCK_TICK: Duration = Duration::from_millis(1050);
 
 #[derive(Default)]
 pub struct Tally {
@@ -84,6 +77,7 @@ impl Tally {
         let mut tried = self.tried;
         let causes = self.causes.conclude(&mut tried);
         if let Some(last_proof) = self.last_proof {
+            // A case may hold the time of day, so that must have moved on since it was confirmed.
             thread::sleep(CLOCK_TICK.saturating_sub(last_proof.elapsed()));
         }
         let still_stand = in_parallel(session.jobs, &causes, |(proof, _)| {
