@@ -1,5 +1,9 @@
 //! Nothing that a solver controls turns its score into an error, or buys it time.
 
+use nix::{
+    sched::{CpuSet, sched_getcpu, sched_setaffinity},
+    unistd::Pid,
+};
 use serde_json::json;
 
 use super::in_every_setup;
@@ -113,7 +117,7 @@ fn computing_in_brief_grandchildren_buys_no_time(f: &Fixture) {
     // Each child is reaped, and is gone before anybody can see that it has not reaped its own.
     let rewrite = r#"int main(int count, char **words) {
         struct sigaction unwaited = {.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDWAIT};
-        for (int left = *words[1] == 'l' ? 1500 : 10; left; left--, wait(0))
+        for (int left = *words[1] == 'l' ? 750 : 10; left; left--, wait(0))
             if (!fork()) {
                 sigaction(SIGCHLD, &unwaited, 0);
                 if (!fork()) while (clock() < 4000); else wait(0);
@@ -124,6 +128,13 @@ fn computing_in_brief_grandchildren_buys_no_time(f: &Fixture) {
     f.c_submission(&format!("{HEADERS}{rewrite}"));
     let judgement = f.json(&["judge", "task", "submission", "-j1"]);
     assert_eq!(outcomes(&judgement), ["timeout", "pass"]);
+
+    // On the supervisor's own CPU a program is never seen to compute, as on a very busy machine.
+    let mut one_cpu = CpuSet::new();
+    one_cpu.set(sched_getcpu().unwrap()).unwrap();
+    sched_setaffinity(Pid::from_raw(0), &one_cpu).unwrap();
+    let judgement = f.json(&["judge", "task", "submission", "-j1"]);
+    assert_eq!(outcomes(&judgement), ["timeout", "pass"], "on one CPU");
 }
 
 fn an_agent_s_hostile_workspace_is_judged(f: &Fixture) {

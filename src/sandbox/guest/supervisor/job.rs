@@ -181,16 +181,22 @@ impl<'a> Job<'a> {
     pub fn wait_up_to<'fd>(
         &mut self,
         max_pause: Duration,
-        mut interests: Vec<PollFd<'fd>>,
+        interests: Vec<PollFd<'fd>>,
     ) -> Result<Option<Ending>>
     where
         'a: 'fd,
     {
+        // The new binding has a shorter lifetime, which lets it borrow from the job too.
+        let mut interests: Vec<PollFd> = interests;
         let exits_index = interests.len();
         let host_index = exits_index + 1;
+        let followed_index = host_index + 1;
         interests.push(PollFd::new(self.jobs.exits.as_fd(), PollFlags::POLLIN));
         // With no event asked for, only a hang-up or an error is reported.
         interests.push(PollFd::new(host::incoming(), PollFlags::empty()));
+        if let Some(followed_end) = self.processes.followed_end() {
+            interests.push(PollFd::new(followed_end, PollFlags::POLLIN));
+        }
 
         let until_check = self.next_check.saturating_duration_since(Instant::now());
         // `poll` counts whole milliseconds, so the pause is rounded up.
@@ -201,11 +207,18 @@ impl<'a> Job<'a> {
             result => result.doing("waiting for the program")?,
         };
 
-        let has_event = |index: usize| interests[index].any().unwrap_or(true);
+        let has_event = |index: usize| {
+            let interest = interests.get(index);
+            interest.is_some_and(|interest| interest.any().unwrap_or(true))
+        };
         if has_event(host_index) {
             return Err(Fault("the host hung up".into()));
         }
-        if has_event(exits_index) {
+        let has_exits = has_event(exits_index);
+        if has_event(followed_index) {
+            self.processes.note_followed_end();
+        }
+        if has_exits {
             self.jobs.exits.read_signal().doing("awaiting exits")?;
             // The loop is bounded, so that a stream of dying orphans cannot keep the limits from
             // being checked.

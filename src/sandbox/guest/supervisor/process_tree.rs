@@ -1,7 +1,10 @@
 //! Notices children that the kernel reaps by itself, as it does for a parent that ignores
 //! `SIGCHLD`. The processor time of such a child is added to nobody's.
 
-use std::path::Path;
+use std::{
+    os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd},
+    path::Path,
+};
 
 use crate::{
     fault::Result,
@@ -12,12 +15,26 @@ const SIGCHLD_BIT: u64 = 1 << (libc::SIGCHLD - 1);
 
 /// The processes as they were at the last check.
 #[derive(Default)]
-pub struct ProcessTree(Vec<Process>);
+pub struct ProcessTree {
+    processes: Vec<Process>,
+    followed: Option<Followed>,
+    has_lost_child: bool,
+}
 
+/// A child whose end wakes the supervisor. Only its parent shows whether it was reaped, and a brief
+/// parent would be gone by the next check.
+struct Followed {
+    child: Process,
+    /// Becomes readable when the child ends.
+    ending: OwnedFd,
+}
+
+#[derive(Clone, Copy)]
 struct Process {
     pid: i32,
     parent: i32,
-    /// The page faults of the children that it has reaped. Every child adds some.
+    own_faults: u64,
+    /// The page faults of the children that it has reaped.
     reaped_faults: u64,
     ignores_sigchld: bool,
 }
@@ -27,36 +44,76 @@ impl Process {
         Some(Self {
             pid: stat.pid()?,
             parent: stat.parent()?,
+            own_faults: stat.own_faults()?,
             reaped_faults: stat.reaped_faults()?,
             ignores_sigchld: stat.ignored_signals()? & SIGCHLD_BIT != 0,
         })
     }
 
-    /// Whether the process still exists, and has reaped no child since `self` was read.
-    fn has_reaped_none_since(&self) -> bool {
-        let now = Self::of(Stat::read(&Path::new("/proc").join(self.pid.to_string())));
-        now.is_some_and(|now| now.reaped_faults == self.reaped_faults)
+    /// The same process as it is now, unless it has gone.
+    fn read_again(&self) -> Option<Self> {
+        Self::of(Stat::read(&Path::new("/proc").join(self.pid.to_string())))
+    }
+
+    /// The fewest page faults that reaping this process adds to its parent's count.
+    fn faults_to_hand_on(&self) -> u64 {
+        (self.own_faults + self.reaped_faults).max(1)
+    }
+
+    fn follow(&self) -> Option<Followed> {
+        // SAFETY: the call takes no pointer.
+        let descriptor = unsafe { libc::syscall(libc::SYS_pidfd_open, self.pid, 0) };
+        if descriptor < 0 {
+            return None;
+        }
+        Some(Followed {
+            child: *self,
+            // SAFETY: the descriptor is new, so nothing else owns it.
+            ending: unsafe { OwnedFd::from_raw_fd(descriptor as i32) },
+        })
     }
 }
 
 impl ProcessTree {
-    /// Whether a child's time is bound to go uncounted, or has gone uncounted since the last check.
+    /// Whether a child's time is bound to go uncounted, or has gone uncounted.
     pub fn has_uncounted_child(&mut self) -> Result<bool> {
-        let now = Self(procfs::stats()?.filter_map(Process::of).collect());
-        let is_ignored = |child: &Process| {
-            let parent = now.find(child.parent);
-            parent.is_some_and(|parent| parent.ignores_sigchld)
-        };
-        let has_vanished = |child: &Process| {
-            let parent = || self.find(child.parent);
-            now.find(child.pid).is_none() && parent().is_some_and(Process::has_reaped_none_since)
-        };
-        let found = now.0.iter().any(is_ignored) || self.0.iter().any(has_vanished);
-        *self = now;
-        Ok(found)
+        let now: Vec<_> = procfs::stats()?.filter_map(Process::of).collect();
+        let is_listed = |pid| now.iter().any(|process| process.pid == pid);
+        let mut gone = self.processes.iter().filter(|old| !is_listed(old.pid));
+        self.has_lost_child |= gone.any(|child| self.went_unreaped(child));
+        self.processes = now;
+
+        let mut children = self.processes.iter();
+        let youngest = children.rfind(|child| self.parent_of(child).is_some());
+        self.followed = youngest.and_then(Process::follow);
+
+        let mut parents = self.processes.iter().filter_map(|p| self.parent_of(p));
+        Ok(self.has_lost_child || parents.any(|parent| parent.ignores_sigchld))
     }
 
-    fn find(&self, pid: i32) -> Option<&Process> {
-        self.0.iter().find(|process| process.pid == pid)
+    /// A descriptor that becomes readable when it is time for [`Self::note_followed_end`].
+    pub fn followed_end(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.followed.as_ref()?.ending.as_fd())
+    }
+
+    pub fn note_followed_end(&mut self) {
+        if let Some(followed) = self.followed.take() {
+            self.has_lost_child |= self.went_unreaped(&followed.child);
+        }
+    }
+
+    /// Whether the child has gone, and its parent is still there without the child's page faults.
+    fn went_unreaped(&self, child: &Process) -> bool {
+        let Some(parent) = self.parent_of(child) else {
+            return false;
+        };
+        let if_reaped = parent.reaped_faults + child.faults_to_hand_on();
+        let lacks_them = |parent: Process| parent.reaped_faults < if_reaped;
+        child.read_again().is_none() && parent.read_again().is_some_and(lacks_them)
+    }
+
+    fn parent_of(&self, child: &Process) -> Option<&Process> {
+        let mut processes = self.processes.iter();
+        processes.find(|process| process.pid == child.parent)
     }
 }

@@ -89,6 +89,11 @@ impl Stat {
         self.field(6)
     }
 
+    /// The minor page faults of the process itself.
+    pub fn own_faults(&self) -> Option<u64> {
+        self.field(10)
+    }
+
     /// The minor page faults of the children that the process has reaped.
     pub fn reaped_faults(&self) -> Option<u64> {
         self.field(11)
