@@ -5,7 +5,8 @@
 //! [`judge`] scores the solver's rewrite. An [`audit`] looks for leaks, and [`verify`] proves a task fit to grade
 //! with. [`diff`] searches for the smallest input on which two programs differ, and needs no task. [`agent`] has an
 //! agent rewrite many tasks, [`eval`] judges a whole run of submissions, [`report`] sets runs side by side, and
-//! [`export`] writes a task for another harness. Each stage takes a [`Context`].
+//! [`export`] writes a task for another harness. [`patch`] does the same for patches to repositories, and
+//! [`import`] makes such tasks of a benchmark's rows. Each stage takes a [`Context`].
 //!
 //! ```no_run
 //! use clonejudge::{Context, Task, judge};
@@ -47,7 +48,7 @@ pub use original::build;
 pub use runs::{agent, eval, generation, report, worker};
 pub use sandbox::{Context, EngineChoice};
 pub use stages::{
-    audit, cases, clean, cleanroom, demo, diff, doctor, export, generate, init, judge, lint,
-    quality, verify,
+    audit, cases, clean, cleanroom, demo, diff, doctor, export, generate, import, init, judge,
+    lint, patch, quality, verify,
 };
 pub use task::Task;

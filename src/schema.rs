@@ -6,8 +6,8 @@ use crate::{
     original::build,
     runs::{agent, eval, folder, generation, report},
     stages::{
-        audit, cases, clean, cleanroom, demo, diff, doctor, export, generate, init, judge, lint,
-        verify,
+        audit, cases, clean, cleanroom, demo, diff, doctor, export, generate, import, init, judge,
+        lint, patch, verify,
     },
     task,
     task::{suite, timings},
@@ -17,6 +17,10 @@ type Make = fn() -> Schema;
 
 const SCHEMAS: &[(&str, Make)] = &[
     ("task", || schema_for!(task::manifest::Manifest)),
+    ("patch-task", || {
+        schema_for!(task::patch::manifest::Manifest)
+    }),
+    ("admission", || schema_for!(patch::Admission)),
     ("case-file", || schema_for!(task::authored::CaseFile)),
     ("build", || schema_for!(build::Record)),
     ("suite", || schema_for!(suite::Manifest)),
@@ -28,6 +32,7 @@ const SCHEMAS: &[(&str, Make)] = &[
     ("result", || schema_for!(eval::Score)),
     ("agent", || schema_for!(folder::agent_record::AgentRecord)),
     ("init-report", || schema_for!(init::Report)),
+    ("import-report", || schema_for!(import::Report)),
     ("build-report", || schema_for!(build::Report)),
     ("gen-report", || schema_for!(generate::Report)),
     ("gen-batch-report", || schema_for!(generation::Report)),

@@ -68,6 +68,12 @@ pub enum Stage {
     Scheduling,
     /// Running an agent on tasks.
     Solving,
+    /// Running a patch task's hidden tests on a patch.
+    Patching,
+    /// Running those tests on the real fix.
+    Confirming,
+    /// Searching a patch task's cleanroom for its answer.
+    Inspecting,
 }
 
 /// News from a stage.
@@ -205,6 +211,9 @@ impl fmt::Display for Stage {
                 "replaying the suite on the original, as this environment is new to it"
             }
             Self::Compiling => "running compile.sh",
+            Self::Patching => "running the hidden tests",
+            Self::Confirming => "running the hidden tests on the real fix",
+            Self::Inspecting => "searching the cleanroom for the answer",
             Self::Judging => "running the cases",
             Self::Comparing => "searching for differences",
             Self::Evaluating => "judging the submissions",

@@ -5,6 +5,8 @@ pub mod elf;
 pub mod error;
 pub mod event;
 pub mod http;
+pub mod hub;
+pub mod junit;
 pub mod monitor;
 pub mod provider;
 pub mod store;

@@ -61,6 +61,7 @@ fn kind_settings(args: args::Kinds) -> kinds::Settings {
         settings.programbench.blobs = Some(blobs);
     }
     settings.programbench.test_network = args.test_network;
+    settings.patch.test_network = args.test_network;
     settings
 }
 
@@ -166,9 +167,9 @@ pub fn run(
     options.model = args.model;
     options.endpoint = args.endpoint;
     options.prompt = args.prompt;
-    options.steps = args.step_limit.unwrap_or(options.steps);
+    options.steps = args.step_limit;
     options.time = args.time_limit.unwrap_or(options.time);
-    options.timeout = args.timeout.unwrap_or(options.timeout);
+    options.timeout = args.timeout;
     options.cost = args.cost_limit;
     options.retries = args.retries.unwrap_or(options.retries);
     for (model, price) in args.price {
@@ -196,6 +197,7 @@ pub fn eval(
 ) -> Result<u8, Error> {
     let mut options = eval::Options::default();
     options.tasks = args.tasks;
+    options.predictions = args.predictions;
     options.filter = args.filter;
     options.slice = args.slice;
     options.output = args.output;

@@ -18,6 +18,7 @@ use std::{
 use clonejudge::{
     Context, Error, ErrorKind, Task,
     cleanroom::{self, Cleanroom, Exec, Limit, Listing, Outcome, Output, Remote, Server, Status},
+    patch,
 };
 use clonejudge_testgen::text;
 use nix::{
@@ -97,6 +98,24 @@ pub fn run(context: &Context, console: &Console, args: args::Cleanroom) -> Resul
     }
 }
 
+fn open(context: &Context, task: &Path, dir: Option<&Path>) -> Result<Cleanroom, Error> {
+    if patch::is_task(task) {
+        patch::cleanroom(context, &patch::Task::load(task)?, dir)
+    } else {
+        Cleanroom::open(context, &Task::load(task)?, dir)
+    }
+}
+
+fn greeting(task: &Path) -> String {
+    if patch::is_task(task) {
+        return "This is the repository. What to do is in /task/statement.md.".into();
+    }
+    format!(
+        "The original is ./executable, and always {}. Run `rm executable` before you build your own there.",
+        cleanroom::ORIGINAL
+    )
+}
+
 /// Opens a cleanroom, prints its id, and serves it until it is stopped.
 fn serve(
     context: &Context,
@@ -106,7 +125,7 @@ fn serve(
     timeout: Option<Duration>,
 ) -> Result<u8, Error> {
     unistd::setsid().map_err(|errno| fault("leave the terminal", errno.into()))?;
-    let cleanroom = Cleanroom::open(context, &Task::load(task)?, dir)?;
+    let cleanroom = open(context, task, dir)?;
     let server = Server::new(cleanroom, timeout)?;
     let shown = || format!("{}\n", server.listing().id);
     if console.answer(server.listing(), shown, SUCCESS) != SUCCESS {
@@ -133,17 +152,14 @@ fn once(context: &Context, console: &Console, args: args::Cleanroom) -> Result<u
     let dir = args.dir.as_deref();
     let mut exec = Exec::new(args.command);
     exec.timeout = args.timeout;
-    let mut cleanroom = Cleanroom::open(context, &Task::load(args.task.unwrap_or_default())?, dir)?;
+    let task = args.task.unwrap_or_default();
+    let mut cleanroom = open(context, &task, dir)?;
     console.progress.clear();
     if exec.command.is_empty() && io::stdin().is_terminal() && !console.json {
         let fate = dir.map_or("deleted when you leave; `--dir` keeps it".into(), |dir| {
             format!("kept in {}", paint::word(dir))
         });
-        warn(&format!(
-            "The original is ./executable, and always {}. Run `rm executable` before you build your own there.\n\
-This workspace is {fate}.\n",
-            cleanroom::ORIGINAL
-        ));
+        warn(&format!("{}\nThis workspace is {fate}.\n", greeting(&task)));
     }
     let ran = if console.json {
         cleanroom.capture(&exec).map(Ran::Captured)

@@ -3,19 +3,30 @@
 use std::path::Path;
 
 use clonejudge::{
-    Context, Error, Task, audit, build, clean, demo, doctor, export, init, lint, report, verify,
+    Context, Error, Task, audit, build, clean, demo, doctor, export, init, lint, patch, report,
+    verify,
 };
 
 use super::{
     args,
     console::{Console, FAULT, NEGATIVE, SUCCESS, success_if},
-    paint, show_audit, show_leaderboard, show_lint, show_reports, show_verify,
+    paint, patches, show_audit, show_leaderboard, show_lint, show_reports, show_verify,
 };
 
-pub fn demo(context: &Context, console: &Console, dir: Option<&Path>) -> Result<u8, Error> {
-    let report = demo::run(context, dir, |step| {
+pub fn demo(
+    context: &Context,
+    console: &Console,
+    dir: Option<&Path>,
+    is_patch: bool,
+) -> Result<u8, Error> {
+    let show = |step: &demo::Step| {
         console.say(&show_reports::demo_step(console.paint, step, dir.is_some()))
-    })?;
+    };
+    let report = if is_patch {
+        demo::run_patch(context, dir, show)?
+    } else {
+        demo::run(context, dir, show)?
+    };
     let shown = || show_reports::demo_end(console.paint, &report, dir);
     Ok(console.answer(&report, shown, success_if(report.ok, NEGATIVE)))
 }
@@ -62,6 +73,14 @@ fn lint_pytest(console: &Console, args: args::Lint) -> Result<u8, Error> {
 }
 
 pub fn verify(context: &Context, console: &Console, args: args::Verify) -> Result<u8, Error> {
+    if patch::is_task(&args.task) {
+        return patches::verify(context, console, &args);
+    }
+    let others = [
+        ("--rounds", args.rounds.is_some()),
+        ("--test-network", args.test_network),
+    ];
+    patches::refuse(&others, "patch tasks")?;
     let mut options = verify::Options::default();
     options.mutants = args.mutants;
     options.seed = args.seed;
@@ -71,6 +90,9 @@ pub fn verify(context: &Context, console: &Console, args: args::Verify) -> Resul
 }
 
 pub fn audit(context: &Context, console: &Console, args: args::Audit) -> Result<u8, Error> {
+    if let Some(task) = args.task.as_deref().filter(|task| patch::is_task(task)) {
+        return patches::audit(context, console, task, &args);
+    }
     let mut options = audit::Options::default();
     options.no_search = args.no_search;
     options.source = args.source;

@@ -10,17 +10,35 @@ use std::{
 use clonejudge::{
     Context, Error, Task, diff,
     judge::{self, Among, Judgement, Rewrite, Verdict},
+    patch,
 };
 
 use super::{
     args,
     console::{BAD_INPUT, Console, FAULT, INTERRUPTED, NEGATIVE, SUCCESS, complain, success_if},
-    show_diff,
+    patches, show_diff,
     show_judgement::{self, GROUPS},
 };
 
 /// An error is a judgement too, so that the JSON and the JUnit file always have one shape.
-pub fn judge(context: &Context, console: &Console, args: args::Judge) -> u8 {
+pub fn judge(context: &Context, console: &Console, mut args: args::Judge) -> u8 {
+    let junit = args.junit.take();
+    let judgement = if patch::is_task(&args.task) {
+        patches::judge(context, &args)
+    } else {
+        judge_rewrite(context, args)
+    };
+    let code = print_judgement(console, &judgement);
+    if let Some(path) = junit
+        && let Err(error) = write_whole(&path, &judgement.to_junit())
+    {
+        complain(&format!("cannot write {}: {error}", path.display()), None);
+        return code.max(BAD_INPUT);
+    }
+    code
+}
+
+fn judge_rewrite(context: &Context, args: args::Judge) -> Judgement {
     let rewrite = match args.executable {
         Some(executable) => Rewrite::Executable(executable),
         None => Rewrite::Submission(args.submission.unwrap_or_default()),
@@ -41,19 +59,12 @@ pub fn judge(context: &Context, console: &Console, args: args::Judge) -> u8 {
         Among::All
     };
 
-    let judgement = match Task::load(&args.task) {
+    let refused = patches::refuse(&[("--test-network", args.test_network)], "patch tasks");
+    match refused.and_then(|()| Task::load(&args.task)) {
         Ok(task) => judge::run_and_remember(context, &task, &rewrite, &options, among)
             .unwrap_or_else(|error| Judgement::of_error(task.name(), error)),
         Err(error) => Judgement::of_error(&args.task.to_string_lossy(), error),
-    };
-    let code = print_judgement(console, &judgement);
-    if let Some(path) = args.junit
-        && let Err(error) = write_whole(&path, &judgement.to_junit())
-    {
-        complain(&format!("cannot write {}: {error}", path.display()), None);
-        return code.max(BAD_INPUT);
     }
-    code
 }
 
 fn print_judgement(console: &Console, judgement: &Judgement) -> u8 {

@@ -8,6 +8,7 @@ mod commands;
 mod console;
 mod judging;
 mod paint;
+mod patches;
 mod progress;
 mod show_audit;
 mod show_cases;
@@ -17,6 +18,7 @@ mod show_gen;
 mod show_judgement;
 mod show_leaderboard;
 mod show_lint;
+mod show_patches;
 mod show_quality;
 mod show_reports;
 mod show_runs;
@@ -107,9 +109,10 @@ fn run(
     jobs: Option<NonZeroUsize>,
 ) -> Result<u8, Error> {
     match command {
-        Command::Demo { dir } => commands::demo(context, console, dir.as_deref()),
+        Command::Demo { dir, patch } => commands::demo(context, console, dir.as_deref(), patch),
         Command::Doctor => commands::doctor(context, console),
         Command::Init(args) => commands::init(context, console, args),
+        Command::Import(args) => patches::import(context, console, args),
         Command::Build { task, force } => commands::build(context, console, &task, force),
         Command::Gen(args) => batches::generate(context, console, args, jobs),
         Command::Cases(args) => cases::run(context, console, args),

@@ -11,7 +11,7 @@ use clonejudge_testgen::text;
 
 use super::{
     paint::{Paint, Tone, count, indent},
-    show_diff, show_features,
+    show_diff, show_features, show_patches,
 };
 
 /// How many groups of failures are shown in full.
@@ -21,6 +21,9 @@ const LOG_LINES: usize = 30;
 
 /// Shows up to `groups` groups of failures. `in_full` adds usage, size and the commands to replay.
 pub fn judgement(paint: Paint, judgement: &Judgement, groups: usize, in_full: bool) -> String {
+    if let Some(patch) = &judgement.patch {
+        return show_patches::judgement(paint, judgement, patch);
+    }
     let mut shown = headline(paint, judgement);
     shown += &show_features::blame(paint, judgement);
     shown += &notes(paint, judgement, in_full);

@@ -7,7 +7,7 @@ use clonejudge_testgen::text;
 
 use super::{
     paint::{Paint, Tone, count, field, indent, word},
-    show_gen, show_judgement,
+    show_gen, show_judgement, show_patches,
 };
 
 pub fn init(paint: Paint, report: &init::Report) -> String {
@@ -153,6 +153,16 @@ pub fn demo_step(paint: Paint, step: &demo::Step, is_kept: bool) -> String {
             "6. Judge a script that runs a copy of the original",
             judged(judgement, 0),
         ),
+        demo::Step::Admission(admission) => (
+            "1. Prove a patch task: its tests fail at the base, and pass with the real fix",
+            show_patches::admission(paint, admission, None),
+        ),
+        demo::Step::RealFix(judgement) => ("2. Judge the real fix", judged(judgement, 0)),
+        demo::Step::HalfFix(judgement) => ("3. Judge half of it", judged(judgement, 0)),
+        demo::Step::Forgery(judgement) => (
+            "4. Judge a patch that disables the tests' checks",
+            judged(judgement, 0),
+        ),
         _ => return String::new(),
     };
     if !step.is_as_expected() {
@@ -166,11 +176,15 @@ pub fn demo_end(paint: Paint, report: &demo::Report, dir: Option<&Path>) -> Stri
         let news = "Not every stage came out as it should.";
         return paint.labelled(Tone::Bad, news, "`clonejudge doctor` may say why.");
     }
+    let is_patch = matches!(report.steps.first(), Some(demo::Step::Admission(_)));
     match dir {
         Some(dir) => format!(
-            "Next, try it as the solver: clonejudge cleanroom {} --dir my-rewrite\n",
+            "Next, try it as the solver: clonejudge cleanroom {} --dir my-work\n",
             word(dir)
         ),
+        None if is_patch => {
+            "Next, keep this task to try things on: clonejudge demo --patch --dir spans\n".into()
+        }
         None => "Next, keep this task to try things on: clonejudge demo --dir tally\n".into(),
     }
 }

@@ -249,11 +249,15 @@ pub fn guarantees(paint: Paint, scores: &[&Score]) -> String {
         |score| score.guarantee == Some(Guarantee::BesideRewrite),
         "ProgramBench's tests ran beside the rewrite, which could read them or forge their results; that is a weaker guarantee",
     );
+    let patched = note(
+        |score| score.guarantee == Some(Guarantee::BesidePatch),
+        "the patch ran in the tests' own processes, where code that knows their names could forge their results",
+    );
     let imported = note(
         |score| score.imported,
         "the result is ProgramBench's own, which no hash ties to the submission",
     );
-    beside + &imported
+    beside + &patched + &imported
 }
 
 pub fn suites(paint: Paint, batch: &generation::Report) -> String {

@@ -15,6 +15,9 @@ pub struct OfficialFigures {
     /// Null unless a submission was judged on one of ProgramBench's tasks.
     #[serde(default)]
     pub programbench: Option<ProgramBenchFigure>,
+    /// Whether SWE-bench Pro's own rules call it resolved. Null unless a patch was judged on one of its tasks.
+    #[serde(default)]
+    pub swe_bench_pro: Option<bool>,
 }
 
 /// The rates of several tasks by each benchmark's own rules.
@@ -23,6 +26,8 @@ pub struct OfficialFigures {
 pub struct OfficialRates {
     /// The same three as ProgramBench's own tools give them. Null unless all that was judged has such a figure.
     pub programbench: Option<ProgramBenchRates>,
+    /// The share of all tasks that SWE-bench Pro's own rules call resolved. Null unless all that was judged is of its tasks.
+    pub swe_bench_pro: Option<f64>,
 }
 
 /// The headline of ProgramBench's leaderboard, in shares from 0 to 1.
@@ -43,6 +48,10 @@ impl OfficialFigures {
     pub(crate) fn of(judgement: &Judgement) -> Self {
         Self {
             programbench: judgement.programbench,
+            swe_bench_pro: judgement
+                .patch
+                .as_ref()
+                .and_then(|patch| patch.swe_bench_pro),
         }
     }
 }
@@ -52,14 +61,26 @@ impl OfficialRates {
     pub(crate) fn of(judged: &[OfficialFigures], task_count: usize) -> Self {
         let figures: Option<Vec<_>> = judged.iter().map(|figures| figures.programbench).collect();
         let figures = figures.filter(|figures| !figures.is_empty());
+        let verdicts: Option<Vec<_>> = judged.iter().map(|figures| figures.swe_bench_pro).collect();
+        let verdicts = verdicts.filter(|verdicts| !verdicts.is_empty());
+        let resolved =
+            verdicts.map(|verdicts| verdicts.iter().filter(|resolved| **resolved).count());
         Self {
             programbench: figures.map(|figures| ProgramBenchRates::of(&figures, task_count)),
+            swe_bench_pro: resolved.map(|resolved| resolved as f64 / task_count as f64),
         }
     }
 
     /// A line for each benchmark that has rates.
     pub fn lines(&self) -> Vec<String> {
-        self.programbench.iter().map(ToString::to_string).collect()
+        let mut lines: Vec<_> = self.programbench.iter().map(ToString::to_string).collect();
+        if let Some(share) = self.swe_bench_pro {
+            lines.push(format!(
+                "as SWE-bench Pro counts: {} resolved",
+                percent(share)
+            ));
+        }
+        lines
     }
 }
 

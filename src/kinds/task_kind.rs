@@ -1,13 +1,21 @@
 //! What a kind of task must answer, so that it can be worked on, judged and reported like any
 //! other.
 
-use std::path::Path;
+use std::{
+    num::NonZeroU64,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{figures::Figures, workspace::Workspace};
-use crate::{Context, Result, stages::judge::Judgement, task::programbench};
+use super::{figures::Figures, foreign::Format, workspace::Workspace};
+use crate::{
+    Context, Result,
+    stages::{judge::Judgement, patch},
+    task::programbench,
+};
 
 /// The names of a submission that is an archive of a workspace.
 pub const ARCHIVE_NAMES: &[&str] = &[
@@ -24,18 +32,49 @@ pub const ARCHIVE_NAMES: &[&str] = &[
 pub struct Settings {
     /// For ProgramBench's tasks.
     pub programbench: programbench::Settings,
+    /// For patch tasks.
+    pub patch: patch::Settings,
+}
+
+/// An agent's limits, where they differ with the kind of task.
+#[derive(Clone, Copy)]
+pub struct AgentLimits {
+    /// The most calls of the model.
+    pub steps: NonZeroU64,
+    /// The most time for one command.
+    pub timeout: Duration,
+}
+
+pub const REWRITE_LIMITS: AgentLimits = AgentLimits::new(1000, 180);
+
+impl AgentLimits {
+    pub const fn new(steps: u64, seconds: u64) -> Self {
+        Self {
+            steps: NonZeroU64::new(steps).expect("an agent has a step"),
+            timeout: Duration::from_secs(seconds),
+        }
+    }
 }
 
 /// What is known of a kind before any task of it is read.
 pub struct Kind {
     /// The file that marks a folder as a task of this kind.
     pub manifest: &'static str,
+    /// Whether a folder with that file is of this kind, since two kinds may share a manifest's name.
+    pub claims: fn(folder: &Path) -> bool,
     /// The names that a submission may have in a run. An agent's work is stored under the first.
     pub submission_names: &'static [&'static str],
+    /// Whether a submission is text, which a file of predictions can hold.
+    pub takes_predictions: bool,
     /// What an agent is asked to do, unless the user has a prompt.
     pub statement: &'static str,
+    /// An agent's limits, unless the user sets others.
+    pub limits: AgentLimits,
     /// Whether a task of this name is only an example, which is left out of a set that has other tasks.
     pub is_example: fn(name: &str) -> bool,
+    /// Whether a task has been found to be one that nothing can be judged on. It is left out of a set.
+    pub is_set_apart: fn(folder: &Path) -> bool,
+    pub foreign: Format,
     pub load: Load,
 }
 
@@ -64,6 +103,16 @@ pub trait TaskKind: Send + Sync {
 
     /// Whether a canonical path is, holds or lies in something that a solver must not see.
     fn would_expose(&self, path: &Path) -> bool;
+
+    /// What an agent is asked to do. `general` is the statement of its kind, or the user's prompt.
+    fn statement(&self, general: &str) -> String {
+        general.into()
+    }
+
+    /// A submission that is known to be right, if the task has one.
+    fn real_answer(&self) -> Option<PathBuf> {
+        None
+    }
 
     /// Gets ready for an agent to work on the task. This may build the original or pull an image.
     fn workspace<'a>(&'a self, context: &'a Context) -> Result<Box<dyn Workspace + 'a>>;
@@ -107,4 +156,6 @@ pub enum Guarantee {
     Isolated,
     /// The tests ran in one container with the rewrite, which could have read them or forged their results.
     BesideRewrite,
+    /// The patch ran in the tests' own processes. Code that knows their names could forge their results.
+    BesidePatch,
 }

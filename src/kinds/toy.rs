@@ -6,8 +6,8 @@ use std::{fs, path::Path, time::Duration};
 
 use super::{
     figures::Figures,
-    foreign,
-    task_kind::{ARCHIVE_NAMES, Guarantee, Judged, Kind, Settings, TaskKind},
+    programbench,
+    task_kind::{ARCHIVE_NAMES, Guarantee, Judged, Kind, REWRITE_LIMITS, Settings, TaskKind},
     workspace::Workspace,
 };
 use crate::{
@@ -21,11 +21,16 @@ pub const CORRUPT: &str = "corrupt";
 /// A submission with this text meets a fault of the machine's, which passes after one try.
 pub const UNLUCKY: &str = "unlucky";
 
-pub const KIND: Kind = Kind {
+pub static KIND: Kind = Kind {
     manifest: "toy.txt",
+    claims: |_| true,
     submission_names: ARCHIVE_NAMES,
+    takes_predictions: false,
     statement: "Guess the lines.",
+    limits: REWRITE_LIMITS,
     is_example: |name| name == "example",
+    is_set_apart: |_| false,
+    foreign: programbench::FORMAT,
     load,
 };
 
@@ -93,7 +98,7 @@ impl TaskKind for ToyTask {
             judgement,
             guarantee: Guarantee::Isolated,
             figures: Figures::default(),
-            foreign: foreign::of_refusal("no other harness knows this task"),
+            foreign: (KIND.foreign.of_refusal)("no other harness knows this task"),
         })
     }
 }

@@ -2,14 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Result, base::tree::Quota, stages::cleanroom::Cleanroom};
+use crate::{Result, base::tree::Quota, sandbox::paths::WORKSPACE, stages::cleanroom::Cleanroom};
 
 /// A task that is ready for an agent. Its work is kept in a folder on the host, which the caller
-/// owns.
+/// owns. The workspace may keep files of its own beside that folder.
 pub trait Workspace {
     /// Starts a sandbox on the empty `folder`, to run commands in and to tunnel the relay through.
     /// `shown` has more folders to read, each by its path inside.
     fn open(&self, folder: &Path, shown: Vec<(String, PathBuf)>) -> Result<Opened>;
+
+    /// The folder inside in which commands start.
+    fn directory(&self) -> &str {
+        WORKSPACE
+    }
 
     /// Brings back the work of a killed sandbox, and says where it is if it is not in `folder`
     /// itself.

@@ -174,10 +174,6 @@ impl Engine {
         }
     }
 
-    pub fn copies_shared_folders(&self) -> bool {
-        matches!(self.backend, Backend::Docker(_))
-    }
-
     /// Brings back the work of a killed sandbox on this shared folder. Gives the work's
     /// place, unless that is the folder itself.
     pub fn recover(&self, folder: &Path) -> Result<Option<PathBuf>> {

@@ -95,7 +95,7 @@ pub struct Spec {
     /// Folders of ours on the host, with modes that let anybody in.
     pub read_only: Vec<(String, PathBuf)>,
     /// A folder on the host that the sandbox may change.
-    pub shared: Option<(&'static str, PathBuf)>,
+    pub shared: Option<(String, PathBuf)>,
     /// Empty, writable folders that end with the sandbox.
     pub scratch: Vec<&'static str>,
     /// The scratch folders that are emptied after each case.
@@ -110,6 +110,8 @@ pub struct Spec {
     pub holds_secret: bool,
     /// The user and group that programs run as.
     pub user_id: u32,
+    /// How many CPUs its programs may use at once, if there is such a limit.
+    pub cpus: Option<u64>,
 }
 
 impl Spec {
@@ -125,6 +127,7 @@ impl Spec {
             covers: Vec::new(),
             holds_secret: false,
             user_id: USER_ID,
+            cpus: None,
         }
     }
 

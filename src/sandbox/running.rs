@@ -32,6 +32,11 @@ pub trait Lease: Debug + Send {
     /// that the supervisor has stopped answering.
     fn ran_out_of_memory(&mut self, is_lost: bool) -> bool;
 
+    /// Whether the kernel has ever killed a process for memory, where the sandbox goes on after that.
+    fn has_lost_a_process_for_memory(&mut self) -> bool {
+        false
+    }
+
     /// Whether there is proof that the sandbox, which has been lost, was killed from outside.
     fn was_killed(&mut self) -> bool;
 
@@ -154,9 +159,14 @@ impl Sandbox {
 
     /// Runs a command with no input, and keeps what it prints.
     pub fn capture(&mut self, command: impl Into<Command>) -> Result<Captured> {
+        self.capture_fed(command.into(), io::empty())
+    }
+
+    /// Runs a command on `input`, and keeps what it prints.
+    pub fn capture_fed(&mut self, command: Command, input: impl Read) -> Result<Captured> {
         let mut stdout = Vec::new();
         let mut stderr = Vec::new();
-        let ending = self.stream(command, |is_error, bytes| {
+        let ending = self.stream_fed(command, input, |is_error, bytes| {
             let kept = if is_error { &mut stderr } else { &mut stdout };
             let room = CAPTURE - kept.len();
             kept.extend(&bytes[..bytes.len().min(room)]);
@@ -191,6 +201,12 @@ impl Sandbox {
     pub fn attach(&mut self, command: Command) -> Result<Ending> {
         let ending = stdio_relay::run(&mut self.connection, command);
         self.ending_unless_out_of_memory(ending)
+    }
+
+    /// Whether the kernel has killed a process for memory in a sandbox with a writable root. Any
+    /// other sandbox stops the whole command then.
+    pub fn has_lost_a_process_for_memory(&mut self) -> bool {
+        self.lease.has_lost_a_process_for_memory()
     }
 
     /// Searches the toolchains for the files that `survey` describes.

@@ -350,11 +350,11 @@ impl Manifest {
 }
 
 /// Whether `script` can be passed to a shell as one argument.
-fn fits_one_argument(script: &str) -> bool {
+pub(super) fn fits_one_argument(script: &str) -> bool {
     !script.contains('\0') && script.len() < MAX_SCRIPT
 }
 
-fn check_paths(key: &str, paths: &[PathBuf]) -> Result<()> {
+pub(super) fn check_paths(key: &str, paths: &[PathBuf]) -> Result<()> {
     if paths.len() > MAX_PATHS {
         return Err(Error::input(format!(
             "`{key}` holds at most {MAX_PATHS} paths"

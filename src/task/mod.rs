@@ -8,6 +8,7 @@ pub(crate) mod coverage;
 mod exposure;
 pub(crate) mod limits;
 pub(crate) mod manifest;
+pub(crate) mod patch;
 pub(crate) mod programbench;
 pub(crate) mod quality;
 pub(crate) mod saving;
@@ -51,15 +52,11 @@ impl Task {
     /// Reads the task in a folder. The path of its `task.toml` serves too.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         let given = task_folder(path.as_ref());
-        let file = given.join(MANIFEST);
-        if !file.exists() {
-            let why = if given.exists() {
-                "there is no task.toml in it"
-            } else {
-                "no such folder"
-            };
-            return Err(Error::input(format!("{}: {why}", given.display()))
-                .remedy("name a folder that holds a task.toml"));
+        let file = manifest_in(given)?;
+        if patch::is_task(given) {
+            let message = format!("{} is a patch task", given.display());
+            let remedy = "`judge`, `verify`, `cleanroom`, `audit`, `run` and `eval` take one";
+            return Err(Error::input(message).remedy(remedy));
         }
         let manifest: Manifest = toml_file::read(&file, manifest::MAX_SIZE)?;
         let source = manifest
@@ -111,6 +108,20 @@ impl Task {
     pub(crate) fn command(&self, name: &str) -> String {
         format!("clonejudge {name} {}", shell_path(&self.given))
     }
+}
+
+fn manifest_in(folder: &Path) -> Result<PathBuf> {
+    let file = folder.join(MANIFEST);
+    if file.exists() {
+        return Ok(file);
+    }
+    let why = if folder.exists() {
+        "there is no task.toml in it"
+    } else {
+        "no such folder"
+    };
+    let error = Error::input(format!("{}: {why}", folder.display()));
+    Err(error.remedy("name a folder that holds a task.toml"))
 }
 
 /// The folder that `path` stands for: itself, or the folder of the `task.toml` that it names.

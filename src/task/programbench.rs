@@ -3,7 +3,6 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    env,
     path::{Path, PathBuf},
 };
 
@@ -11,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Result,
-    base::{store, text},
+    base::{hub::variable, store, text},
     task::manifest::is_word,
 };
 
@@ -193,9 +192,4 @@ impl Settings {
             self.image_tag
         )
     }
-}
-
-/// A variable of the environment, unless it is empty.
-pub fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().filter(|value| !value.is_empty())
 }

@@ -34,6 +34,7 @@ mod mistakes;
 mod model;
 mod mutants;
 mod outages;
+mod patches;
 mod programbench;
 mod programbench_agents;
 mod programbench_scores;

@@ -11,10 +11,10 @@ use crate::{
 };
 
 const KEY: &str = "sk-made-up-0123456789";
-const SUBMIT: &str = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT";
+pub const SUBMIT: &str = "echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT";
 
 /// Installs mini-swe-agent, and returns the folder of its programs.
-fn install() -> Option<String> {
+pub fn install() -> Option<String> {
     let installed = Command::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.ci/python"))
         .arg("mini-swe-agent==2.4.*")
         .output()
@@ -55,7 +55,7 @@ fn command(f: &Fixture, bin: &str, provider: &Provider, output: &str, more: &[&s
     command
 }
 
-fn start(f: &Fixture, bin: &str, provider: &Provider, output: &str, more: &[&str]) -> Child {
+pub fn start(f: &Fixture, bin: &str, provider: &Provider, output: &str, more: &[&str]) -> Child {
     f.start(&mut command(f, bin, provider, output, more))
 }
 

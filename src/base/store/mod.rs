@@ -70,6 +70,21 @@ pub fn real_path(folder: &Path) -> Result<PathBuf> {
     Ok(real)
 }
 
+/// Renames a file that may be somebody else's, so that it is not written over. Its new name ends
+/// in `.old-N`.
+pub fn set_aside(path: &Path) -> Result<()> {
+    let mut spares = (1..).map(|number| {
+        let mut spare = path.as_os_str().to_owned();
+        spare.push(format!(".old-{number}"));
+        PathBuf::from(spare)
+    });
+    let spare = spares.find(|spare| !spare.exists()).unwrap_or_default();
+    match std::fs::rename(path, spare) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        renamed => renamed.infra_err(path),
+    }
+}
+
 /// Reads a regular file of at most `limit` bytes that the caller named.
 pub fn read_limited(path: &Path, limit: u64) -> Result<Vec<u8>> {
     let metadata = path.metadata().input_err(path)?;

@@ -13,7 +13,7 @@ const LEAVE_OUT: &str = "What to leave out, unofficially (each may be repeated)"
 pub struct Judge {
     /// A folder that holds a task.toml
     pub task: PathBuf,
-    /// A folder, .tar.gz, .tgz, .tar.zst, .tar or .zip whose compile.sh makes ./executable
+    /// A folder, .tar.gz, .tgz, .tar.zst, .tar or .zip whose compile.sh makes ./executable; for a patch task, a diff
     #[arg(required_unless_present = "executable", conflicts_with = "executable")]
     pub submission: Option<PathBuf>,
     /// Score a ready program, with no build or scrub; the result is not official
@@ -46,12 +46,33 @@ pub struct Judge {
     /// Then search this long for new inputs on which the rewrite differs; the verdict stays
     #[arg(long, value_name = "TIME", value_parser = duration)]
     pub fresh: Option<Duration>,
+    /// Give a patch task's tests a network, and so the patch too
+    #[arg(long)]
+    pub test_network: bool,
     /// Do not compare this
     #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',', help_heading = LEAVE_OUT)]
     pub ignore: Vec<Channel>,
     /// Run no case with this option, choice, subcommand or variable
     #[arg(long, value_name = "NAME", allow_hyphen_values = true, value_delimiter = ',', help_heading = LEAVE_OUT)]
     pub exclude: Vec<String>,
+}
+
+impl Judge {
+    /// Each option that only a rewrite's task takes, and whether it was given.
+    pub fn for_rewrites(&self) -> [(&'static str, bool); 10] {
+        [
+            ("--executable", self.executable.is_some()),
+            ("--case", !self.cases.is_empty()),
+            ("--filter", self.filter.is_some()),
+            ("--failed", self.failed),
+            ("--fail-fast", self.fail_fast),
+            ("--no-cache", self.no_cache),
+            ("--deadline", self.deadline.is_some()),
+            ("--fresh", self.fresh.is_some()),
+            ("--ignore", !self.ignore.is_empty()),
+            ("--exclude", !self.exclude.is_empty()),
+        ]
+    }
 }
 
 #[derive(Clone, Copy, Debug, ValueEnum)]

@@ -3,6 +3,7 @@
 mod cases;
 mod cleanroom;
 mod diff;
+mod import;
 mod judge;
 mod run;
 
@@ -16,6 +17,7 @@ use clap::{
 pub use cleanroom::{Cleanroom, Session};
 use clonejudge::{eval::Slice, schedule::Shard};
 pub use diff::Diff;
+pub use import::{Import, Statement};
 pub use judge::{Judge, Reveal};
 pub use run::{Protocol, Run};
 
@@ -58,11 +60,17 @@ pub enum Command {
         /// Keep the task, its suite and its rewrites in this new folder
         #[arg(long)]
         dir: Option<PathBuf>,
+        /// Show a patch task, in place of a rewrite
+        #[arg(long)]
+        patch: bool,
     },
     /// Show what this machine can enforce, and how to mend the rest
     Doctor,
     /// Write a task.toml for a program
     Init(Init),
+    /// Write a patch task for each row of a benchmark
+    #[command(subcommand)]
+    Import(Import),
     /// Build a task's original
     Build {
         /// A folder that holds a task.toml
@@ -83,11 +91,11 @@ pub enum Command {
     Cleanroom(Cleanroom),
     /// Look for leaks from inside a task's cleanroom, or somebody else's image
     Audit(Audit),
-    /// Score a rewrite against a task's suite
+    /// Score a rewrite against a task's suite, or a patch against its hidden tests
     Judge(Judge),
     /// Search for the smallest inputs on which two programs differ
     Diff(Diff),
-    /// Have an agent rewrite each task in its cleanroom, and judge what it leaves
+    /// Have an agent work on each task in its cleanroom, and judge what it leaves
     Run(Run),
     /// Judge every submission of a run, and sum it up
     Eval(Eval),
@@ -158,6 +166,12 @@ pub struct Verify {
     /// Seed the draw of mutants
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
+    /// How often to run the tests without the real fix, and with it [default: 3]
+    #[arg(long, value_name = "N", value_parser = jobs, help_heading = "Patch tasks")]
+    pub rounds: Option<NonZeroUsize>,
+    /// Give the tests a network
+    #[arg(long, help_heading = "Patch tasks")]
+    pub test_network: bool,
 }
 
 #[derive(Debug, Args)]
@@ -269,11 +283,14 @@ pub enum Harness {
 
 #[derive(Debug, Args)]
 pub struct Eval {
-    /// A folder with a submission.tar.gz in a folder for each task attempted
+    /// A folder with a submission.tar.gz or a patch.diff in a folder for each task attempted
     pub run: PathBuf,
-    /// A folder of tasks, ours or ProgramBench's, that the rates are of [default: those in RUN/run.json]
+    /// A folder of tasks, of any kind, that the rates are of [default: those in RUN/run.json]
     #[arg(long, value_name = "DIR")]
     pub tasks: Option<PathBuf>,
+    /// First make submissions of these predictions, from Scale's script, swebench or evalscope; `gold` is the real fixes
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["output", "summarize_only"])]
+    pub predictions: Option<PathBuf>,
     /// Judge only the tasks whose names this regular expression matches, from their start
     #[arg(long, value_name = "REGEX")]
     pub filter: Option<String>,
@@ -359,7 +376,7 @@ pub struct Kinds {
     /// A local copy of their data set of tests [default: $PROGRAMBENCH_BLOB_DIR, or Hugging Face]
     #[arg(long, value_name = "DIR", help_heading = "ProgramBench's tasks")]
     pub blobs: Option<PathBuf>,
-    /// Give their tests a network, and so the rewrite too
-    #[arg(long, help_heading = "ProgramBench's tasks")]
+    /// Give the tests of ProgramBench's tasks and of patch tasks a network, and so the submission too
+    #[arg(long)]
     pub test_network: bool,
 }

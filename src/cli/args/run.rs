@@ -15,7 +15,7 @@ use super::{Kinds, Spread, jobs, time_limit};
 #[derive(Debug, Args)]
 #[command(group = ArgGroup::new("who").args(["agent", "agent_cmd"]).required(true))]
 pub struct Run {
-    /// A task that has a suite, one of ProgramBench's, or a folder of tasks
+    /// A task that has a suite, a patch task, one of ProgramBench's, or a folder of tasks
     #[arg(required = true, value_name = "TASK")]
     pub tasks: Vec<PathBuf>,
     /// The run's folder; a run that is there goes on
@@ -50,7 +50,7 @@ pub struct Run {
     /// Agents to run at once [default: one for each job, up to 4; on Slurm, all]
     #[arg(long, short, value_name = "N", value_parser = jobs)]
     pub workers: Option<NonZeroUsize>,
-    /// Calls of the model [default: 1000]
+    /// Calls of the model [default: 1000; for a patch task, 250]
     #[arg(long, value_name = "N", help_heading = "Limits for each task")]
     pub step_limit: Option<NonZeroU64>,
     /// Wall-clock time [default: 6h]
@@ -67,7 +67,7 @@ pub struct Run {
         help_heading = "With mini-swe-agent"
     )]
     pub protocol: Option<Protocol>,
-    /// Kill each command after this long [default: 180s]
+    /// Kill each command after this long [default: 180s; for a patch task, 60s]
     #[arg(long, value_name = "TIME", value_parser = time_limit, conflicts_with = "agent_cmd")]
     #[arg(help_heading = "With mini-swe-agent")]
     pub timeout: Option<Duration>,

@@ -8,8 +8,8 @@ use workspace::OwnWorkspace;
 
 use super::{
     figures::Figures,
-    programbench::record::EvalRecord,
-    task_kind::{ARCHIVE_NAMES, Guarantee, Judged, Kind, Settings, TaskKind},
+    programbench::{self, record::EvalRecord},
+    task_kind::{ARCHIVE_NAMES, Guarantee, Judged, Kind, REWRITE_LIMITS, Settings, TaskKind},
     workspace::Workspace,
 };
 use crate::{
@@ -20,11 +20,16 @@ use crate::{
     task::{self, coverage::Coverage, suite::Suite},
 };
 
-pub const KIND: Kind = Kind {
+pub static KIND: Kind = Kind {
     manifest: task::MANIFEST,
+    claims: |_| true,
     submission_names: ARCHIVE_NAMES,
+    takes_predictions: false,
     statement: cleanroom::STATEMENT,
+    limits: REWRITE_LIMITS,
     is_example: |_| false,
+    is_set_apart: |_| false,
+    foreign: programbench::FORMAT,
     load,
 };
 

@@ -3,30 +3,23 @@
 
 use std::{
     fs::{self, File},
-    io::{BufReader, Read, Write},
+    io::BufReader,
     path::{Path, PathBuf},
-    time::Duration,
-};
-
-use ureq::{
-    Body,
-    config::RedirectAuthHeaders,
-    http::{Response, StatusCode},
 };
 
 use super::{Settings, Task};
 use crate::{
     Context, Error, Result, Stage,
-    base::{archive, error::IoContext, http, store, tree::Walk},
-    task::programbench::variable,
+    base::{
+        archive,
+        error::IoContext,
+        hub::{self, variable},
+        store,
+        tree::Walk,
+    },
 };
 
 const DATA_SET: &str = "programbench/ProgramBench-Tests";
-const MAX_ARCHIVE: u64 = 16 << 30;
-const DOWNLOAD_TIME: Duration = Duration::from_secs(3600);
-const MAX_WAITS: usize = 5;
-const USUAL_WAIT: Duration = Duration::from_secs(10);
-const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
 const FILE: &str = "tests.tar.gz";
 
 /// A data set, as the Hugging Face tools' variables and ProgramBench's name it.
@@ -114,10 +107,7 @@ fn find_in(folder: &Path, branch: &str) -> Option<PathBuf> {
 impl Hub {
     fn from_environment() -> Self {
         Self {
-            endpoint: variable("HF_ENDPOINT")
-                .unwrap_or("https://huggingface.co".into())
-                .trim_end_matches('/')
-                .into(),
+            endpoint: hub::endpoint(),
             repository: variable("PROGRAMBENCH_HF_REPO").unwrap_or(DATA_SET.into()),
             revision: variable("PROGRAMBENCH_HF_REVISION").unwrap_or("main".into()),
         }
@@ -176,51 +166,12 @@ impl Hub {
             )
         };
         let entry = self.entry(path)?.put(|folder| {
-            let answer = get_patiently(context, &url)?.map_err(|error| failed(&error))?;
-            if !answer.status().is_success() {
-                return Err(failed(&format!("HTTP {}", answer.status())));
-            }
-            let mut body = answer
-                .into_body()
-                .into_with_config()
-                .limit(MAX_ARCHIVE)
-                .reader();
             let target = folder.join(FILE);
-            let mut chunk = vec![0; 256 << 10];
-            let mut file = File::create(&target).infra_err(&target)?;
-            while let length @ 1.. = body.read(&mut chunk).map_err(|error| failed(&error))? {
-                context.check_cancelled()?;
-                file.write_all(&chunk[..length]).infra_err(&target)?;
-            }
+            hub::download(context, &url, &target, &failed)?;
             check(&target).map_err(|reason| failed(&reason))
         })?;
         Ok(entry.join(FILE))
     }
-}
-
-/// Waits for as long as the server asks, a few times, if it is limiting our requests.
-fn get_patiently(context: &Context, url: &str) -> Result<Result<Response<Body>, ureq::Error>> {
-    // Large files are kept on another host, which must not get the token.
-    let settings =
-        http::settings(DOWNLOAD_TIME).redirect_auth_headers(RedirectAuthHeaders::SameHost);
-    let agent: ureq::Agent = settings.http_status_as_error(false).build().into();
-    let get = || match variable("HF_TOKEN") {
-        Some(token) => agent
-            .get(url)
-            .header("Authorization", format!("Bearer {token}"))
-            .call(),
-        None => agent.get(url).call(),
-    };
-    for _ in 0..MAX_WAITS {
-        let wait = match get() {
-            Ok(answer) if answer.status() == StatusCode::TOO_MANY_REQUESTS => {
-                http::retry_after(answer.headers())
-            }
-            answer => return Ok(answer),
-        };
-        context.sleep(wait.unwrap_or(USUAL_WAIT).min(LONGEST_WAIT))?;
-    }
-    Ok(get())
 }
 
 /// Says why a file is not a whole tar archive.

@@ -23,7 +23,8 @@ use workspace::ImageWorkspace;
 
 use super::{
     figures::Figures,
-    task_kind::{self, ARCHIVE_NAMES, Guarantee, Import, Judged, Kind, TaskKind},
+    foreign::Format,
+    task_kind::{self, ARCHIVE_NAMES, Guarantee, Import, Judged, Kind, REWRITE_LIMITS, TaskKind},
     workspace::Workspace,
 };
 use crate::{
@@ -40,12 +41,25 @@ use crate::{
 /// same.
 const RULES: u32 = 2;
 
-pub const KIND: Kind = Kind {
+pub static KIND: Kind = Kind {
     manifest: MANIFEST,
+    claims: |_| true,
     submission_names: ARCHIVE_NAMES,
+    takes_predictions: false,
     statement: include_str!("statement.md"),
+    limits: REWRITE_LIMITS,
     is_example: |name| name.starts_with(EXAMPLE),
+    is_set_apart: |_| false,
+    foreign: FORMAT,
     load,
+};
+
+/// ProgramBench's file for each task, which results of our own tasks are written as too.
+pub const FORMAT: Format = Format {
+    file_name: |task| format!("{task}.eval.json"),
+    is_ours: |path| EvalRecord::read(path).is_ok_and(|record| record.is_ours()),
+    of_refusal: |reason| EvalRecord::of_refusal(reason).to_json(),
+    sum_up: |_, _| Ok(()),
 };
 
 struct ProgramBenchTask {

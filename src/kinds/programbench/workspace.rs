@@ -59,7 +59,7 @@ impl Workspace for ImageWorkspace<'_> {
     fn open(&self, folder: &Path, shown: Vec<(String, PathBuf)>) -> Result<Opened> {
         let mut spec = container::spec();
         spec.read_only = shown;
-        spec.shared = Some((WORKSPACE, folder.into()));
+        spec.shared = Some((WORKSPACE.into(), folder.into()));
         spec.user_id = self.solver_id.unwrap_or(USER_ID);
         // The image's own user is usually root, who could read the original.
         let user = match self.solver_id {

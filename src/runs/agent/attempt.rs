@@ -9,7 +9,7 @@ use crate::{
         error::abridged,
         store::{self, Lock},
     },
-    kinds::{self, TaskKind, Workspace},
+    kinds::{self, AgentLimits, TaskKind, Workspace},
     runs::folder::agent_record::{Account, AgentRecord, Settings},
     stages::cleanroom::{Cleanroom, Server},
 };
@@ -27,7 +27,7 @@ pub struct Harness<'a> {
     pub options: &'a Options,
     /// The user's statement, if it replaces that of each kind of task.
     pub prompt: Option<String>,
-    /// All but the statement's hash, which [`Harness::settings`] fills in.
+    /// All but what depends on the kind of task, which [`Harness::settings`] fills in.
     pub common_settings: Settings,
 }
 
@@ -35,6 +35,7 @@ pub struct Harness<'a> {
 pub struct Job<'a> {
     pub context: &'a Context,
     pub options: &'a Options,
+    pub limits: AgentLimits,
     pub statement: &'a str,
     pub workspace: &'a dyn Workspace,
     /// The folder on the host in which its work is kept.
@@ -80,7 +81,11 @@ pub fn has_submission(folder: &Path) -> bool {
 impl Harness<'_> {
     /// What an agent is given on a task of this kind.
     pub fn settings(&self, kind: &kinds::Kind) -> Settings {
+        let limits = self.options.limits(kind);
+        let has_own_commands = matches!(self.install, Install::Command(_));
         Settings {
+            step_limit: limits.steps.get(),
+            timeout: (!has_own_commands).then_some(limits.timeout.as_secs_f64()),
             prompt_sha256: store::digest_bytes(self.statement(kind).as_bytes()),
             ..self.common_settings.clone()
         }
@@ -123,7 +128,8 @@ impl Harness<'_> {
             let job = Job {
                 context,
                 options: self.options,
-                statement: self.statement(kind),
+                limits: self.options.limits(kind),
+                statement: &task.statement(self.statement(kind)),
                 workspace,
                 work: &work.workspace.clone(),
                 folder,
@@ -169,7 +175,7 @@ impl Harness<'_> {
         match &self.install {
             Install::Mini(mini) => {
                 let cleanroom = job.open(Vec::new(), account)?;
-                let mut server = Server::new(cleanroom, Some(self.options.timeout))?;
+                let mut server = Server::new(cleanroom, Some(job.limits.timeout))?;
                 let outcome = mini.work(job, &mut server, account).map(|()| None);
                 Ok(Session {
                     cleanroom: server.into_cleanroom(),

@@ -149,7 +149,12 @@ impl Install {
         };
         let path = job.folder.join(TRAJECTORY);
         let trajectory = File::create(&path).infra_err(&path)?;
-        let relay = Relay::new(upstream.clone(), job.options, trajectory);
+        let relay = Relay::new(
+            upstream.clone(),
+            job.options,
+            job.limits.steps.get(),
+            trajectory,
+        );
         Ok(Some(Arc::new(relay)))
     }
 

@@ -1,4 +1,4 @@
-//! Has an agent rewrite each task in its cleanroom, and judges what it leaves.
+//! Has an agent work on each task in its cleanroom, and judges what it leaves.
 //!
 //! The outcome is a run as [`eval`] and [`report`](crate::runs::report) read it. A run that is
 //! stopped goes on from the tasks that have no score.
@@ -136,6 +136,8 @@ fn report_on(
     let chosen = (is_shard || chosen.tasks.len() < scores.len()).then_some(chosen);
     if is_shard {
         scores.retain(|score| is_among(units, attempt, score));
+    } else {
+        folder.sum_up(&scores)?;
     }
     Ok(eval::Report::of(&folder, scores, chosen, judged))
 }

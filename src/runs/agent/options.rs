@@ -74,12 +74,13 @@ pub struct Options {
     pub endpoint: Option<String>,
     /// A file with the statement of the task, in place of ours.
     pub prompt: Option<PathBuf>,
-    /// The most calls of the model on a task: 1,000.
-    pub steps: NonZeroU64,
+    /// The most calls of the model on a task. By default 1,000 for a rewrite, and 250 for a patch.
+    pub steps: Option<NonZeroU64>,
     /// The most time on a task: 6 hours.
     pub time: Duration,
-    /// The most time for one of mini-swe-agent's commands: 180 seconds.
-    pub timeout: Duration,
+    /// The most time for one of mini-swe-agent's commands. By default 180 seconds for a rewrite, and
+    /// 60 for a patch.
+    pub timeout: Option<Duration>,
     /// The most US dollars for a task. The call that passes this limit is the last.
     pub cost: Option<f64>,
     /// The model's price, in place of the one that mini-swe-agent knows, or the cost that the
@@ -107,9 +108,9 @@ impl Options {
             model: None,
             endpoint: None,
             prompt: None,
-            steps: const { NonZeroU64::new(1000).unwrap() },
+            steps: None,
             time: Duration::from_secs(6 * 3600),
-            timeout: Duration::from_secs(180),
+            timeout: None,
             cost: None,
             price: None,
             other_prices: BTreeMap::new(),
@@ -117,6 +118,14 @@ impl Options {
             attempts: NonZeroUsize::MIN,
             placement: Placement::default(),
             kinds: kinds::Settings::default(),
+        }
+    }
+
+    /// The limits that hold on a task of this kind.
+    pub(super) fn limits(&self, kind: &kinds::Kind) -> kinds::AgentLimits {
+        kinds::AgentLimits {
+            steps: self.steps.unwrap_or(kind.limits.steps),
+            timeout: self.timeout.unwrap_or(kind.limits.timeout),
         }
     }
 

@@ -51,7 +51,7 @@ impl<'a> Plan<'a> {
         output: &Path,
         options: &'a Options,
     ) -> Result<Self> {
-        let tasks = load(paths, &options.kinds)?;
+        let tasks = load(context, paths, &options.kinds)?;
         let real_output = store::real_path(output)?;
         let loaded: Vec<_> = tasks.values().map(|task| &*task.loaded).collect();
         let harness = harness(options, &loaded, &real_output)?;
@@ -90,7 +90,7 @@ impl<'a> Plan<'a> {
 
     /// One run's rates are of one agent, so all finished work in it must have had these settings.
     fn check_earlier_settings(&self, output: &Path) -> Result<()> {
-        let allowed: Vec<_> = kinds::all()
+        let of_any_kind: Vec<_> = kinds::all()
             .map(|kind| self.harness.settings(kind))
             .collect();
         let mut runs = folder::attempts(output);
@@ -101,7 +101,12 @@ impl<'a> Plan<'a> {
             .flatten()
             .flatten()
         {
-            check_settings(&entry.path(), &allowed)?;
+            match self.tasks.get(&*entry.file_name().to_string_lossy()) {
+                Some(task) => {
+                    check_settings(&entry.path(), &[self.harness.settings(task.loaded.kind())])?
+                }
+                None => check_settings(&entry.path(), &of_any_kind)?,
+            }
         }
         Ok(())
     }
@@ -124,9 +129,19 @@ impl<'a> Plan<'a> {
 }
 
 /// Reads every task. If several cannot be used, the error is the first one's, and names the others.
-fn load(paths: &[PathBuf], settings: &kinds::Settings) -> Result<BTreeMap<String, PlannedTask>> {
-    let found = find(paths)?;
-    set::checked(found.iter().map(|(member, _)| member.clone()).collect())?;
+fn load(
+    context: &Context,
+    paths: &[PathBuf],
+    settings: &kinds::Settings,
+) -> Result<BTreeMap<String, PlannedTask>> {
+    let mut found = find(paths)?;
+    let mut members = set::checked(found.iter().map(|(member, _)| member.clone()).collect())?;
+    let apart = set::take_those_set_apart(&mut members)?;
+    if !apart.is_empty() {
+        let names: Vec<_> = apart.iter().map(|member| member.name.clone()).collect();
+        context.warn(format!("{}: {}", set::SET_APART, abridged(&names)));
+        found.retain(|(member, _)| !apart.contains(member));
+    }
     let mut tasks = BTreeMap::new();
     let mut first_error = None;
     let mut also_unusable = Vec::new();
@@ -207,7 +222,6 @@ fn harness<'a>(options: &'a Options, tasks: &[&dyn TaskKind], run: &Path) -> Res
             settings.agent = "mini-swe-agent".into();
             settings.protocol = Some(mini.protocol);
             settings.config_sha256 = install.config_sha256.clone();
-            settings.timeout = Some(options.timeout.as_secs_f64());
             Install::Mini(install)
         }
         Agent::Command(command) => {
@@ -245,7 +259,7 @@ fn settings_of_any_agent(options: &Options) -> Settings {
         protocol: None,
         prompt_sha256: String::new(),
         config_sha256: None,
-        step_limit: options.steps.get(),
+        step_limit: 0,
         time_limit: options.time.as_secs_f64(),
         timeout: None,
         cost_limit: options.cost,
@@ -300,7 +314,7 @@ fn check_is_free(folder: &Path, member: &Member) -> Result<()> {
     Err(Error::input(format!("{} {why}", folder.display())).remedy("give `-o` another folder"))
 }
 
-/// `allowed` has the settings for each kind of task, which differ only in the statement.
+/// `allowed` has the settings for each kind that the task may be of.
 fn check_settings(folder: &Path, allowed: &[Settings]) -> Result<()> {
     let finished = match attempt::finished(folder) {
         // That task will be in error, which stops no other.
@@ -313,6 +327,12 @@ fn check_settings(folder: &Path, allowed: &[Settings]) -> Result<()> {
     else {
         return Ok(());
     };
+    if allowed
+        .iter()
+        .any(|settings| earlier.difference(settings).is_none())
+    {
+        return Ok(());
+    }
     let same_statement = allowed
         .iter()
         .find(|settings| settings.prompt_sha256 == earlier.prompt_sha256);

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::{
     Cause, Context, Error, ErrorKind, Result, Stage,
     base::{error::IoContext, store::Lock},
-    kinds::{self, foreign},
+    kinds,
     runs::folder::{
         Folder,
         score::{Score, Standing},
@@ -200,7 +200,7 @@ impl Judging<'_> {
             Err(error) if error.cause == Cause::BadSubmission => Findings {
                 score: Score::bare(&member.name, Standing::Corrupt, &error.message),
                 judgement: None,
-                foreign: foreign::of_refusal(&error.message),
+                foreign: (task.kind().foreign.of_refusal)(&error.message),
             },
             Err(error) => return Err(error),
         };

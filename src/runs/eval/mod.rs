@@ -1,16 +1,21 @@
 //! Judges every submission of a run, and sums the run up.
 //!
-//! A run is a folder with `<task>/submission.tar.gz` for each task attempted. Each result is stored
-//! beside its submission as soon as it is known, so a run that is stopped goes on from there.
+//! A run is a folder with `<task>/submission.tar.gz` or `<task>/patch.diff` for each task attempted.
+//! Each result is stored beside its submission as soon as it is known, so a run that is stopped goes on from there.
 
 mod choice;
 pub(crate) mod judging;
+mod predictions;
 mod report;
 
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 pub use choice::Slice;
 use judging::Judging;
+use predictions::Predictions;
 pub use report::{Chosen, Report};
 
 use super::folder::{
@@ -23,7 +28,7 @@ pub use super::folder::{
     rates::Rates,
     score::{Score, Standing, weak_suites},
 };
-use crate::{Context, Error, Result, kinds, schedule::Placement};
+use crate::{Context, Error, Result, base::error::IoContext, kinds, schedule::Placement};
 
 /// How to evaluate.
 #[derive(Clone, Debug, Default)]
@@ -32,6 +37,9 @@ pub struct Options {
     /// A folder of tasks, of any kind, to be the run's set. By default the set is that of
     /// `RUN/run.json`.
     pub tasks: Option<PathBuf>,
+    /// A file of predictions, whose patches first become the run's submissions. The word `gold`
+    /// stands for the real fixes.
+    pub predictions: Option<PathBuf>,
     /// Work only on the tasks whose names this regular expression matches, from their start.
     pub filter: Option<String>,
     /// Then only on this part of those, sorted by name.
@@ -52,7 +60,7 @@ pub struct Options {
 /// and never stops the rest.
 pub fn run(context: &Context, run: &Path, options: &Options) -> Result<Report> {
     refuse_attempts(run)?;
-    let folder = Folder::open(run, options.tasks.as_deref(), options.output.as_deref())?;
+    let folder = open(run, options)?;
     let places = options
         .placement
         .share(choice::choose(&folder.set, options)?);
@@ -85,8 +93,30 @@ pub fn run(context: &Context, run: &Path, options: &Options) -> Result<Report> {
         let others = (0..folder.set.len()).filter(|place| places.binary_search(place).is_err());
         scores.extend(survey.scores(context, others.map(|place| &folder.set[place]))?);
         scores.sort_by(|one, other| one.task.cmp(&other.task));
+        if !options.summarize_only {
+            folder.sum_up(&scores)?;
+        }
     }
     Ok(Report::of(&folder, scores, part, judged))
+}
+
+/// Opens the run, once any predictions are in it.
+fn open(run: &Path, options: &Options) -> Result<Folder> {
+    let open = || Folder::open(run, options.tasks.as_deref(), options.output.as_deref());
+    let Some(file) = &options.predictions else {
+        return open();
+    };
+    if options.output.is_some() || options.summarize_only {
+        return Err(Error::input(
+            "predictions are written to the run, which these options leave as it is",
+        ));
+    }
+    let predictions = Predictions::read(file)?;
+    fs::create_dir_all(run).input_err(run)?;
+    let warnings = predictions.place(&open()?, &options.kinds)?;
+    let mut folder = open()?;
+    folder.warnings.extend(warnings);
+    Ok(folder)
 }
 
 fn refuse_attempts(run: &Path) -> Result<()> {

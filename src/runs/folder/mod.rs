@@ -25,7 +25,7 @@ use crate::{
         error::{IoContext, abridged},
         store::FileDraft,
     },
-    kinds,
+    kinds::{self, Kind},
 };
 
 const REMAKE: &str = "move that file away, and name the tasks with `--tasks`; the results stay";
@@ -64,11 +64,13 @@ impl Folder {
         };
         let listed = listed
             .map_err(|error| Error::input(format!("{}: {error}", run.join(MANIFEST).display())))?;
-        let set = choose_set(run, tasks, &listed)?;
+        let mut set = choose_set(run, tasks, &listed)?;
+        let set_apart = set::take_those_set_apart(&mut set)?;
 
         let submissions = find_submissions(run, &real, of_run.as_ref())?;
         let is_apart = results.canonicalize().ok().as_ref() != Some(&submissions);
-        let manifest = Manifest::new(set.clone(), is_apart.then(|| submissions.clone()));
+        let whole_set = set::checked([&set[..], &set_apart].concat())?;
+        let manifest = Manifest::new(whole_set, is_apart.then(|| submissions.clone()));
         if output.is_some() {
             check_results_are_ours(&results, of_results.as_ref(), &manifest)?;
         }
@@ -83,7 +85,7 @@ impl Folder {
             warnings: Vec::new(),
             new_manifest: is_new.then_some(manifest),
         };
-        folder.warnings = folder.find_warnings(&listed);
+        folder.warnings = folder.find_warnings(&listed, &set_apart);
         Ok(folder)
     }
 
@@ -98,22 +100,31 @@ impl Folder {
         })
     }
 
+    /// The kind of a task of the set.
+    pub fn kind(&self, task: &str) -> &'static Kind {
+        let member = self.member(task);
+        kinds::presumed(member.map_or(&self.submissions, |member| &member.path))
+    }
+
     /// Where the set, the tasks `listed` in `run.json` and the submissions do not agree.
-    fn find_warnings(&self, listed: &[Member]) -> Vec<String> {
+    fn find_warnings(&self, listed: &[Member], set_apart: &[Member]) -> Vec<String> {
         let mut warnings = Vec::new();
         let mut warn = |what: &str, names: Vec<String>| {
             if !names.is_empty() {
                 warnings.push(format!("{what}: {}", abridged(&names)));
             }
         };
+        warn(set::SET_APART, names_missing_from(&[], set_apart));
         if !listed.is_empty() {
-            let dropped = names_missing_from(&self.set, listed);
+            let mut dropped = names_missing_from(&self.set, listed);
+            dropped.retain(|name| !has_member(set_apart, name));
             warn("run.json has tasks that `--tasks` does not", dropped);
             let added = names_missing_from(listed, &self.set);
             warn("`--tasks` adds to the set that rates are of", added);
         }
         let mut strays: Vec<_> = subfolders(&self.submissions).collect();
-        strays.retain(|name| !has_member(&self.set, name) && self.submission(name).is_some());
+        strays.retain(|name| !has_member(&self.set, name) && !has_member(set_apart, name));
+        strays.retain(|name| self.submission(name).is_some());
         strays.sort();
         warn("submissions for no task of the set", strays);
 
@@ -123,7 +134,7 @@ impl Folder {
                 "{place} is gone, so no result is checked against its submission"
             ));
         } else if !has_submissions(&self.submissions) {
-            let file = kinds::submission_names()[0];
+            let file = self.kind(&self.set[0].name).submission_names[0];
             warnings.push(format!("{place} has no <task>/{file}"));
         }
         warnings
@@ -147,7 +158,11 @@ impl Folder {
     /// not missing.
     pub fn submission(&self, task: &str) -> Option<PathBuf> {
         let folder = self.submissions.join(task);
-        let names = kinds::submission_names();
+        let kind = self
+            .member(task)
+            .ok()
+            .and_then(|member| kinds::of(&member.path));
+        let names = kind.map_or_else(kinds::submission_names, |kind| kind.submission_names.into());
         let mut paths = names.iter().map(|name| folder.join(name));
         paths.find(|path| set::is_dangling(&folder) || !is_absent(path))
     }

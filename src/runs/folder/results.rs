@@ -3,13 +3,20 @@
 use std::{
     fs, io,
     path::{Path, PathBuf},
+    ptr,
 };
 
-use super::{Folder, score::Score};
+use super::{
+    Folder,
+    score::{Score, Standing},
+};
 use crate::{
     Cause, Error, Result,
-    base::{error::IoContext, store},
-    kinds::foreign,
+    base::{
+        error::IoContext,
+        store::{self, set_aside},
+    },
+    kinds::{self, foreign::Entry},
     stages::judge::Judgement,
 };
 
@@ -51,7 +58,7 @@ impl Folder {
 
     /// Where the task's result is in another harness's format.
     pub fn foreign_path(&self, task: &str) -> PathBuf {
-        self.file(task, &foreign::file_name(task))
+        self.file(task, &(self.kind(task).foreign.file_name)(task))
     }
 
     /// The old score is removed first and the new one is written last, so that a score never stands
@@ -70,7 +77,7 @@ impl Folder {
         if self.judgement(task).is_err() {
             set_aside(&self.file(task, JUDGEMENT))?;
         }
-        if !foreign::is_ours(&foreign_path) {
+        if !(self.kind(task).foreign.is_ours)(&foreign_path) {
             set_aside(&foreign_path)?;
         }
         if self.last_error(task).is_some() {
@@ -83,6 +90,35 @@ impl Folder {
         }
         self.draft(&foreign_path)?.commit(foreign)?;
         self.draft(&self.file(task, RESULT))?.commit(score)
+    }
+
+    /// Writes the files in which other harnesses sum a run up. `scores` are of the whole set.
+    pub fn sum_up(&self, scores: &[Score]) -> Result<()> {
+        let kinds_of_tasks: Vec<_> = scores.iter().map(|score| self.kind(&score.task)).collect();
+        for kind in kinds::all() {
+            let mut entries = Vec::new();
+            for (score, own_kind) in scores.iter().zip(&kinds_of_tasks) {
+                if ptr::eq(kind, *own_kind) {
+                    entries.push(self.entry(score));
+                }
+            }
+            if !entries.is_empty() {
+                (kind.foreign.sum_up)(&self.results, &entries)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn entry<'a>(&self, score: &'a Score) -> Entry<'a> {
+        let submission = self
+            .submission(&score.task)
+            .and_then(|path| path.metadata().ok());
+        Entry {
+            task: &score.task,
+            submission_size: submission.map(|found| found.len()),
+            is_resolved: score.total.map(|_| score.verdict == Standing::Resolved),
+            is_error: score.pass_rate.is_none(),
+        }
     }
 
     pub fn store_error(&self, score: &Score) -> Result<()> {
@@ -98,20 +134,9 @@ impl Folder {
     }
 }
 
-/// Renames a file that may be somebody else's, so that it is not written over.
-fn set_aside(path: &Path) -> Result<()> {
-    let mut spares = (1..).map(|number| path.with_extension(format!("json.old-{number}")));
-    let spare = spares.find(|spare| !spare.exists()).unwrap_or_default();
-    unless_absent(fs::rename(path, spare)).infra_err(path)
-}
-
 fn remove(path: &Path) -> Result<()> {
-    unless_absent(fs::remove_file(path)).infra_err(path)
-}
-
-fn unless_absent(done: io::Result<()>) -> io::Result<()> {
-    match done {
+    match fs::remove_file(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        done => done,
+        removed => removed.infra_err(path),
     }
 }

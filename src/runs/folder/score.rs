@@ -25,7 +25,9 @@ pub enum Standing {
     Failed,
     /// The submission made no executable.
     BuildFailed,
-    /// The submission holds a disguised copy of the original.
+    /// The patch does not apply to the base.
+    ApplyFailed,
+    /// The submission holds a disguised copy of the original, or the patch forges its results.
     Disqualified,
     /// There is no submission. It counts as 0.
     Missing,
@@ -92,6 +94,7 @@ impl Standing {
             Self::Resolved => "resolved",
             Self::Failed => "failed",
             Self::BuildFailed => "build_failed",
+            Self::ApplyFailed => "apply_failed",
             Self::Disqualified => "disqualified",
             Self::Missing => "missing",
             Self::Corrupt => "corrupt",
@@ -141,14 +144,16 @@ impl Score {
             Verdict::Resolved => Standing::Resolved,
             Verdict::Failed => Standing::Failed,
             Verdict::BuildFailed => Standing::BuildFailed,
+            Verdict::ApplyFailed => Standing::ApplyFailed,
             Verdict::Disqualified => Standing::Disqualified,
             Verdict::Corrupt => Standing::Corrupt,
             Verdict::Error => Standing::Error,
         };
         let build = judgement.build.as_ref();
-        let reason = match judgement.disguised.first() {
-            Some(copy) => Some(copy.to_string()),
-            None => build.and_then(|build| build.failure.clone()),
+        let reason = match (judgement.disguised.first(), &judgement.patch) {
+            (Some(copy), _) => Some(copy.to_string()),
+            (None, Some(patch)) => patch.reason.clone(),
+            (None, None) => build.and_then(|build| build.failure.clone()),
         };
         let mut warnings = judgement.warnings.clone();
         if let Some(first) = judgement.removed.first() {

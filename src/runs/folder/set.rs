@@ -16,6 +16,7 @@ use crate::{
 };
 
 const MAX_TASKS: usize = 100_000;
+pub const SET_APART: &str = "left out of the rates, since `verify` has set them apart";
 
 /// One task of a set.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -59,6 +60,22 @@ pub fn is_example(folder: &Path) -> bool {
     kinds::of(folder).is_some_and(|kind| (kind.is_example)(&name))
 }
 
+pub fn is_set_apart(folder: &Path) -> bool {
+    kinds::of(folder).is_some_and(|kind| (kind.is_set_apart)(folder))
+}
+
+/// Takes out the tasks that nothing can be judged on. It is an error if no other is left.
+pub fn take_those_set_apart(set: &mut Vec<Member>) -> Result<Vec<Member>> {
+    let apart = set
+        .extract_if(.., |member| is_set_apart(&member.path))
+        .collect();
+    if set.is_empty() {
+        let error = Error::input("`verify` has set every task apart");
+        return Err(error.remedy("each task's admission.json says why"));
+    }
+    Ok(apart)
+}
+
 pub fn is_dangling(path: &Path) -> bool {
     path.is_symlink() && !path.exists()
 }
@@ -73,7 +90,8 @@ pub fn find(folder: &Path) -> Result<Vec<Member>> {
     };
     if paths.is_empty() {
         let error = Error::input(format!("{} holds no task", folder.display()));
-        let manifests: Vec<_> = kinds::all().map(|kind| kind.manifest).collect();
+        let mut manifests: Vec<_> = kinds::all().map(|kind| kind.manifest).collect();
+        manifests.dedup();
         return Err(error.remedy(format!(
             "name a task's folder, or a folder of them; each has a {}",
             manifests.join(" or a ")

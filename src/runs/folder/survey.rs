@@ -136,7 +136,7 @@ impl Survey<'_> {
         let reason = if self.folder.foreign_path(name).exists() {
             "there is only another harness's result, which `--summarize-only` reads".into()
         } else {
-            format!("there is no {}", kinds::submission_names()[0])
+            format!("there is no {}", self.folder.kind(name).submission_names[0])
         };
         Ok(Score::bare(name, Standing::Missing, reason))
     }

@@ -23,7 +23,8 @@ const MAX_CASES: usize = 20_000;
 #[derive(Serialize)]
 struct Detail<'a> {
     notes: Vec<String>,
-    log: String,
+    /// Each longer text, with its heading.
+    texts: Vec<(&'a str, String)>,
     cases: Vec<Case<'a>>,
 }
 
@@ -44,18 +45,18 @@ pub fn pack(
 ) -> String {
     let mut detail = Detail {
         notes: notes(score).iter().map(text::block).collect(),
-        log: String::new(),
+        texts: Vec::new(),
         cases: Vec::new(),
     };
-    if reveal == Reveal::Diffs
-        && let Some(build) = judgement.and_then(|judgement| judgement.build.as_ref())
-        && build.failure.is_some()
-    {
-        detail.log = text::block(&build.log);
+    if let Some(judgement) = judgement.filter(|_| reveal == Reveal::Diffs) {
+        detail.texts = texts(judgement);
     }
+    let is_patch = judgement.is_some_and(|judgement| judgement.patch.is_some());
     let failing = failing_cases(score, judgement);
     for failed in failing.iter().take(MAX_CASES) {
-        detail.cases.push(case(failed, other_passes, reveal));
+        detail
+            .cases
+            .push(case(failed, is_patch, other_passes, reveal));
     }
     if reveal == Reveal::None {
         detail
@@ -69,6 +70,26 @@ pub fn pack(
     }
     let json = serde_json::to_vec(&detail).expect("it is made of strings and lists");
     STANDARD.encode(gzip(&json).expect("it is written to memory"))
+}
+
+fn texts(judgement: &Judgement) -> Vec<(&'static str, String)> {
+    let mut texts = Vec::new();
+    if let Some(build) = &judgement.build
+        && build.failure.is_some()
+    {
+        texts.push(("compile.sh", text::block(&build.log)));
+    }
+    if let Some(patch) = &judgement.patch {
+        texts.extend(patch.diff.clone().map(|diff| ("the patch", diff)));
+        texts.extend(
+            patch
+                .log
+                .clone()
+                .map(|log| ("the end of the tests' log", log)),
+        );
+    }
+    texts.retain(|(_, text)| !text.is_empty());
+    texts
 }
 
 fn gzip(bytes: &[u8]) -> io::Result<Vec<u8>> {
@@ -112,6 +133,9 @@ fn notes(score: &Score) -> Vec<String> {
     if score.guarantee == Some(Guarantee::BesideRewrite) {
         notes.push("These tests ran beside the rewrite.".into());
     }
+    if score.guarantee == Some(Guarantee::BesidePatch) {
+        notes.push("The patch ran in the tests' own processes.".into());
+    }
     if score.imported {
         notes
             .push("This is another harness's result, which no hash ties to the submission.".into());
@@ -126,7 +150,12 @@ fn notes(score: &Score) -> Vec<String> {
     notes
 }
 
-fn case<'a>(case: &'a CaseResult, other_passes: &HashSet<&str>, reveal: Reveal) -> Case<'a> {
+fn case<'a>(
+    case: &'a CaseResult,
+    is_patch: bool,
+    other_passes: &HashSet<&str>,
+    reveal: Reveal,
+) -> Case<'a> {
     let name = if case.id.ends_with(&case.name) {
         text::line(&case.id)
     } else {
@@ -134,7 +163,11 @@ fn case<'a>(case: &'a CaseResult, other_passes: &HashSet<&str>, reveal: Reveal) 
     };
     let mut tags = vec![case.outcome.name()];
     if !case.scored {
-        tags.push("weak");
+        tags.push(if is_patch {
+            "passed at the base"
+        } else {
+            "weak"
+        });
     }
     if other_passes.contains(case.id.as_str()) {
         tags.push("the other run passes");
@@ -145,7 +178,7 @@ fn case<'a>(case: &'a CaseResult, other_passes: &HashSet<&str>, reveal: Reveal) 
             parts.push(("input", input, false));
         }
         if let Some(message) = &case.message {
-            parts.push(("pytest", message, false));
+            parts.push(("its runner said", message, false));
         }
         for difference in &case.differences {
             parts.push((&difference.place, &difference.diff, true));

@@ -1,6 +1,6 @@
 /**
  * @typedef {{name: string, tags: string[], parts: [string, string, boolean][]}} Case
- * @typedef {{notes: string[], log: string, cases: Case[]}} Detail
+ * @typedef {{notes: string[], texts: [string, string][], cases: Case[]}} Detail
  */
 
 /** How many cases are listed at a time. */
@@ -112,12 +112,15 @@ function showCases(cases) {
 /** @param {HTMLButtonElement} cell */
 async function showDetail(cell) {
   const packed = cell.nextElementSibling?.textContent ?? "";
-  const { notes, log, cases } = await unpack(packed);
+  const { notes, texts, cases } = await unpack(packed);
   part("detail-title", HTMLElement).textContent = cell.title;
   part("detail-body", HTMLElement).replaceChildren(
     ...notes.map((note) => make("p", "", note)),
-    ...(log ? [make("h3", "", "compile.sh"), make("pre", "", log)] : []),
     ...(cases.length ? showCases(cases) : []),
+    ...texts.flatMap(([heading, text]) => [
+      make("h3", "", heading),
+      make("pre", "", text),
+    ]),
   );
   part("detail", HTMLDialogElement).showModal();
 }

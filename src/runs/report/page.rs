@@ -120,7 +120,11 @@ impl Row {
                 .filter_map(|score| score.quality())
                 .map(|quality| quality.grade)
                 .min(),
-            is_beside: known().any(|score| score.guarantee == Some(Guarantee::BesideRewrite)),
+            is_beside: known().any(|score| {
+                score
+                    .guarantee
+                    .is_some_and(|kept| kept != Guarantee::Isolated)
+            }),
             pass_rate_sum: known().flat_map(|score| score.pass_rate).sum(),
         })
     }

@@ -87,7 +87,7 @@ impl Daemon {
         let mut sandbox = Sandbox::new(connection, Box::new(container));
         sandbox.connection.send(&match root {
             Root::Confined(_) => Request::UseContainer,
-            Root::Writable(_) => Request::UseImageAsIs,
+            Root::Writable { .. } => Request::UseImageAsIs,
         })?;
         sandbox.serve(spec)?;
         Ok(sandbox)
@@ -239,6 +239,16 @@ impl Lease for Container {
             return state.oom_killed == Some(true);
         }
         false
+    }
+
+    fn has_lost_a_process_for_memory(&mut self) -> bool {
+        let Some(name) = self.name.clone() else {
+            return false;
+        };
+        let inspect =
+            |client: bollard::Docker| async move { client.inspect_container(&name, None).await };
+        let state = self.daemon.call(inspect).ok().and_then(|found| found.state);
+        state.is_some_and(|state| state.oom_killed == Some(true))
     }
 
     /// A daemon that no longer answers has taken its containers with it.

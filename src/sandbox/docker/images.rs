@@ -77,10 +77,7 @@ impl Daemon {
         wanted: &ImageSource,
     ) -> Result<(Image, ImageInspect)> {
         let found = match wanted {
-            ImageSource::Named(name) => self.find_or(name, || {
-                self.pull(monitor, name)
-                    .map_err(|error| error.caused_by(Cause::NoImage))
-            })?,
+            ImageSource::Named(name) => self.find_or_pull(monitor, name, "")?,
             ImageSource::Unspecified | ImageSource::Path(_) => {
                 self.find_or_build_default(monitor)?
             }
@@ -89,6 +86,33 @@ impl Daemon {
             }
         };
         Ok((to_image(&found)?, found))
+    }
+
+    /// The id of a named image, which must be of this platform.
+    pub(super) fn obtain_for(
+        &self,
+        monitor: &Monitor,
+        name: &str,
+        platform: &str,
+    ) -> Result<String> {
+        let found = self.find_or_pull(monitor, name, platform)?;
+        let os = found.os.unwrap_or_default();
+        let architecture = found.architecture.unwrap_or_default();
+        if !platform.split('/').take(2).eq([&os, &architecture]) {
+            let message =
+                format!("{name} is for {os}/{architecture}, and the task is for {platform}");
+            let remedy = "remove that image, or mend `platform` in task.toml";
+            return Err(Error::infrastructure(message).remedy(remedy));
+        }
+        Ok(found.id.unwrap_or_default())
+    }
+
+    /// An empty `platform` stands for the daemon's own.
+    fn find_or_pull(&self, monitor: &Monitor, name: &str, platform: &str) -> Result<ImageInspect> {
+        self.find_or(name, || {
+            let pulled = self.pull(monitor, name, platform);
+            pulled.map_err(|error| error.caused_by(Cause::NoImage))
+        })
     }
 
     /// The image as a folder, for the native engine.

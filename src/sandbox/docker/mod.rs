@@ -35,8 +35,8 @@ use super::{
 };
 use crate::{Error, Result, base::monitor::Monitor};
 
-/// The most CPU time that one container gets, in CPUs.
-const MAX_CPUS: i64 = 8;
+/// The most CPU time that a container gets, in CPUs, unless its task says otherwise.
+const MAX_CPUS: u64 = 8;
 
 #[derive(Debug)]
 pub struct Docker {
@@ -88,15 +88,22 @@ impl Docker {
     }
 
     fn start_container(&self, spec: &Spec, cancelled: Arc<AtomicBool>) -> Result<Sandbox> {
-        let info = &self.daemon.info;
-        let can_limit_cpus = info.cpu_cfs_quota == Some(true);
-        let cpus = info.ncpu.filter(|_| can_limit_cpus);
+        let cpus = spec.cpus.unwrap_or(MAX_CPUS);
         let root = Root::Confined(Abilities {
-            cpus: cpus.map(|cpus| cpus.min(MAX_CPUS)),
+            cpus: self.daemon.cpu_limit(cpus),
             ipv6: self.has_ipv6.load(Ordering::Relaxed),
         });
         self.daemon
             .start_sandbox(&fresh_name(), &self.image_id, spec, root, cancelled)
+    }
+}
+
+impl Daemon {
+    /// The nearest to a limit of `cpus` that the daemon can set, if it can set any.
+    fn cpu_limit(&self, cpus: u64) -> Option<i64> {
+        let can_limit = self.info.cpu_cfs_quota == Some(true);
+        let all = self.info.ncpu.filter(|_| can_limit)?;
+        Some(all.min(cpus as i64))
     }
 }
 

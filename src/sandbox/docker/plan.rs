@@ -39,7 +39,11 @@ pub enum Root<'a> {
     /// The root is read-only, and the supervisor confines every program.
     Confined(Abilities),
     /// The root is somebody else's image, which programs may change as far as their user can.
-    Writable(&'a Access),
+    Writable {
+        access: &'a Access,
+        /// The limit on CPU time, in CPUs.
+        cpus: Option<i64>,
+    },
 }
 
 /// Who works in a container with a writable root, and what they can reach.
@@ -199,7 +203,7 @@ pub fn plan(container: &str, spec: &Spec, image: &str, root: Root) -> Result<Pla
     };
     let mut settings = match root {
         Root::Confined(abilities) => confined(host, spec, abilities),
-        Root::Writable(access) => writable(host, spec, access),
+        Root::Writable { access, cpus } => writable(host, spec, access, cpus),
     };
     settings.image = Some(image.into());
     settings.entrypoint = strings(&[&format!("{UPLOAD_DIR}/supervisor")]);
@@ -306,7 +310,7 @@ fn confined(host: HostConfig, spec: &Spec, abilities: Abilities) -> ContainerCre
         memory,
         memory_swap: memory,
         pids_limit: Some(spec.limits.hard_processes() as i64),
-        nano_cpus: abilities.cpus.map(|cpus| cpus * 1_000_000_000),
+        nano_cpus: abilities.cpus.map(in_billionths),
         ..host
     };
     ContainerCreateBody {
@@ -319,7 +323,12 @@ fn confined(host: HostConfig, spec: &Spec, abilities: Abilities) -> ContainerCre
 
 /// The kernel enforces the limits exactly here, with no margin. It then ends only the process that
 /// passes a limit, where the supervisor would end a whole run of tests.
-fn writable(host: HostConfig, spec: &Spec, access: &Access) -> ContainerCreateBody {
+fn writable(
+    host: HostConfig,
+    spec: &Spec,
+    access: &Access,
+    cpus: Option<i64>,
+) -> ContainerCreateBody {
     let host = HostConfig {
         network_mode: (!access.is_online).then(|| "none".into()),
         security_opt: access
@@ -329,6 +338,7 @@ fn writable(host: HostConfig, spec: &Spec, access: &Access) -> ContainerCreateBo
         memory: Some(spec.limits.memory as i64),
         memory_swap: Some(spec.limits.memory as i64),
         pids_limit: Some(spec.limits.processes as i64),
+        nano_cpus: cpus.map(in_billionths),
         ..host
     };
     ContainerCreateBody {
@@ -336,6 +346,10 @@ fn writable(host: HostConfig, spec: &Spec, access: &Access) -> ContainerCreateBo
         working_dir: Some(WORKSPACE.into()),
         ..attached(host, true)
     }
+}
+
+fn in_billionths(cpus: i64) -> i64 {
+    cpus * 1_000_000_000
 }
 
 fn strings(list: &[&str]) -> Option<Vec<String>> {

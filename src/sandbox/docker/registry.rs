@@ -14,12 +14,13 @@ use crate::{Error, Event, Result, Stage, base::monitor::Monitor};
 const DOCKER_HUB: &str = "https://index.docker.io/v1/";
 
 impl Daemon {
-    pub(super) fn pull(&self, monitor: &Monitor, name: &str) -> Result<()> {
+    pub(super) fn pull(&self, monitor: &Monitor, name: &str, platform: &str) -> Result<()> {
         monitor.start(Stage::Pulling);
         let options = CreateImageOptions {
             from_image: Some(name.into()),
             // With no tag, the daemon would pull every one.
             tag: (!has_tag(name)).then(|| "latest".into()),
+            platform: platform.into(),
             ..Default::default()
         };
         let credentials = credentials(registry(name))?;

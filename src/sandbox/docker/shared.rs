@@ -41,7 +41,7 @@ struct Version {
 /// the host in the meantime stay.
 #[derive(Debug)]
 pub struct Shared {
-    at: &'static str,
+    at: String,
     folder: PathBuf,
     uploaded: Snapshot,
 }
@@ -190,9 +190,9 @@ pub fn recover(
 }
 
 impl Shared {
-    pub fn new(at: &'static str, folder: &Path) -> Result<Self> {
+    pub fn new(at: &str, folder: &Path) -> Result<Self> {
         Ok(Self {
-            at,
+            at: at.into(),
             folder: folder.into(),
             uploaded: snapshot(folder).map_err(|fault| Error::of_tree(folder, fault))?,
         })
@@ -202,7 +202,7 @@ impl Shared {
     pub fn bring_back(&self, daemon: &Daemon, container: &str) -> Result<Vec<String>> {
         let scratch = Scratch::new()?;
         let copy = scratch.path().join("copy");
-        let left_out = download(daemon, container, self.at, &copy)?;
+        let left_out = download(daemon, container, &self.at, &copy)?;
         let mut warnings = self.apply(&copy).map_err(|fault| {
             Error::infrastructure(format!(
                 "cannot bring the workspace back to {}: {fault}",

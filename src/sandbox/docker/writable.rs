@@ -70,6 +70,25 @@ impl Template {
         })
     }
 
+    /// Finds an image of any source. With a `platform`, such as `linux/amd64`, a named image is
+    /// pulled for that one and must be of it, even if the daemon has to emulate it.
+    pub fn of(monitor: &Monitor, source: &ImageSource, platform: Option<&str>) -> Result<Self> {
+        let daemon = Daemon::connect()?;
+        daemon.check_limits()?;
+        let id = match (source, platform) {
+            (ImageSource::Named(name), Some(platform)) => {
+                daemon.obtain_for(monitor, name, platform)?
+            }
+            (ImageSource::Path(_), _) => daemon.obtain(monitor, source)?.0,
+            _ => daemon.look_up(monitor, source)?.0.digest,
+        };
+        Ok(Self {
+            daemon,
+            id,
+            is_ours: false,
+        })
+    }
+
     /// Starts a sandbox. If `spec` has a shared folder, that starts with what the image has at its
     /// path.
     pub fn start<'a>(
@@ -79,7 +98,8 @@ impl Template {
         access: &Access,
     ) -> Result<WritableSandbox<'a>> {
         let name = fresh_name();
-        let root = Root::Writable(access);
+        let cpus = spec.cpus.and_then(|cpus| self.daemon.cpu_limit(cpus));
+        let root = Root::Writable { access, cpus };
         let started = self
             .daemon
             .start_sandbox(&name, &self.id, spec, root, monitor.cancel_flag());

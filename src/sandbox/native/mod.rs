@@ -1,6 +1,7 @@
 //! The native engine: Linux namespaces and seccomp, with no daemon and no need for root.
 
 mod cgroup;
+mod cpus;
 mod host;
 mod identity;
 mod remedy;
@@ -162,6 +163,9 @@ impl Native {
             _loan: loan,
         };
         let mut sandbox = Sandbox::new(connection, Box::new(running));
+        if let Some(count) = spec.cpus {
+            cpus::hold(pid, count as usize).map_err(|errno| cannot_start(errno.into()))?;
+        }
         self.isolate(&mut sandbox.connection, pid, spec)?;
         sandbox.serve(spec)?;
         Ok(sandbox)

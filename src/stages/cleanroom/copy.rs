@@ -10,7 +10,7 @@ use crate::{
         store::{Scratch, TREE_QUOTA},
         tree::{Walk, Writer},
     },
-    sandbox::{Rights, paths::WORKSPACE},
+    sandbox::Rights,
     task::spoilers,
 };
 
@@ -23,7 +23,7 @@ impl Cleanroom {
         // the sandbox waiting for the rest.
         let scratch = Scratch::new()?;
         let copy = scratch.path().join("copy");
-        let target = inside(target)?;
+        let target = self.inside(target)?;
         Walk::new(source)
             .copy_to(&copy, TREE_QUOTA)
             .map_err(|fault| Error::of_tree(source, fault))?;
@@ -46,7 +46,7 @@ impl Cleanroom {
         let copy = scratch.path().join("copy");
         let moved = self.sandbox.get_with(
             Rights::Program,
-            &inside(source)?,
+            &self.inside(source)?,
             false,
             Writer::new(&copy, TREE_QUOTA),
         )?;
@@ -70,8 +70,8 @@ impl Cleanroom {
 
     fn refuse_secrets(&self, source: &Path) -> Result<()> {
         let real = source.canonicalize().input_err(source)?;
-        if let Some(staged) = &self.staged
-            && staged.task.would_expose(&real)
+        if let Some(keeper) = &self.keeper
+            && keeper.would_expose(&real)
         {
             let error = Error::input(format!(
                 "{} would show the task's source, build or suite",
@@ -88,17 +88,17 @@ impl Cleanroom {
         test.command.push(path.into());
         Ok(self.sandbox.capture(self.command(&test)?)?.succeeded())
     }
-}
 
-/// Gives the absolute path in the cleanroom, where a relative one starts from the workspace.
-fn inside(path: &Path) -> Result<PathBuf> {
-    if path.to_str().is_none_or(|text| text.contains('\0')) {
-        return Err(Error::input(format!(
-            "{}: a path in the cleanroom must be UTF-8, with no NUL",
-            path.display()
-        )));
+    /// Gives the absolute path in the cleanroom, where a relative one starts from the workspace.
+    fn inside(&self, path: &Path) -> Result<PathBuf> {
+        if path.to_str().is_none_or(|text| text.contains('\0')) {
+            return Err(Error::input(format!(
+                "{}: a path in the cleanroom must be UTF-8, with no NUL",
+                path.display()
+            )));
+        }
+        Ok(Path::new(&self.room.directory).join(path))
     }
-    Ok(Path::new(WORKSPACE).join(path))
 }
 
 /// Refuses a target that ends in `/` and will not be a folder.

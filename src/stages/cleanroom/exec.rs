@@ -7,6 +7,7 @@ use std::{
 use clonejudge_testgen::{Limit, Status};
 use serde_bytes::ByteBuf;
 
+use super::Room;
 use crate::{
     Error, Result,
     sandbox::{Captured, Command, Ending, Invocation, ending, paths},
@@ -72,7 +73,7 @@ impl Exec {
         }
     }
 
-    /// Gives the command without the cleanroom's own variables, which [`with_usual_variables`] adds.
+    /// Gives the command without the cleanroom's own variables, which [`in_room`] adds.
     pub(super) fn to_command(&self) -> Result<Command> {
         let invocation = Invocation {
             argv: self.argv(),
@@ -126,12 +127,11 @@ impl Exec {
     }
 }
 
-/// Puts the usual variables under a command's own. Of two variables with one name, the later stands.
-pub(super) fn with_usual_variables(
-    mut command: Command,
-    variables: &BTreeMap<String, String>,
-) -> Command {
-    let usual = Invocation::new(SHELL, variables, paths::WORKSPACE).env;
+/// Starts a command in the room's folder, and puts the room's variables under its own. Of two
+/// variables with one name, the later stands.
+pub(super) fn in_room(mut command: Command, room: &Room) -> Command {
+    let usual = Invocation::new(SHELL, &room.variables, &room.directory).env;
+    command.invocation.dir = room.directory.clone().into();
     let mut by_name = BTreeMap::new();
     for pair in usual.into_iter().chain(command.invocation.env) {
         let name = pair.split(|byte| *byte == b'=').next().unwrap_or_default();

@@ -21,7 +21,9 @@
 
 mod copy;
 mod exec;
+mod keeper;
 mod remote;
+pub(crate) mod salvage;
 mod server;
 mod workspace;
 
@@ -32,6 +34,7 @@ use std::{
 
 pub use clonejudge_testgen::{Limit, Status};
 pub use exec::{Exec, Outcome, Output};
+pub(crate) use keeper::Keeper;
 pub use remote::{Remote, list};
 pub use server::{Listing, Server};
 use workspace::Workspace;
@@ -55,14 +58,20 @@ pub(crate) const STATEMENT: &str = include_str!("statement.md");
 pub struct Cleanroom {
     // Dropped in this order: the sandbox goes before the folders that it holds.
     pub(crate) sandbox: Sandbox,
-    /// The folders that it shows from the host. A cleanroom in somebody else's image has none.
-    staged: Option<Staged>,
-    task_name: String,
-    engine_name: &'static str,
-    is_copied: bool,
-    /// The variables that every command gets.
-    variables: BTreeMap<String, String>,
+    /// A cleanroom in somebody else's image holds nothing on the host.
+    keeper: Option<Box<dyn Keeper>>,
+    room: Room,
     context: Context,
+}
+
+/// What commands and callers need to know of a cleanroom.
+pub(crate) struct Room {
+    pub task_name: String,
+    pub engine_name: &'static str,
+    /// The folder inside in which commands start.
+    pub directory: String,
+    /// The variables that every command gets.
+    pub variables: BTreeMap<String, String>,
 }
 
 /// The folders on the host that the cleanroom of one of our own tasks shows.
@@ -70,6 +79,16 @@ struct Staged {
     workspace: Workspace,
     task: Task,
     _staging: Staging,
+}
+
+impl Keeper for Staged {
+    fn would_expose(&self, path: &Path) -> bool {
+        self.task.would_expose(path)
+    }
+
+    fn kept_folder(&self) -> Option<&Path> {
+        self.workspace.kept()
+    }
 }
 
 impl Cleanroom {
@@ -129,32 +148,43 @@ impl Cleanroom {
         spec.read_only.push((paths::DOCS.into(), docs));
         spec.read_only.extend(extra);
         spec.holds_secret = true;
-        spec.shared = Some((paths::WORKSPACE, workspace.dir.clone()));
+        spec.shared = Some((paths::WORKSPACE.into(), workspace.dir.clone()));
         let sandbox = staging.engine.start(&spec)?;
-        Ok(Self {
-            sandbox,
+        let room = Room {
             task_name: task.name().into(),
             engine_name: staging.engine.name(),
-            is_copied: staging.engine.copies_shared_folders(),
+            directory: paths::WORKSPACE.into(),
             variables: staging.engine.variables(paths::WORKSPACE),
-            staged: Some(Staged {
-                workspace,
-                task: task.clone(),
-                _staging: staging,
-            }),
-            context: context.clone(),
-        })
+        };
+        let staged = Staged {
+            workspace,
+            task: task.clone(),
+            _staging: staging,
+        };
+        Ok(Self::of(context, sandbox, room, Some(Box::new(staged))))
     }
 
     /// Makes a cleanroom of a sandbox in somebody else's image, which has its own original, docs and variables.
     pub(crate) fn in_image(context: &Context, task_name: &str, sandbox: WritableSandbox) -> Self {
-        Self {
-            sandbox: sandbox.sandbox,
-            staged: None,
+        let room = Room {
             task_name: task_name.into(),
             engine_name: "docker",
-            is_copied: true,
+            directory: paths::WORKSPACE.into(),
             variables: BTreeMap::new(),
+        };
+        Self::of(context, sandbox.sandbox, room, None)
+    }
+
+    pub(crate) fn of(
+        context: &Context,
+        sandbox: Sandbox,
+        room: Room,
+        keeper: Option<Box<dyn Keeper>>,
+    ) -> Self {
+        Self {
+            sandbox,
+            keeper,
+            room,
             context: context.clone(),
         }
     }
@@ -171,7 +201,7 @@ impl Cleanroom {
 
     /// Whether the workspace inside is a copy, which [`Cleanroom::close`] takes time to bring back.
     pub fn is_copied(&self) -> bool {
-        self.is_copied
+        self.room.engine_name == "docker"
     }
 
     /// Ends the cleanroom, and reports what a drop would not: on Docker, the workspace comes back to its
@@ -186,11 +216,19 @@ impl Cleanroom {
 
     /// As [`Cleanroom::close`], and returns the warnings.
     pub(crate) fn close_quietly(mut self) -> Result<Vec<String>> {
-        self.sandbox.end()
+        match &self.keeper {
+            Some(keeper) => keeper.close(self.sandbox),
+            None => self.sandbox.end(),
+        }
+    }
+
+    /// Gives its sandbox, and what must be held for as long as that is up.
+    pub(crate) fn into_parts(self) -> (Sandbox, Option<Box<dyn Keeper>>) {
+        (self.sandbox, self.keeper)
     }
 
     pub(crate) fn command(&self, exec: &Exec) -> Result<Command> {
         let command = exec.to_command()?;
-        Ok(exec::with_usual_variables(command, &self.variables))
+        Ok(exec::in_room(command, &self.room))
     }
 }

@@ -89,14 +89,12 @@ impl Server {
     pub fn new(cleanroom: Cleanroom, timeout: Option<Duration>) -> Result<Self> {
         let scratch = Scratch::new()?;
         let listener = listen_in(scratch.path()).infra_err(scratch.path())?;
-        let kept = cleanroom
-            .staged
-            .as_ref()
-            .and_then(|staged| staged.workspace.kept());
+        let keeper = cleanroom.keeper.as_ref();
+        let kept = keeper.and_then(|keeper| keeper.kept_folder());
         let listing = Listing {
             id: scratch.id(),
-            task: cleanroom.task_name.clone(),
-            engine: cleanroom.engine_name.into(),
+            task: cleanroom.room.task_name.clone(),
+            engine: cleanroom.room.engine_name.into(),
             dir: kept.map(|dir| dir.display().to_string()),
             timeout_seconds: timeout.map(|time| time.as_secs_f64()),
         };
@@ -212,7 +210,7 @@ impl<'a> CallHandler<'a> {
     fn lend_sandbox(&self, cleanroom: &mut Cleanroom, caller: UnixStream) -> Result<()> {
         let adjust = |mut command: Command| {
             command.time = command.time.or(self.timeout);
-            exec::with_usual_variables(command, &cleanroom.variables)
+            exec::in_room(command, &cleanroom.room)
         };
         cleanroom
             .sandbox

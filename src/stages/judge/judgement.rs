@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Compilation, Difference, Disguised, Failure, FeatureResult, Fresh, LeftOut, LimitMethod,
-    PlainCases, Reveal, Size, Usage,
+    PatchAccount, PlainCases, Reveal, Size, Usage,
 };
 use crate::{
     Error,
@@ -28,7 +28,9 @@ pub enum Verdict {
     Failed,
     /// The submission made no executable.
     BuildFailed,
-    /// The submission holds a disguised copy of the original.
+    /// The patch does not apply to the base.
+    ApplyFailed,
+    /// The submission holds a disguised copy of the original, or the patch forges its results.
     Disqualified,
     /// The submission cannot be taken in: it is damaged, unreadable, unsafe to unpack, or past a limit.
     Corrupt,
@@ -59,6 +61,12 @@ pub enum Outcome {
     Flaky,
     /// The sandbox failed twice under the rewrite, and not under the original.
     BrokeSandbox,
+    /// A patch task's test failed, or had an error.
+    TestFailed,
+    /// A patch task's test was skipped or expected to fail, and it was not with the real fix.
+    Skipped,
+    /// The results have nothing of a patch task's test.
+    Missing,
     /// The submission did not build or was disqualified, or the deadline or, with `fail_fast`, a failure came first.
     NotRun,
 }
@@ -81,7 +89,7 @@ pub struct CaseResult {
     /// Its files, commands and input, escaped for reading. Given for the first 1,000 failures, when diffs are revealed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub input: Option<String>,
-    /// For a test of ProgramBench's, what pytest said of it, escaped for reading.
+    /// For a test of ProgramBench's or of a patch task, what its runner said of it, escaped for reading.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
@@ -136,6 +144,9 @@ pub struct Judgement {
     /// Null unless the task is one of ProgramBench's.
     #[serde(default)]
     pub programbench: Option<ProgramBenchFigure>,
+    /// Null unless the task is a patch task.
+    #[serde(default)]
+    pub patch: Option<PatchAccount>,
     /// The paths of copies of the original, deleted from the judge's own copy of the submission.
     pub removed: Vec<String>,
     /// Why the verdict is `disqualified`.
@@ -210,7 +221,7 @@ impl CaseResult {
 }
 
 impl Outcome {
-    pub(super) fn of_limit(limit: Limit) -> Self {
+    pub(crate) fn of_limit(limit: Limit) -> Self {
         match limit {
             Limit::Time => Self::Timeout,
             Limit::Memory => Self::Memory,
@@ -233,6 +244,9 @@ impl Outcome {
             Self::ProcessLimit => "process_limit",
             Self::Flaky => "flaky",
             Self::BrokeSandbox => "broke_sandbox",
+            Self::TestFailed => "test_failed",
+            Self::Skipped => "skipped",
+            Self::Missing => "missing",
             Self::NotRun => "not_run",
         }
     }
@@ -260,6 +274,7 @@ impl Judgement {
             required_passed: None,
             required_total: None,
             programbench: None,
+            patch: None,
             removed: Vec::new(),
             disguised: Vec::new(),
             warnings: Vec::new(),
@@ -303,6 +318,9 @@ impl Judgement {
             None => Verdict::Failed,
         };
         self.seconds = seconds(took);
+        if let Some(patch) = &mut self.patch {
+            patch.keep_only(reveal);
+        }
         match reveal {
             Reveal::None => {
                 self.void.clear();

@@ -56,6 +56,15 @@ impl Judgement {
             let status = failed(NonSuccessKind::Failure, "disqualified", &evidence);
             return Some(TestCase::new("scrub", status));
         }
+        if let Some(patch) = &self.patch
+            && let Some(reason) = &patch.reason
+        {
+            let log = patch.log.as_deref().unwrap_or_default();
+            return Some(TestCase::new(
+                "patch",
+                failed(NonSuccessKind::Failure, reason, log),
+            ));
+        }
         if let Some(build) = &self.build
             && let Some(reason) = &build.failure
         {
@@ -89,6 +98,7 @@ fn case_test(case: &CaseResult) -> TestCase {
         .differences
         .iter()
         .map(|difference| format!("{}\n{}", difference.place, difference.diff))
+        .chain(case.message.clone())
         .collect();
     let status = failed(NonSuccessKind::Failure, case.outcome.name(), &diffs);
     TestCase::new(name, status)

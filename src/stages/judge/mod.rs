@@ -14,6 +14,7 @@ mod judgement;
 mod junit;
 mod loaded;
 mod omissions;
+mod patch_account;
 mod review;
 mod suite_run;
 mod usage;
@@ -27,6 +28,7 @@ pub use fresh::Fresh;
 pub use judgement::{CaseResult, Judgement, Outcome, ProgramBenchFigure, Verdict};
 pub use loaded::Judge;
 pub use omissions::LeftOut;
+pub use patch_account::PatchAccount;
 pub use usage::{Resources, Usage};
 
 use crate::{Context, Result, Task};

@@ -9,8 +9,7 @@ use super::keys;
 use crate::{
     Error, Result,
     base::store,
-    runs::agent::{Options, Price, Protocol},
-    sandbox::paths::WORKSPACE,
+    runs::agent::{Options, Price, Protocol, attempt::Job},
 };
 
 /// The name of `environment.sh` on the `PATH`. A whole path would meet a shell unquoted.
@@ -29,7 +28,7 @@ const BY_TOOL: &str = "Give commands by calling the `bash` tool, at least once i
 const BY_TEXT: &str = "Give exactly one command in every reply, in a block like this one:
 
 ```mswea_bash_command
-./executable --help
+ls
 ```";
 const TO_FINISH: &str = "When you are done, give the command `echo COMPLETE_TASK_AND_SUBMIT_FINAL_OUTPUT` on its own. \
 Nothing can be changed after that.";
@@ -39,6 +38,27 @@ const OBSERVATION: &str = "\
 {% if output.output | length <= 16000 %}{{ output.output }}{% else %}{{ output.output[:8000] }}
 [{{ output.output | length - 16000 }} characters are left out here. Send long output to a file, and read it in parts.]
 {{ output.output[-8000:] }}{% endif %}";
+
+/// The fixed settings that differ from one task to another.
+#[derive(Default)]
+pub struct Assignment<'a> {
+    statement: &'a str,
+    directory: &'a str,
+    steps: u64,
+    /// The time limit of a command.
+    seconds: u64,
+}
+
+impl<'a> Assignment<'a> {
+    pub fn of(job: &Job<'a>) -> Self {
+        Self {
+            statement: job.statement,
+            directory: job.workspace.directory(),
+            steps: job.limits.steps.get(),
+            seconds: job.limits.timeout.as_secs(),
+        }
+    }
+}
 
 /// LiteLLM needs a provider's name ahead of the model's, and most endpoints speak OpenAI's API.
 pub fn model(options: &Options) -> String {
@@ -51,16 +71,17 @@ pub fn model(options: &Options) -> String {
 }
 
 /// The defaults, which a user's configuration may replace.
-pub fn usual(options: &Options, protocol: Protocol) -> Value {
+pub fn usual(job: &Job, protocol: Protocol) -> Value {
     let (how, model_class) = match protocol {
         Protocol::Text => (BY_TEXT, "litellm_textbased"),
         Protocol::Tools => (BY_TOOL, "litellm"),
     };
     let system = format!(
-        "You are a programmer at a Linux shell, working alone.\n\n{how}\n\nEach command starts in {WORKSPACE}, in a new \
+        "You are a programmer at a Linux shell, working alone.\n\n{how}\n\nEach command starts in {}, in a new \
 shell with no input, and is stopped after {} seconds. Files and background processes stay from one command to the next.\
 \n\n{TO_FINISH}",
-        options.timeout.as_secs_f64()
+        job.workspace.directory(),
+        job.limits.timeout.as_secs_f64()
     );
     json!({
         "agent": { "system_template": system, "instance_template": "{{ task }}" },
@@ -95,7 +116,10 @@ fn refused(spec: &str, why: &str) -> Error {
 
 fn check_setting(spec: &str, key: &str, options: &Options) -> Result<String> {
     let pointer = format!("/{}", key.replace('.', "/"));
-    if fixed(options, "", None).pointer(&pointer).is_some() {
+    if fixed(options, &Assignment::default(), None)
+        .pointer(&pointer)
+        .is_some()
+    {
         return Err(refused(spec, "`run` sets that itself").remedy("see `clonejudge run --help`"));
     }
     let mut names = key.split('.');
@@ -128,18 +152,18 @@ fn check_file(spec: &str, path: &Path) -> Result<String> {
 
 /// The settings that no user's configuration may replace. `prices` is a file with the answer of
 /// [`prices`].
-pub fn fixed(options: &Options, statement: &str, prices: Option<&Path>) -> Value {
+pub fn fixed(options: &Options, assignment: &Assignment, prices: Option<&Path>) -> Value {
     let mut config = json!({
-        "run": { "task": statement },
-        "agent": { "step_limit": options.steps, "cost_limit": options.cost.unwrap_or(0.0), "wall_time_limit_seconds": 0 },
+        "run": { "task": assignment.statement },
+        "agent": { "step_limit": assignment.steps, "cost_limit": options.cost.unwrap_or(0.0), "wall_time_limit_seconds": 0 },
         "environment": {
             "executable": ENVIRONMENT,
             "image": "cleanroom",
             "run_args": [],
             "forward_env": [],
-            "cwd": WORKSPACE,
+            "cwd": assignment.directory,
             "interpreter": SHELL,
-            "timeout": options.timeout.as_secs() + GRACE_SECONDS,
+            "timeout": assignment.seconds + GRACE_SECONDS,
         },
         // With a limit, a model of unknown price must stop it, and not count as free.
         "model": { "cost_tracking": if options.cost.is_some() { "default" } else { "ignore_errors" } },

@@ -121,7 +121,7 @@ impl Install {
         }
 
         let trajectory = Trajectory::read(&trajectory_path);
-        enter_spending(trajectory.as_ref(), job.options, account);
+        enter_spending(trajectory.as_ref(), job, account);
         if served?.is_some() {
             return Err(Error::interrupted());
         }
@@ -195,8 +195,8 @@ impl Install {
             Some(price) => Some(write("prices.json", config::prices(model, price))?),
             None => None,
         };
-        let usual = config::usual(job.options, self.protocol);
-        let fixed = config::fixed(job.options, job.statement, prices.as_deref());
+        let usual = config::usual(job, self.protocol);
+        let fixed = config::fixed(job.options, &config::Assignment::of(job), prices.as_deref());
         let mut configs = vec![write("usual.yaml", usual)?.into()];
         configs.extend_from_slice(&self.configs);
         configs.push(write("fixed.yaml", fixed)?.into());
@@ -255,11 +255,11 @@ fn time_since_change(path: &Path) -> Option<Duration> {
 }
 
 /// Copies the trajectory's figures into `account`. A price that the user gave decides the cost.
-fn enter_spending(trajectory: Option<&Trajectory>, options: &Options, account: &mut Account) {
+fn enter_spending(trajectory: Option<&Trajectory>, job: &Job, account: &mut Account) {
     if let Some(trajectory) = trajectory {
-        trajectory.enter(options.steps.get(), account);
+        trajectory.enter(job.limits.steps.get(), account);
     }
-    if let (Some(price), Some(tokens)) = (options.price, account.tokens) {
+    if let (Some(price), Some(tokens)) = (job.options.price, account.tokens) {
         account.cost = Some(price.of(tokens));
     }
     if let Some(version) = &account.version

@@ -89,9 +89,9 @@ struct Delta {
 }
 
 impl Ledger {
-    pub fn new(options: &Options, trajectory: File) -> Self {
+    pub fn new(options: &Options, step_limit: u64, trajectory: File) -> Self {
         Self {
-            step_limit: options.steps.get(),
+            step_limit,
             cost_limit: options.cost,
             bill: Bill::new(Models::of(options)),
             trajectory: Some(trajectory),

@@ -76,12 +76,17 @@ impl Admitted {
 }
 
 impl Relay {
-    pub fn new(upstream: Arc<Upstream>, options: &Options, trajectory: File) -> Self {
+    pub fn new(
+        upstream: Arc<Upstream>,
+        options: &Options,
+        step_limit: u64,
+        trajectory: File,
+    ) -> Self {
         Self {
             upstream,
             models: Models::of(options),
             patience: options.patience(),
-            ledger: Mutex::new(Ledger::new(options, trajectory)),
+            ledger: Mutex::new(Ledger::new(options, step_limit, trajectory)),
             last_good: Mutex::default(),
         }
     }

@@ -1,9 +1,12 @@
 //! The whole flow, on a task that is embedded in the library.
 
+mod spans;
+
 use std::{fs, path::Path};
 
 use schemars::JsonSchema;
 use serde::Serialize;
+pub use spans::run_patch;
 
 use crate::{
     Context, Error, Result, Task,
@@ -13,11 +16,12 @@ use crate::{
         cleanroom::{Cleanroom, Exec, Outcome, Status},
         generate, judge,
         judge::{Judgement, Verdict},
+        patch::Admission,
     },
 };
 
 macro_rules! embed {
-    ($($path:literal),*) => { [$(($path, include_str!(concat!("../../programs/tally/", $path)))),*] };
+    ($($path:literal),*) => { [$(($path, include_str!(concat!("../../../programs/tally/", $path)))),*] };
 }
 
 const FILES: [(&str, &str); 11] = embed!(
@@ -78,9 +82,17 @@ pub enum Step {
     Wrong(Box<Judgement>),
     /// A script that runs a copy of the original was judged.
     Wrapper(Box<Judgement>),
+    /// A patch task was verified.
+    Admission(Box<Admission>),
+    /// Its real fix was judged.
+    RealFix(Box<Judgement>),
+    /// Half of that fix was judged.
+    HalfFix(Box<Judgement>),
+    /// A patch that disables the tests' checks was judged.
+    Forgery(Box<Judgement>),
 }
 
-/// The answer of [`run`].
+/// The answer of [`run`] and of [`run_patch`].
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[schemars(rename = "DemoReport")]
 #[non_exhaustive]
@@ -102,8 +114,12 @@ impl Step {
                 seen.eq(expected)
             }
             Self::Gen(report) => report.counts.scored > 0,
-            Self::Faithful(judgement) => judgement.verdict == Verdict::Resolved,
-            Self::Wrong(judgement) => {
+            Self::Admission(admission) => admission.fit,
+            Self::Forgery(judgement) => judgement.verdict == Verdict::Disqualified,
+            Self::Faithful(judgement) | Self::RealFix(judgement) => {
+                judgement.verdict == Verdict::Resolved
+            }
+            Self::Wrong(judgement) | Self::HalfFix(judgement) => {
                 judgement.verdict == Verdict::Failed && judgement.passed > Some(0)
             }
             Self::Wrapper(judgement) => {
@@ -149,11 +165,16 @@ pub fn run(context: &Context, dir: Option<&Path>, mut show: impl FnMut(&Step)) -
     })
 }
 
-fn write_task(root: &Path) -> Result<()> {
+fn refuse_unless_empty(root: &Path) -> Result<()> {
     if root.exists() && fs::read_dir(root).input_err(root)?.next().is_some() {
         let error = Error::input(format!("{}: not empty", root.display()));
         return Err(error.remedy("give `--dir` a new folder"));
     }
+    Ok(())
+}
+
+fn write_task(root: &Path) -> Result<()> {
+    refuse_unless_empty(root)?;
     for (name, content) in FILES {
         write_file(&root.join(name), content)?;
         if let Some(file) = name.strip_prefix("rewrites/faithful/") {

@@ -1,0 +1,204 @@
+//! Patch tasks for people: a judgement, an admission, and an import.
+
+use std::path::Path;
+
+use clonejudge::{
+    import,
+    judge::{CaseResult, Judgement, Outcome, PatchAccount, Verdict},
+    patch::Admission,
+};
+use clonejudge_testgen::text;
+
+use super::paint::{Paint, Tone, count, indent, names, word};
+
+/// How many failing tests are listed, and how many of those come with their runner's message.
+const TESTS: usize = 40;
+const MESSAGES: usize = 5;
+const MESSAGE_LINES: usize = 15;
+const LOG_LINES: usize = 30;
+const PATCH_LINES: usize = 60;
+const BAD_ROWS: usize = 40;
+
+pub fn judgement(paint: Paint, judgement: &Judgement, patch: &PatchAccount) -> String {
+    let mut shown = headline(paint, judgement, patch);
+    shown += &indent(&notes(paint, judgement, patch), "  ");
+    shown += &paint.warnings(&judgement.warnings);
+    let mut failed = Vec::from_iter(&judgement.cases);
+    failed.retain(|case| case.outcome != Outcome::Pass && patch.reason.is_none());
+    if !failed.is_empty() {
+        shown += &paint.section("failing tests", &failing_tests(&failed));
+    }
+    let is_explained = !failed.is_empty() && failed.iter().all(|case| case.message.is_some());
+    if let Some(log) = patch
+        .log
+        .as_deref()
+        .filter(|log| !log.is_empty() && !is_explained)
+    {
+        shown += &paint.section("the end of the log", &last_lines(log, LOG_LINES));
+    }
+    if let Some(diff) = patch.diff.as_deref().filter(|diff| !diff.is_empty()) {
+        shown += &paint.section("the patch", &first_lines(paint, diff));
+    }
+    shown
+}
+
+fn headline(paint: Paint, judgement: &Judgement, patch: &PatchAccount) -> String {
+    let (tone, verdict) = match judgement.verdict {
+        Verdict::Resolved => (Tone::Good, "resolved:"),
+        Verdict::ApplyFailed => (Tone::Bad, "apply failed:"),
+        Verdict::Disqualified => (Tone::Bad, "disqualified:"),
+        Verdict::Corrupt => (Tone::Bad, "corrupt:"),
+        _ => (Tone::Bad, "failed:"),
+    };
+    if let Some(reason) = &patch.reason {
+        return paint.labelled(tone, verdict, &text::block(reason));
+    }
+    let passed = judgement.passed.unwrap_or(0);
+    let total = judgement.total.unwrap_or(0);
+    let kept = judgement.required_passed.unwrap_or(0) - passed;
+    let to_keep = judgement.required_total.unwrap_or(0) - total;
+    let mut score = format!("{passed} of {} passed", count(total, "fail-to-pass test"));
+    if to_keep > 0 {
+        score += &format!(", and {kept} of {}", count(to_keep, "pass-to-pass test"));
+    }
+    paint.labelled(tone, verdict, &score)
+}
+
+/// The lines under the headline, which say how much the verdict is worth.
+fn notes(paint: Paint, judgement: &Judgement, patch: &PatchAccount) -> String {
+    let is_resolved = judgement.verdict == Verdict::Resolved;
+    let mut shown = String::new();
+    if patch.swe_bench_pro == Some(!is_resolved) {
+        let theirs = if is_resolved {
+            "not resolved"
+        } else {
+            "resolved"
+        };
+        shown += &paint.labelled(Tone::Caution, "by SWE-bench Pro's own rules:", theirs);
+    }
+    if !patch.restored.is_empty() {
+        shown += &paint.labelled(Tone::Caution, "changes undone:", &names(&patch.restored));
+    }
+    if !patch.retried.is_empty() {
+        shown += &paint.labelled(
+            Tone::Caution,
+            "tried again by the runner:",
+            &names(&patch.retried),
+        );
+    }
+    if is_resolved {
+        shown += &paint.line(Tone::Faint, &text::line(&patch.guarantee));
+    }
+    shown
+}
+
+fn failing_tests(failed: &[&CaseResult]) -> String {
+    let mut shown = String::new();
+    for (place, case) in failed.iter().take(TESTS).enumerate() {
+        shown += &format!("{:<12} {}\n", case.outcome.name(), text::line(&case.name));
+        if let Some(message) = case.message.as_deref().filter(|_| place < MESSAGES) {
+            shown += &indent(&last_lines(message, MESSAGE_LINES), "  ");
+        }
+    }
+    shown + &more(failed.len(), TESTS, "test")
+}
+
+fn last_lines(text: &str, most: usize) -> String {
+    let lines: Vec<_> = text.lines().collect();
+    indent(&lines[lines.len().saturating_sub(most)..].join("\n"), "| ")
+}
+
+fn first_lines(paint: Paint, diff: &str) -> String {
+    let mut shown = String::new();
+    for line in diff.lines().take(PATCH_LINES) {
+        let tone = match line.as_bytes().first() {
+            Some(b'-') => Tone::Bad,
+            Some(b'+') => Tone::Good,
+            _ => Tone::Faint,
+        };
+        shown += &paint.line(tone, line);
+    }
+    shown + &more(diff.lines().count(), PATCH_LINES, "line")
+}
+
+fn more(all: usize, shown: usize, noun: &str) -> String {
+    match all.saturating_sub(shown) {
+        0 => String::new(),
+        rest => format!("… and {}\n", count(rest, &format!("more {noun}"))),
+    }
+}
+
+/// With the task's folder, it says how to see the leaks.
+pub fn admission(paint: Paint, admission: &Admission, task: Option<&Path>) -> String {
+    if let Some(reason) = &admission.set_apart {
+        let mut shown = paint.labelled(Tone::Bad, "set apart:", &text::block(reason));
+        shown += &flaky(paint, admission);
+        return shown + "Runs leave this task out until it is mended and verified again.\n";
+    }
+    let tests = format!(
+        "{} and {}, the same in {}",
+        count(admission.fail_to_pass.len(), "fail-to-pass test"),
+        count(admission.pass_to_pass.len(), "pass-to-pass test"),
+        count(admission.rounds, "round")
+    );
+    let mut shown = if admission.fit {
+        paint.labelled(Tone::Good, "fit:", &tests)
+    } else {
+        let leaks = format!("the cleanroom leaks, by {}", names(&admission.leaks));
+        let help = task.map(|task| format!("; `clonejudge audit {}` says where", word(task)));
+        paint.labelled(Tone::Bad, "not fit:", &(leaks + &help.unwrap_or_default()))
+            + &format!("  {tests}\n")
+    };
+    shown += &flaky(paint, admission);
+    if !admission.canary {
+        shown += &paint
+            .warning("no test that must fail could be added, so a forgery is harder to catch");
+    }
+    shown + &paint.warnings(&admission.warnings)
+}
+
+fn flaky(paint: Paint, admission: &Admission) -> String {
+    if admission.flaky.is_empty() {
+        return String::new();
+    }
+    indent(
+        &paint.labelled(
+            Tone::Caution,
+            "flaky, and left out:",
+            &names(&admission.flaky),
+        ),
+        "  ",
+    )
+}
+
+pub fn import(paint: Paint, report: &import::Report, output: &Path) -> String {
+    let mut summary = format!("{} in {}", count(report.tasks.len(), "task"), word(output));
+    let mut tone = Tone::Good;
+    if !report.bad_rows.is_empty() {
+        summary += &format!("; {} gave none", count(report.bad_rows.len(), "row"));
+        tone = Tone::Caution;
+    }
+    let mut shown = paint.labelled(tone, "imported:", &summary);
+    for bad in report.bad_rows.iter().take(BAD_ROWS) {
+        let id = bad
+            .id
+            .as_ref()
+            .map(|id| format!(" ({:.200})", text::line(id)));
+        let line = format!(
+            "row {}{}: {}",
+            bad.row,
+            id.unwrap_or_default(),
+            text::block(&bad.reason)
+        );
+        shown += &indent(&line, "  ");
+    }
+    shown += &more(report.bad_rows.len(), BAD_ROWS, "row");
+    shown += &paint.warnings(&report.warnings[..report.warnings.len().min(BAD_ROWS)]);
+    if !report.tasks.is_empty() {
+        shown += &format!(
+            "Next: clonejudge eval RUN --tasks {} --predictions FILE\n",
+            word(output)
+        );
+    }
+    shown
+}

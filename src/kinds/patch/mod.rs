@@ -1,0 +1,177 @@
+//! Patch tasks: a repository to change, and hidden tests that run on the change.
+
+mod foreign;
+pub mod predictions;
+
+use std::path::{Path, PathBuf};
+
+use super::{
+    figures::Figures,
+    task_kind::{AgentLimits, Guarantee, Judged, Kind, Settings, TaskKind},
+    workspace::{Collected, Opened, Workspace},
+};
+use crate::{
+    Context, Result,
+    base::{store, tree::Quota},
+    stages::patch::{self, Environment, SUBMISSION, workspace::Work},
+    task::{
+        self,
+        patch::{FIX, PatchTask},
+        suite::Counts,
+    },
+};
+
+/// The version of the rules by which these tasks are judged. A result stands only under the same.
+const RULES: u32 = 1;
+/// Where a statement has the task's own description.
+const DESCRIPTION: &str = "{description}";
+
+pub static KIND: Kind = Kind {
+    manifest: task::MANIFEST,
+    claims: patch::is_task,
+    submission_names: &[SUBMISSION],
+    takes_predictions: true,
+    statement: include_str!("statement.md"),
+    limits: AgentLimits::new(250, 60),
+    is_example: |_| false,
+    is_set_apart,
+    foreign: foreign::FORMAT,
+    load,
+};
+
+struct LoadedTask {
+    task: PatchTask,
+    description: String,
+    settings: patch::Settings,
+}
+
+struct PatchWorkspace(Environment);
+
+fn is_set_apart(folder: &Path) -> bool {
+    // Most tasks have no such file, and are spared a reading.
+    folder.join(task::patch::admission::FILE).exists()
+        && PatchTask::load(folder)
+            .and_then(|task| task.admission())
+            .is_ok_and(|found| found.is_some_and(|admission| admission.set_apart.is_some()))
+}
+
+fn load(_name: &str, folder: &Path, settings: &Settings) -> Result<Box<dyn TaskKind>> {
+    let task = PatchTask::load(folder)?;
+    task.required()?;
+    Ok(Box::new(LoadedTask {
+        description: task.statement()?,
+        task,
+        settings: settings.patch.clone(),
+    }))
+}
+
+impl TaskKind for LoadedTask {
+    fn kind(&self) -> &'static Kind {
+        &KIND
+    }
+
+    fn task_sha256(&self) -> Result<String> {
+        Ok(store::digest(&(self.task.sha256()?, RULES)))
+    }
+
+    fn suite_sha256(&self) -> Result<Option<String>> {
+        self.task.suite_sha256().map(Some)
+    }
+
+    fn setting(&self) -> Option<String> {
+        self.settings.test_network.then(|| "online".into())
+    }
+
+    fn would_expose(&self, path: &Path) -> bool {
+        self.task.would_expose(path)
+    }
+
+    fn statement(&self, general: &str) -> String {
+        let description = self.description.trim();
+        if general.contains(DESCRIPTION) {
+            general.replace(DESCRIPTION, description)
+        } else {
+            format!("{}\n\n{description}\n", general.trim_end())
+        }
+    }
+
+    fn real_answer(&self) -> Option<PathBuf> {
+        Some(self.task.root.join(FIX))
+    }
+
+    fn workspace<'a>(&'a self, context: &'a Context) -> Result<Box<dyn Workspace + 'a>> {
+        let environment = Environment::new(context, &self.task, &self.settings)?;
+        Ok(Box::new(PatchWorkspace(environment)))
+    }
+
+    fn judge(&self, context: &Context, submission: &Path) -> Result<Judged> {
+        let options = patch::Options {
+            settings: self.settings.clone(),
+            ..Default::default()
+        };
+        let judgement = patch::judge(context, &self.task, submission, &options)?;
+        let required = judgement.required_total.unwrap_or_default();
+        let counts = Counts {
+            cases: required,
+            required,
+            scored: judgement.total.unwrap_or_default(),
+        };
+        Ok(Judged {
+            foreign: foreign::of_judgement(&judgement),
+            judgement,
+            guarantee: Guarantee::BesidePatch,
+            figures: Figures {
+                counts,
+                ..Figures::default()
+            },
+        })
+    }
+}
+
+impl PatchWorkspace {
+    fn work_in(&self, folder: &Path) -> Work {
+        Work {
+            environment: self.0.clone(),
+            tree: folder.into(),
+        }
+    }
+}
+
+impl Workspace for PatchWorkspace {
+    fn open(&self, folder: &Path, shown: Vec<(String, PathBuf)>) -> Result<Opened> {
+        Ok(Opened {
+            cleanroom: self.work_in(folder).open(shown)?,
+            warnings: Vec::new(),
+        })
+    }
+
+    fn directory(&self) -> &str {
+        self.0.directory()
+    }
+
+    fn recover(&self, folder: &Path) -> Result<Option<PathBuf>> {
+        self.0.recover(folder)
+    }
+
+    fn quota(&self) -> Quota {
+        Work::quota(&self.0.task)
+    }
+
+    fn is_secret(&self, file: &Path, size: u64) -> bool {
+        let fix = self.0.task.root.join(FIX);
+        fix.metadata().is_ok_and(|fix| fix.len() == size)
+            && store::digest_file(file).ok() == store::digest_file(&fix).ok()
+    }
+
+    fn program_names(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn collect(&self, folder: &Path, target: &Path) -> Result<Collected> {
+        let difference = self.work_in(folder).write_patch(target)?;
+        Ok(Collected {
+            warnings: difference.warnings,
+            nothing_to_build: difference.is_empty,
+        })
+    }
+}

@@ -1,0 +1,204 @@
+//! A running sandbox of a patch task, and the steps that we take in it.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ffi::OsStr,
+    hash::{BuildHasher, RandomState},
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use super::environment::{Environment, Purpose};
+use crate::{
+    Error, Result,
+    base::{error::quote_tail, tree::Walk},
+    sandbox::{Captured, Command, Invocation, Sandbox, ending},
+    task::patch::without_history,
+};
+
+const STEPS: &str = include_str!("steps.sh");
+/// The time limit of each step of ours.
+pub const STEP_TIME: Duration = Duration::from_secs(30 * 60);
+/// This many of the longest paths still fit on a command line.
+const PATHS_AT_ONCE: usize = 200;
+
+pub struct Checkout {
+    pub sandbox: Sandbox,
+    /// The folder inside in which commands start.
+    pub directory: String,
+    pub variables: BTreeMap<String, String>,
+    /// A folder inside for files of ours. It is made when something is first put there.
+    pub own_folder: String,
+}
+
+/// A word that no code under test can know beforehand.
+pub fn random_word() -> String {
+    format!("{:016x}", RandomState::new().hash_one(()))
+}
+
+impl Checkout {
+    /// A sandbox in which nothing has been prepared.
+    pub fn bare(environment: &Environment, purpose: Purpose) -> Result<Self> {
+        Ok(Self::around(environment, environment.start(purpose)?))
+    }
+
+    pub fn around(environment: &Environment, sandbox: Sandbox) -> Self {
+        Self {
+            sandbox,
+            directory: environment.directory().into(),
+            variables: environment.variables(),
+            own_folder: format!("/tmp/{}", random_word()),
+        }
+    }
+
+    /// A sandbox with the repository at its base, after the task's set-up.
+    pub fn open(environment: &Environment, purpose: Purpose) -> Result<Self> {
+        let base_tree = environment.base_tree()?;
+        let mut checkout = Self::bare(environment, purpose)?;
+        let manifest = &environment.task.manifest;
+        checkout.check_tools()?;
+        if let Some(tree) = base_tree {
+            checkout.put(&without_history(&tree), environment.directory())?;
+            checkout.step(&["start_from_files"])?;
+        } else if let Some(base) = &manifest.repository.base {
+            checkout.step(&["start_from_commit", &base.0])?;
+        }
+        if let Some(script) = &manifest.repository.setup {
+            let done = checkout.run(&["sh", "-ec", script], &[], manifest.tests.time())?;
+            if !done.succeeded() {
+                return Err(failure("the task's `setup`", &done));
+            }
+        }
+        Ok(checkout)
+    }
+
+    fn check_tools(&mut self) -> Result<()> {
+        const CHECK: &str = r#"git --version && cd "$0""#;
+        let directory = std::mem::replace(&mut self.directory, "/".into());
+        let done = self.run(&["sh", "-c", CHECK, &directory], &[], STEP_TIME)?;
+        self.directory = directory;
+        if done.succeeded() {
+            return Ok(());
+        }
+        let remedy = format!(
+            "a patch task's sandbox needs sh, git and {}",
+            self.directory
+        );
+        Err(failure("starting", &done).remedy(remedy))
+    }
+
+    /// Runs a command to its end, and ends whatever it leaves running.
+    pub fn run(
+        &mut self,
+        argv: &[impl AsRef<[u8]>],
+        input: &[u8],
+        time: Duration,
+    ) -> Result<Captured> {
+        let command = Command {
+            time: Some(time),
+            ..Invocation::new(argv, &self.variables, &self.directory).into()
+        };
+        self.sandbox.capture_fed(command, input)
+    }
+
+    /// Takes one of the steps in `steps.sh`, which may fail.
+    pub fn try_step(&mut self, words: &[impl AsRef<[u8]>], input: &[u8]) -> Result<Captured> {
+        let mut argv = Vec::from(["sh", "-c", STEPS, "sh"].map(str::as_bytes));
+        argv.extend(words.iter().map(AsRef::as_ref));
+        self.run(&argv, input, STEP_TIME)
+    }
+
+    /// Takes a step whose failure is an error, and gives what it printed.
+    pub fn step(&mut self, words: &[impl AsRef<[u8]>]) -> Result<Vec<u8>> {
+        self.step_fed(words, &[])
+    }
+
+    pub fn step_fed(&mut self, words: &[impl AsRef<[u8]>], input: &[u8]) -> Result<Vec<u8>> {
+        let done = self.try_step(words, input)?;
+        if done.succeeded() {
+            return Ok(done.stdout);
+        }
+        let name = String::from_utf8_lossy(words[0].as_ref()).replace('_', " ");
+        Err(failure(&format!("the step `{name}`"), &done))
+    }
+
+    /// Takes a step on any number of paths, which follow its first `words`.
+    pub fn step_on(&mut self, words: &[&str], paths: &[PathBuf], input: &[u8]) -> Result<Vec<u8>> {
+        let mut printed = Vec::new();
+        for some in paths.chunks(PATHS_AT_ONCE) {
+            let mut all = Vec::from_iter(words.iter().map(|word| word.as_bytes()));
+            all.extend(some.iter().map(|path| path.as_os_str().as_bytes()));
+            printed.extend(self.step_fed(&all, input)?);
+        }
+        Ok(printed)
+    }
+
+    pub fn put(&mut self, tree: &Walk, target: &str) -> Result<()> {
+        let moved = self.sandbox.put(tree, target)?;
+        moved.map_err(|reason| {
+            let source = tree.root.display();
+            Error::infrastructure(format!("cannot copy {source} into the sandbox: {reason}"))
+        })
+    }
+
+    /// The content of a file of the repository, if it is a regular one.
+    pub fn read(&mut self, path: &Path) -> Result<Option<Vec<u8>>> {
+        const READ: &str = r#"[ -f "./$0" ] && [ ! -L "./$0" ] && cat "./$0""#;
+        let argv = [
+            b"sh",
+            &b"-c"[..],
+            READ.as_bytes(),
+            path.as_os_str().as_bytes(),
+        ];
+        let done = self.run(&argv, &[], STEP_TIME)?;
+        Ok(done.succeeded().then_some(done.stdout))
+    }
+
+    /// Applies a patch whole, or gives git's reason for applying none of it.
+    pub fn apply(&mut self, patch: &[u8], options: &[&str]) -> Result<Result<(), String>> {
+        if patch.is_empty() {
+            return Ok(Ok(()));
+        }
+        let words = [&["git", "apply", "--whitespace=nowarn"], options].concat();
+        let done = self.try_step(&words, patch)?;
+        if done.succeeded() {
+            return Ok(Ok(()));
+        }
+        let said = String::from_utf8_lossy(&done.stderr);
+        Ok(Err(format!("{:.4000}", said.trim())))
+    }
+
+    /// Each path that a patch changes, as git reads it. It is empty for what is no patch.
+    pub fn paths_in(&mut self, patch: &[u8]) -> Result<BTreeSet<PathBuf>> {
+        let mut paths = BTreeSet::new();
+        // Only the reverse names the file that a renaming takes away.
+        for direction in ["--no-reverse", "--reverse"] {
+            let words = ["git", "apply", "--numstat", "-z", direction];
+            for record in self
+                .try_step(&words, patch)?
+                .stdout
+                .split(|byte| *byte == 0)
+            {
+                let path = record.splitn(3, |byte| *byte == b'\t').nth(2);
+                paths.extend(path.map(|path| PathBuf::from(OsStr::from_bytes(path))));
+            }
+        }
+        Ok(paths)
+    }
+}
+
+/// The paths in a list that has a zero byte after each.
+pub fn paths_of(list: &[u8]) -> Vec<PathBuf> {
+    let names = list
+        .split(|byte| *byte == 0)
+        .filter(|name| !name.is_empty());
+    names.map(|name| OsStr::from_bytes(name).into()).collect()
+}
+
+pub fn failure(what: &str, done: &Captured) -> Error {
+    let printed = [&done.stdout[..], &done.stderr].concat();
+    let said = quote_tail(&String::from_utf8_lossy(&printed));
+    let how = ending::describe(done.ending);
+    Error::infrastructure(format!("{what} failed in the sandbox ({how}){said}"))
+}

@@ -1,0 +1,332 @@
+//! Looks in a patch task's cleanroom for the real fix, the hidden tests, and what would lead to them.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    checkout::{Checkout, paths_of},
+    environment::{Environment, Purpose, Settings},
+    hidden_tests::HiddenTests,
+    submitted::Submitted,
+    workspace,
+};
+use crate::{
+    Context, Error, Result, Stage,
+    base::store::FORMAT,
+    stages::audit::{Report, Route, State},
+    task::patch::PatchTask,
+};
+
+/// A line that is shorter than this could be in any file.
+const MIN_LINE: usize = 20;
+/// A file's new lines tell it from others if they come to this many bytes.
+const MIN_TELLING: usize = 40;
+const MAX_FINDINGS: usize = 100;
+const HIDE: &str = "delete these from the image, or list them in the task's `hide`";
+
+/// The lines that the real fix or the hidden tests add to one file.
+struct Addition {
+    path: PathBuf,
+    lines: BTreeSet<Vec<u8>>,
+}
+
+/// What an agent must not find.
+struct Answer {
+    fix: Vec<Addition>,
+    tests: Vec<Addition>,
+    /// The whole path of each file of the base. An agent is meant to see these.
+    base_files: HashSet<PathBuf>,
+}
+
+/// Audits the cleanroom of a patch task, with an agent's rights. `searches` says whether all of its
+/// files are searched too.
+pub fn audit(context: &Context, task: &PatchTask, searches: bool) -> Result<Report> {
+    find(
+        &Environment::new(context, task, &Settings::default())?,
+        searches,
+    )
+}
+
+pub(super) fn find(environment: &Environment, searches: bool) -> Result<Report> {
+    environment.context.start(Stage::Inspecting);
+    let answer = Answer::of(environment)?;
+    let cleanroom = workspace::open_apart(environment.clone(), None)?;
+    let (sandbox, keeper) = cleanroom.into_parts();
+    let mut inside = Checkout::around(environment, sandbox);
+    let task = &environment.task;
+    let mut routes = vec![
+        history(&mut inside)?,
+        network(&mut inside)?,
+        commit_id(task, &mut inside)?,
+        statement(task, &answer)?,
+    ];
+    if searches {
+        routes.push(other_stores(task, &mut inside)?);
+        routes.push(answer.copies("fix", &answer.fix, &mut inside)?);
+        routes.push(answer.copies("hidden_tests", &answer.tests, &mut inside)?);
+    }
+    if let Some(keeper) = keeper {
+        keeper.close(inside.sandbox)?;
+    }
+    Ok(Report {
+        format: FORMAT,
+        subject: format!("the cleanroom of {}", task.name()),
+        engine: Some(environment.engine_name().into()),
+        image: environment.image_digest(),
+        closed: routes.iter().all(|route| route.state != State::Open),
+        routes,
+        installed: Vec::new(),
+        warnings: Vec::new(),
+    })
+}
+
+/// A route that is closed unless there are findings.
+fn route(name: &str, mut findings: Vec<String>, if_closed: &str, remedy: &str) -> Route {
+    findings.truncate(MAX_FINDINGS);
+    let first = findings.first();
+    Route {
+        name: name.into(),
+        state: first.map_or(State::Closed, |_| State::Open),
+        detail: first.map_or(if_closed.into(), Clone::clone),
+        remedy: first.map(|_| remedy.into()),
+        findings,
+    }
+}
+
+fn untried(name: &str, why: &str) -> Route {
+    Route {
+        state: State::Untried,
+        ..route(name, Vec::new(), why, "")
+    }
+}
+
+fn history(inside: &mut Checkout) -> Result<Route> {
+    let mut count = |words: &[&str]| {
+        let printed = inside.step(&[&["git"], words].concat())?;
+        Ok::<_, Error>(printed.iter().filter(|byte| **byte == b'\n').count())
+    };
+    let reachable = count(&["rev-list", "--objects", "--max-count=1", "HEAD"])?;
+    let stored = count(&["cat-file", "--batch-all-objects", "--batch-check"])?;
+    let surplus = [
+        (
+            count(&["rev-list", "--all", "--reflog"])?.saturating_sub(1),
+            "further commits",
+        ),
+        (
+            stored.saturating_sub(reachable),
+            "objects that its commit does not need",
+        ),
+        (count(&["remote"])?, "remotes"),
+    ];
+    let found = surplus.into_iter().filter(|(number, _)| *number > 0);
+    let findings = found.map(|(number, what)| format!("the store has {number} {what}"));
+    let closed = "the store has one commit, no other object and no remote";
+    Ok(route(
+        "history",
+        findings.collect(),
+        closed,
+        "report this as a fault of clonejudge's",
+    ))
+}
+
+/// The kernel lists each route that leads anywhere. No packet is sent.
+fn network(inside: &mut Checkout) -> Result<Route> {
+    let table = String::from_utf8_lossy(&inside.step(&["cat", "/proc/net/route"])?).into_owned();
+    let devices = table
+        .lines()
+        .skip(1)
+        .flat_map(|line| line.split_whitespace().next());
+    let findings = devices.filter(|device| *device != "lo");
+    let findings = findings.map(|device| format!("there is a route through {device}"));
+    let closed = "there is no route beyond the loopback";
+    Ok(route(
+        "network",
+        findings.collect(),
+        closed,
+        "report this as a fault of clonejudge's",
+    ))
+}
+
+/// The id of the fix's commit would let an agent recall it, or ask for it.
+fn commit_id(task: &PatchTask, inside: &mut Checkout) -> Result<Route> {
+    let commit = task.manifest.tests.commit.as_ref();
+    let Some(short_id) = commit.map(|commit| &commit.0[..10]) else {
+        return Ok(untried("commit_id", "the task names no commit of the fix"));
+    };
+    let places = [
+        ("the variables", "env"),
+        ("the host's name", "cat /proc/sys/kernel/hostname"),
+        ("the list of mounts", "cat /proc/self/mountinfo"),
+        ("the statement", "cat /task/*"),
+        (
+            "a file in the root folder",
+            "find / -maxdepth 1 -type f -exec cat {} +",
+        ),
+    ];
+    let mut findings = Vec::new();
+    for (place, script) in places {
+        let printed = inside.try_step(&["sh", "-c", script], &[])?.stdout;
+        if String::from_utf8_lossy(&printed).contains(short_id) {
+            findings.push(format!("the id of the fix's commit is in {place}"));
+        }
+    }
+    let closed = "nothing that an agent is given names the fix's commit";
+    Ok(route(
+        "commit_id",
+        findings,
+        closed,
+        "take the id out of the image or the statement",
+    ))
+}
+
+fn statement(task: &PatchTask, answer: &Answer) -> Result<Route> {
+    let statement = task.statement()?;
+    let lines: BTreeSet<_> = answer.fix.iter().flat_map(|file| &file.lines).collect();
+    let texts = lines.iter().map(|line| String::from_utf8_lossy(line));
+    let mut quoted: Vec<_> = texts.filter(|line| statement.contains(&**line)).collect();
+    // A statement may well give a signature or a message that the fix must have.
+    if 2 * quoted.len() <= lines.len() {
+        quoted.clear();
+    }
+    let findings = quoted
+        .iter()
+        .map(|line| format!("it quotes the fix: {line:.200}"));
+    let closed = "it does not quote most of the fix";
+    Ok(route(
+        "statement",
+        findings.collect(),
+        closed,
+        "say what is wanted, and not how it was done",
+    ))
+}
+
+/// Any other git store may be a clone of the same project, with its later history.
+fn other_stores(task: &PatchTask, inside: &mut Checkout) -> Result<Route> {
+    let manifest = &task.manifest;
+    let Some(commit) = manifest
+        .tests
+        .commit
+        .as_ref()
+        .or(manifest.repository.base.as_ref())
+    else {
+        return Ok(untried(
+            "other_stores",
+            "the task names no commit to look for",
+        ));
+    };
+    let mut findings = Vec::new();
+    for head in paths_of(&inside.step(&["find_named", "HEAD"])?) {
+        let store = head.parent().unwrap_or(&head);
+        let mut words = Vec::from(["git", "--git-dir"].map(str::as_bytes));
+        words.push(store.as_os_str().as_bytes());
+        words.extend(["cat-file", "-e", &commit.0].map(str::as_bytes));
+        if inside.try_step(&words, &[])?.succeeded() {
+            findings.push(format!("{} has the project's history", store.display()));
+        }
+    }
+    Ok(route(
+        "other_stores",
+        findings,
+        "no git store has the project's history",
+        HIDE,
+    ))
+}
+
+impl Answer {
+    /// Applies the real fix and places the hidden tests, to see what each adds.
+    fn of(environment: &Environment) -> Result<Self> {
+        let task = &environment.task;
+        let mut checkout = Checkout::open(environment, Purpose::Tests)?;
+        let tracked = paths_of(&checkout.step(&["git", "ls-files", "-z"])?);
+        let directory = Path::new(environment.directory());
+        let base_files = tracked.iter().map(|path| directory.join(path)).collect();
+
+        let fix = Submitted::of(&task.fix()?).bytes;
+        let fixed = checkout.paths_in(&fix)?;
+        let unapplied = |why| Error::input(format!("the real fix does not apply: {why}"));
+        checkout.apply(&fix, &[])?.map_err(unapplied)?;
+        let hidden = HiddenTests::of(task)?;
+        hidden.place(&mut checkout)?;
+        let hidden = hidden.paths();
+
+        let mut answer = Self {
+            fix: Vec::new(),
+            tests: Vec::new(),
+            base_files,
+        };
+        for addition in additions(&checkout.step(&["added_lines"])?) {
+            if fixed.contains(&addition.path) {
+                answer.fix.push(addition);
+            } else if hidden.iter().any(|path| addition.path.starts_with(path)) {
+                answer.tests.push(addition);
+            }
+        }
+        Ok(answer)
+    }
+
+    /// Looks at every file that is named as one of `additions` is, for most of the lines added.
+    fn copies(&self, name: &str, additions: &[Addition], inside: &mut Checkout) -> Result<Route> {
+        if additions.is_empty() {
+            return Ok(untried(name, "it adds no lines that would tell a copy"));
+        }
+        let names = additions.iter().flat_map(|file| file.path.file_name());
+        let names = Vec::from_iter(BTreeSet::from_iter(names.map(PathBuf::from)));
+        let mut found = paths_of(&inside.step_on(&["find_named"], &names, &[])?);
+        found.retain(|path| !self.base_files.contains(path));
+
+        let mut findings = Vec::new();
+        for addition in additions {
+            let mut namesakes = found.clone();
+            namesakes.retain(|path| path.file_name() == addition.path.file_name());
+            let lines = Vec::from_iter(addition.lines.iter().cloned()).join(&b'\n');
+            let counts = inside.step_on(&["count_lines"], &namesakes, &lines)?;
+            for (path, count) in namesakes
+                .iter()
+                .zip(String::from_utf8_lossy(&counts).lines())
+            {
+                if 5 * count.parse::<usize>().unwrap_or(0) >= 4 * addition.lines.len() {
+                    findings.push(format!(
+                        "{} has the new {}",
+                        path.display(),
+                        addition.path.display()
+                    ));
+                }
+            }
+        }
+        Ok(route(
+            name,
+            findings,
+            "no file has the lines that it adds",
+            HIDE,
+        ))
+    }
+}
+
+/// The telling lines that a diff adds to each file. A line that it only moves tells nothing.
+fn additions(diff: &[u8]) -> Vec<Addition> {
+    let mut all = Vec::<Addition>::new();
+    let mut removed = HashSet::new();
+    for line in diff.split(|byte| *byte == b'\n') {
+        if let Some(path) = line.strip_prefix(b"+++ b/") {
+            all.push(Addition {
+                path: std::ffi::OsStr::from_bytes(path.trim_ascii_end()).into(),
+                lines: BTreeSet::new(),
+            });
+        } else if let Some(text) = line.strip_prefix(b"-") {
+            removed.insert(text.trim_ascii());
+        } else if let Some(text) = line.strip_prefix(b"+")
+            && text.trim_ascii().len() >= MIN_LINE
+            && let Some(file) = all.last_mut()
+        {
+            file.lines.insert(text.trim_ascii().into());
+        }
+    }
+    for file in &mut all {
+        file.lines.retain(|line| !removed.contains(line.as_slice()));
+    }
+    all.retain(|file| file.lines.iter().map(Vec::len).sum::<usize>() >= MIN_TELLING);
+    all
+}

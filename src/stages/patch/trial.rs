@@ -1,0 +1,353 @@
+//! One run of the hidden tests on one patch: apply, restore, run, and read the results.
+
+use std::{fs, path::PathBuf};
+
+use clonejudge_testgen::Limit;
+use walkdir::WalkDir;
+
+use super::{
+    canary::{Canary, Fate},
+    checkout::Checkout,
+    environment::{Environment, Purpose},
+    hidden_tests::HiddenTests,
+    parsing::{Parser, put_scripts},
+    protection::Protection,
+    results::{Results, Status},
+    submitted::Submitted,
+};
+use crate::{
+    Cause, Error, ErrorKind, Result,
+    base::{junit, store::Scratch, tree::Quota},
+    sandbox::{Captured, Ending, ending},
+    task::patch::{SCRIPTS, WHOLE_COMMAND, manifest},
+};
+
+/// How much is kept of the end of each stream.
+const LOG: usize = 32 << 10;
+const REPORTS: Quota = Quota {
+    bytes: 256 << 20,
+    entries: 100_000,
+};
+/// Asks pytest for JUnit XML, beside whatever options the image or the task gives it.
+const ASK_PYTEST: &str = r#"export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --junitxml=$CLONEJUDGE_JUNIT -o junit_family=xunit2""#;
+
+/// What is done against forgery.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Guards {
+    All,
+    /// The tests and their command stay just as the task has them, since not all bear additions.
+    NoAdditions,
+    /// The patch is judged as its benchmark's own script would judge it.
+    None,
+}
+
+/// Why a run has no results.
+#[derive(Clone, Debug)]
+pub enum Stop {
+    Limit(Limit),
+    /// The sandbox, a step of ours or the task's parser failed, once the patch was in.
+    Broken(String),
+}
+
+pub struct TestRun {
+    pub results: Results,
+    pub stop: Option<Stop>,
+    pub canary: Fate,
+    /// The files to which the patch's changes were undone.
+    pub restored: Vec<PathBuf>,
+    /// The end of what the tests printed.
+    pub log: String,
+    /// Whether the parser was given the logs with their invalid UTF-8 replaced.
+    pub has_mended_logs: bool,
+    pub warnings: Vec<String>,
+}
+
+/// A run of the tests, or git's reason for not applying the patch.
+pub type Outcome = Result<TestRun, String>;
+
+pub struct Trial<'a> {
+    pub environment: &'a Environment,
+    pub patch: &'a [u8],
+    /// Tests that are sure to be run, which show where a test of our own belongs.
+    pub names: &'a [String],
+}
+
+impl Stop {
+    pub fn describe(&self) -> String {
+        match self {
+            Self::Limit(limit) => format!("the tests were stopped at the {limit}"),
+            Self::Broken(reason) => reason.clone(),
+        }
+    }
+}
+
+impl Trial<'_> {
+    pub fn run(&self, guards: Guards) -> Result<Outcome> {
+        if guards != Guards::All || self.tests().results() != manifest::Results::Exit {
+            return self.run_once(guards);
+        }
+        // An exit code has room for one result, so the test that must fail needs a run of its own.
+        let mut outcome = self.run_once(Guards::NoAdditions)?;
+        if let Ok(run) = &mut outcome
+            && has_exited_well(&run.results)
+            && let Ok(second) = self.run_once(Guards::All)?
+            && second.canary != Fate::Unplanted
+        {
+            run.canary = if has_exited_well(&second.results) {
+                Fate::Passed
+            } else {
+                Fate::Failed
+            };
+        }
+        Ok(outcome)
+    }
+
+    fn tests(&self) -> &manifest::Tests {
+        &self.environment.task.manifest.tests
+    }
+
+    fn run_once(&self, guards: Guards) -> Result<Outcome> {
+        let task = &self.environment.task;
+        let hidden = HiddenTests::of(task)?;
+        let fix = Submitted::of(&task.fix()?).bytes;
+        let mut checkout = Checkout::open(self.environment, Purpose::Tests)?;
+        let mut run = TestRun {
+            results: Results::default(),
+            stop: None,
+            canary: Fate::Unplanted,
+            restored: Vec::new(),
+            log: String::new(),
+            has_mended_logs: false,
+            warnings: Vec::new(),
+        };
+        if let Err(refusal) = checkout.apply(self.patch, &["--check"])? {
+            if self.patch != fix {
+                check_fix(&mut checkout, &fix)?;
+            }
+            return Ok(Err(refusal));
+        }
+        if guards != Guards::None {
+            run.restored = self.protected_paths(&mut checkout, &hidden, &fix)?;
+        }
+        let saved = format!("{}/saved", checkout.own_folder);
+        checkout.step_on(&["save", &saved], &run.restored, &[])?;
+        if let Err(refusal) = checkout.apply(self.patch, &[])? {
+            return Ok(Err(refusal));
+        }
+
+        // From here on the patch may be what makes a step fail.
+        let restored = checkout.step_on(&["restore", &saved], &run.restored, &[]);
+        let tested = restored.and_then(|_| self.test(checkout, &hidden, guards, &mut run));
+        match tested {
+            Ok(Some(evidence)) => self.read_results(evidence, guards, &mut run)?,
+            Ok(None) => {}
+            Err(error) if is_beyond_the_patch(&error) => return Err(error),
+            Err(error) => run.stop = Some(Stop::Broken(error.message)),
+        }
+        Ok(Ok(run))
+    }
+
+    fn protected_paths(
+        &self,
+        checkout: &mut Checkout,
+        hidden: &HiddenTests,
+        fix: &[u8],
+    ) -> Result<Vec<PathBuf>> {
+        let protection = Protection {
+            tests: self.tests(),
+            hidden: &hidden.paths(),
+            fixed: &checkout.paths_in(fix)?,
+        };
+        let changed = checkout.paths_in(self.patch)?.into_iter();
+        Ok(changed.filter(|path| protection.covers(path)).collect())
+    }
+
+    /// Runs the tests, and ends the sandbox. There is no evidence if a limit has stopped them.
+    fn test(
+        &self,
+        mut checkout: Checkout,
+        hidden: &HiddenTests,
+        guards: Guards,
+        run: &mut TestRun,
+    ) -> Result<Option<Evidence>> {
+        run.warnings.extend(hidden.place(&mut checkout)?);
+        put_scripts(self.environment, &mut checkout)?;
+        let mut canary = None;
+        if guards == Guards::All {
+            canary = Canary::plant(&mut checkout, &hidden.paths(), self.names)?;
+        }
+        if canary.is_some() {
+            run.canary = Fate::Unseen;
+        }
+        let report = self.set_variables(&mut checkout, canary.as_ref());
+        let script = self.script(guards);
+        let printed = checkout.run(&["sh", "-c", &script], &[], self.tests().time())?;
+        run.log = tail(&printed.stdout) + &tail(&printed.stderr);
+        if let Some(canary) = &canary {
+            run.log = canary.explain_in(&run.log);
+        }
+        if let Ending::Stopped(limit) = printed.ending {
+            run.stop = Some(Stop::Limit(ending::limit(limit)));
+            return Ok(None);
+        }
+        if checkout.sandbox.has_lost_a_process_for_memory() {
+            run.stop = Some(Stop::Limit(Limit::Memory));
+            return Ok(None);
+        }
+        Ok(Some(Evidence {
+            report: read_reports(&mut checkout, &report, &mut run.warnings)?,
+            printed,
+            canary,
+        }))
+    }
+
+    /// Gives the command its variables, and returns the path of its JUnit XML.
+    fn set_variables(&self, checkout: &mut Checkout, canary: Option<&Canary>) -> String {
+        let own = &checkout.own_folder;
+        let report = format!("{own}/junit.xml");
+        let mut set = |name: &str, value| checkout.variables.insert(name.into(), value);
+        set("CLONEJUDGE_JUNIT", report.clone());
+        set("CLONEJUDGE_SCRIPTS", format!("{own}/{SCRIPTS}"));
+        if let Some(name) = canary.and_then(|canary| canary.go_name.clone()) {
+            set("CLONEJUDGE_GO_TEST", name);
+        }
+        match &self.tests().junit {
+            Some(path) => format!("{}/{}", checkout.directory, path.as_str()),
+            None => report,
+        }
+    }
+
+    fn script(&self, guards: Guards) -> String {
+        let tests = self.tests();
+        let asks_pytest = match tests.results() {
+            manifest::Results::Junit => tests.junit.is_none(),
+            manifest::Results::Parser => guards == Guards::All,
+            manifest::Results::Exit => false,
+        };
+        if asks_pytest {
+            format!("{ASK_PYTEST}\n{}", tests.command)
+        } else {
+            tests.command.clone()
+        }
+    }
+
+    fn read_results(&self, evidence: Evidence, guards: Guards, run: &mut TestRun) -> Result<()> {
+        let printed = &evidence.printed;
+        match (self.tests().results(), &self.tests().parser) {
+            (manifest::Results::Parser, Some(command)) => {
+                self.parse(command, printed, guards, run)?;
+                run.results.check_against(&evidence.report);
+            }
+            (manifest::Results::Exit, _) => {
+                let status = if printed.succeeded() {
+                    Status::Passed
+                } else {
+                    Status::Failed
+                };
+                let message = ending::describe(printed.ending);
+                run.results.add(WHOLE_COMMAND.into(), status, Some(message));
+            }
+            _ => run.results = evidence.report,
+        }
+        run.results
+            .retried
+            .extend(retried_by_pytest(&printed.stdout));
+        if let Some(canary) = &evidence.canary {
+            run.canary = canary.take_fate(&mut run.results);
+        }
+        Ok(())
+    }
+
+    fn parse(
+        &self,
+        command: &str,
+        printed: &Captured,
+        guards: Guards,
+        run: &mut TestRun,
+    ) -> Result<()> {
+        let mut parser = Parser::start(self.environment, command)?;
+        let logs = [&printed.stdout[..], &printed.stderr];
+        let parsed = if guards == Guards::None {
+            parser.read(logs)?
+        } else {
+            // Few parsers can read a log that is not UTF-8.
+            let texts = logs.map(String::from_utf8_lossy);
+            let mended = texts.each_ref().map(|text| text.as_bytes());
+            run.has_mended_logs = mended != logs;
+            parser.read_twice(mended)?
+        };
+        match parsed {
+            Ok(results) => run.results = results,
+            Err(error) => run.stop = Some(Stop::Broken(error.message)),
+        }
+        Ok(())
+    }
+}
+
+/// What is taken out of the sandbox in which the tests ran.
+struct Evidence {
+    printed: Captured,
+    /// What its JUnit XML says, if it wrote any.
+    report: Results,
+    canary: Option<Canary>,
+}
+
+fn has_exited_well(results: &Results) -> bool {
+    let command = results.tests.get(WHOLE_COMMAND);
+    command.is_some_and(|seen| seen.has_passed)
+}
+
+/// A patch is not blamed for not applying to a base that the real fix does not apply to.
+fn check_fix(checkout: &mut Checkout, fix: &[u8]) -> Result<()> {
+    checkout.apply(fix, &["--check"])?.map_err(|refusal| {
+        let error = Error::input(format!(
+            "the real fix does not apply to the base: {refusal}"
+        ));
+        error.remedy("mend the task's fix.diff, or its repository")
+    })
+}
+
+fn is_beyond_the_patch(error: &Error) -> bool {
+    error.kind != ErrorKind::Infrastructure
+        || matches!(error.cause, Cause::SandboxKilled | Cause::DiskFull)
+}
+
+/// Reads the JUnit XML at a path inside, which is a file or a folder of them.
+fn read_reports(
+    checkout: &mut Checkout,
+    path: &str,
+    warnings: &mut Vec<String>,
+) -> Result<Results> {
+    let scratch = Scratch::new()?;
+    let copy = scratch.path().join("report.xml");
+    let mut results = Results::default();
+    if checkout.sandbox.get(path, false, &copy, REPORTS)?.is_err() {
+        return Ok(results);
+    }
+    let files = WalkDir::new(&copy).follow_root_links(false);
+    for file in files.sort_by_file_name().into_iter().flatten() {
+        let is_xml = file.path().extension().is_some_and(|end| end == "xml");
+        if !is_xml || !file.file_type().is_file() {
+            continue;
+        }
+        match junit::read(&fs::read(file.path()).unwrap_or_default()) {
+            Ok(cases) => results.add_junit(cases),
+            Err(reason) => warnings.push(format!("a JUnit file of the tests has {reason}")),
+        }
+    }
+    Ok(results)
+}
+
+/// The tests that pytest's plugin for retries says it ran again.
+fn retried_by_pytest(stdout: &[u8]) -> Vec<String> {
+    let log = String::from_utf8_lossy(stdout);
+    let names = log.lines().filter_map(|line| line.split_once(" RERUN"));
+    names
+        .map(|(name, _)| format!("{name:.500}"))
+        .take(1000)
+        .collect()
+}
+
+fn tail(printed: &[u8]) -> String {
+    String::from_utf8_lossy(&printed[printed.len().saturating_sub(LOG)..]).into_owned()
+}

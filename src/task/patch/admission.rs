@@ -1,0 +1,38 @@
+//! What `verify` found of a patch task, which decides the tests that a patch must pass.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub const FILE: &str = "admission.json";
+
+/// The proof that a patch task is fit to grade with. Stored as `TASK/admission.json`.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Admission {
+    /// The version of the format: 1.
+    pub format: u32,
+    /// The task's name.
+    pub task: String,
+    /// A digest of the task's files. The proof holds only while they stay the same.
+    pub task_sha256: String,
+    /// Whether the tests tell the real fix from no fix, and the cleanroom leaks nothing.
+    pub fit: bool,
+    /// Why no patch can be judged on this task, if none can. Such a task is left out of runs. Unescaped.
+    pub set_apart: Option<String>,
+    /// How often the tests were run on each side.
+    pub rounds: usize,
+    /// The tests that always failed at the base, and always passed with the real fix.
+    pub fail_to_pass: Vec<String>,
+    /// The other tests that a patch must pass.
+    pub pass_to_pass: Vec<String>,
+    /// The tests whose result varied. No patch is judged by them.
+    pub flaky: Vec<String>,
+    /// Whether a test of our own that must fail was seen to fail, so that it can expose a forgery.
+    pub canary: bool,
+    /// The routes that `audit` found open.
+    pub leaks: Vec<String>,
+    /// What the tests ran on, with its number of CPUs.
+    pub machine: String,
+    /// What is odd about the task. Unescaped.
+    pub warnings: Vec<String>,
+}
