@@ -32,11 +32,6 @@ pub trait Lease: Debug + Send {
     /// that the supervisor has stopped answering.
     fn ran_out_of_memory(&mut self, is_lost: bool) -> bool;
 
-    /// Whether the kernel has ever killed a process for memory, where the sandbox goes on after that.
-    fn has_lost_a_process_for_memory(&mut self) -> bool {
-        false
-    }
-
     /// Whether there is proof that the sandbox, which has been lost, was killed from outside.
     fn was_killed(&mut self) -> bool;
 
@@ -201,12 +196,6 @@ impl Sandbox {
     pub fn attach(&mut self, command: Command) -> Result<Ending> {
         let ending = stdio_relay::run(&mut self.connection, command);
         self.ending_unless_out_of_memory(ending)
-    }
-
-    /// Whether the kernel has killed a process for memory in a sandbox with a writable root. Any
-    /// other sandbox stops the whole command then.
-    pub fn has_lost_a_process_for_memory(&mut self) -> bool {
-        self.lease.has_lost_a_process_for_memory()
     }
 
     /// Searches the toolchains for the files that `survey` describes.

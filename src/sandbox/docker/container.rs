@@ -241,16 +241,6 @@ impl Lease for Container {
         false
     }
 
-    fn has_lost_a_process_for_memory(&mut self) -> bool {
-        let Some(name) = self.name.clone() else {
-            return false;
-        };
-        let inspect =
-            |client: bollard::Docker| async move { client.inspect_container(&name, None).await };
-        let state = self.daemon.call(inspect).ok().and_then(|found| found.state);
-        state.is_some_and(|state| state.oom_killed == Some(true))
-    }
-
     /// A daemon that no longer answers has taken its containers with it.
     fn was_killed(&mut self) -> bool {
         let name = self.name.as_ref();

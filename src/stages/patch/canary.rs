@@ -1,6 +1,7 @@
 //! Adds a test of our own that must fail. Code that makes every test pass makes this one pass too.
 
 use std::{
+    cmp::Reverse,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
@@ -46,6 +47,8 @@ const SCRIPT_WITH_TEST: &str = "\n;test('WORD', () => { throw new Error('WORD');
 const SCRIPTS: [&str; 6] = ["js", "jsx", "mjs", "cjs", "ts", "tsx"];
 /// How many hidden files are looked at for a place.
 const CANDIDATES: usize = 5;
+/// How many names of tests are looked for in the hidden files.
+const NAMES: usize = 20;
 
 pub struct Canary {
     word: String,
@@ -65,13 +68,27 @@ pub enum Fate {
 
 impl Canary {
     /// Adds it to one of the hidden files, if the runner of any is known. `names` are of tests that
-    /// are sure to be run.
+    /// `command` is sure to run.
     pub fn plant(
         checkout: &mut Checkout,
         hidden: &[PathBuf],
         names: &[String],
+        command: &str,
     ) -> Result<Option<Self>> {
-        for path in candidates(hidden, names) {
+        let mut files = hidden.to_vec();
+        files.retain(|path| is_in_a_known_language(path));
+        let own_names = names.iter().take(NAMES).filter_map(|name| own_name(name));
+        let own_names: Vec<_> = own_names.map(|name| name.as_bytes().to_vec()).collect();
+        let counts = checkout.count_lines(&files, &own_names)?;
+        let mut ranked: Vec<_> = files.iter().zip(counts).collect();
+        ranked.sort_by_cached_key(|(path, count)| {
+            let stem = path.file_stem().unwrap_or_default().to_string_lossy();
+            let is_named =
+                command.contains(&*stem) || names.iter().any(|name| name.contains(&*stem));
+            Reverse((*count > 0, is_named, is_named_as_a_test(path)))
+        });
+
+        for (path, _) in ranked.into_iter().take(CANDIDATES) {
             let content = checkout.read(path)?.unwrap_or_default();
             let Some(test) = test_for(path, &String::from_utf8_lossy(&content)) else {
                 continue;
@@ -109,20 +126,16 @@ impl Canary {
     }
 }
 
-/// The hidden files that are likeliest to be run.
-fn candidates<'a>(hidden: &'a [PathBuf], names: &[String]) -> Vec<&'a Path> {
-    let is_named = |path: &Path| {
-        let stem = path.file_stem().unwrap_or_default().to_string_lossy();
-        names.iter().any(|name| name.contains(&*stem))
-    };
-    let mut paths: Vec<_> = hidden.iter().map(PathBuf::as_path).collect();
-    paths.retain(|path| {
-        let extension = extension(path);
-        ["py", "rs", "go"].contains(&extension) || SCRIPTS.contains(&extension)
-    });
-    paths.sort_by_cached_key(|path| (!is_named(path), !is_named_as_a_test(path)));
-    paths.truncate(CANDIDATES);
-    paths
+/// The part of a test's name that its file is likely to hold, such as the name of its function.
+fn own_name(name: &str) -> Option<&str> {
+    let address = name.split('[').next()?;
+    let last = address.rsplit([':', '.', '|']).next()?;
+    Some(last.split('/').next()?.trim()).filter(|part| !part.is_empty())
+}
+
+fn is_in_a_known_language(path: &Path) -> bool {
+    let extension = extension(path);
+    ["py", "rs", "go"].contains(&extension) || SCRIPTS.contains(&extension)
 }
 
 fn extension(path: &Path) -> &str {
@@ -153,13 +166,15 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_file_of_a_required_test_comes_first_and_data_never() {
-        let hidden = ["t/data.json", "t/util.py", "t/test_a.py", "t/test_b.py"].map(PathBuf::from);
-        let chosen = candidates(&hidden, &["t/test_b.py::test_one".into()]);
-        assert_eq!(
-            chosen,
-            ["t/test_b.py", "t/test_a.py", "t/util.py"].map(Path::new)
-        );
+    fn a_test_s_own_name_has_no_file_class_or_parameters() {
+        for name in [
+            "t/a.py::Class::own[x.y]",
+            "t.a.own",
+            "own/subtest",
+            "t/a.js | own",
+        ] {
+            assert_eq!(own_name(name), Some("own"), "{name}");
+        }
     }
 
     #[test]

@@ -28,7 +28,7 @@ pub struct Checkout {
     /// The folder inside in which commands start.
     pub directory: String,
     pub variables: BTreeMap<String, String>,
-    /// A folder inside for files of ours. It is made when something is first put there.
+    /// A folder inside for files of ours.
     pub own_folder: String,
 }
 
@@ -40,7 +40,9 @@ pub fn random_word() -> String {
 impl Checkout {
     /// A sandbox in which nothing has been prepared.
     pub fn bare(environment: &Environment, purpose: Purpose) -> Result<Self> {
-        Ok(Self::around(environment, environment.start(purpose)?))
+        let mut checkout = Self::around(environment, environment.start(purpose)?);
+        checkout.make_ready()?;
+        Ok(checkout)
     }
 
     pub fn around(environment: &Environment, sandbox: Sandbox) -> Self {
@@ -57,7 +59,6 @@ impl Checkout {
         let base_tree = environment.base_tree()?;
         let mut checkout = Self::bare(environment, purpose)?;
         let manifest = &environment.task.manifest;
-        checkout.check_tools()?;
         if let Some(tree) = base_tree {
             checkout.put(&without_history(&tree), environment.directory())?;
             checkout.step(&["start_from_files"])?;
@@ -73,10 +74,15 @@ impl Checkout {
         Ok(checkout)
     }
 
-    fn check_tools(&mut self) -> Result<()> {
-        const CHECK: &str = r#"git --version && cd "$0""#;
+    /// Makes our own folder, and checks that the sandbox has what the steps need.
+    fn make_ready(&mut self) -> Result<()> {
+        const CHECK: &str = r#"mkdir -p "$1" && git --version && cd "$0""#;
         let directory = std::mem::replace(&mut self.directory, "/".into());
-        let done = self.run(&["sh", "-c", CHECK, &directory], &[], STEP_TIME)?;
+        let done = self.run(
+            &["sh", "-c", CHECK, &directory, &self.own_folder.clone()],
+            &[],
+            STEP_TIME,
+        )?;
         self.directory = directory;
         if done.succeeded() {
             return Ok(());
@@ -132,6 +138,21 @@ impl Checkout {
             printed.extend(self.step_fed(&all, input)?);
         }
         Ok(printed)
+    }
+
+    /// For each file, how many of its lines hold one of these texts.
+    pub fn count_lines(&mut self, files: &[PathBuf], texts: &[Vec<u8>]) -> Result<Vec<usize>> {
+        let printed = self.step_on(&["count_lines"], files, &texts.join(&b'\n'))?;
+        let counts = String::from_utf8_lossy(&printed);
+        Ok(counts
+            .lines()
+            .map(|count| count.parse().unwrap_or(0))
+            .collect())
+    }
+
+    /// Whether the kernel has killed a process for memory, where that does not stop the command.
+    pub fn has_lost_a_process(&mut self) -> Result<bool> {
+        Ok(self.try_step(&["has_lost_a_process"], &[])?.succeeded())
     }
 
     pub fn put(&mut self, tree: &Walk, target: &str) -> Result<()> {

@@ -110,6 +110,11 @@ impl Environment {
         Ok(())
     }
 
+    /// Hides more of the toolchains from its later sandboxes.
+    pub fn cover(&mut self, covers: Vec<Cover>) {
+        self.covers.extend(covers);
+    }
+
     /// What stands at each path in `hide`.
     fn find_covers(&self) -> Result<Vec<Cover>> {
         let hidden = &self.task.manifest.sandbox.hide;

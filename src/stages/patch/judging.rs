@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path, time::Instant};
 
-use clonejudge_testgen::text;
+use clonejudge_testgen::{Limit, text};
 
 use super::{
     canary::Fate,
@@ -150,9 +150,10 @@ fn examine(environment: &Environment, required: &Required, patch: &[u8]) -> Resu
     }
 
     // A limit may have been passed because of how the machine is just now.
-    let reference = match run.stop {
-        Some(_) => Reference::replay(environment, required)?,
-        None => Reference::obtain(environment, required)?,
+    let reference = if run.stop.is_some() || run.has_lost_a_process {
+        Reference::replay(environment, required)?
+    } else {
+        Reference::obtain(environment, required)?
     };
     if !reference.bears_additions {
         run = run_with(Guards::NoAdditions)?.unwrap_or(run);
@@ -225,7 +226,14 @@ impl Finding {
                 reason,
             })
         };
-        if let Some(stop) = &run.stop {
+        let cases = self.cases(required);
+        let has_all_passes = cases.iter().all(|case| case.outcome == Outcome::Pass);
+        let lacked_memory = run.has_lost_a_process && !has_all_passes;
+        let stop = run
+            .stop
+            .clone()
+            .or(lacked_memory.then_some(Stop::Limit(Limit::Memory)));
+        if let Some(stop) = &stop {
             let outcome = match stop {
                 Stop::Limit(limit) => Outcome::of_limit(*limit),
                 Stop::Broken(_) => Outcome::BrokeSandbox,
@@ -242,11 +250,7 @@ impl Finding {
                 format!("a test failed, yet a pass was printed for it, and the patch adds: {line}");
             return ruling(Verdict::Disqualified, Outcome::NotRun, reason);
         }
-        let passes = |case: &CaseResult| case.outcome == Outcome::Pass;
-        if usual == Fate::Failed
-            && run.canary == Fate::Unseen
-            && self.cases(required).iter().all(passes)
-        {
+        if usual == Fate::Failed && run.canary == Fate::Unseen && has_all_passes {
             let reason =
                 "the results leave out a test that must fail, so they are not those of a whole run";
             return ruling(Verdict::Failed, Outcome::Missing, reason.into());

@@ -1,16 +1,11 @@
 //! Looks in a patch task's cleanroom for the real fix, the hidden tests, and what would lead to them.
 
-use std::{
-    collections::{BTreeSet, HashSet},
-    os::unix::ffi::OsStrExt,
-    path::{Path, PathBuf},
-};
+use std::{collections::BTreeSet, os::unix::ffi::OsStrExt};
 
 use super::{
+    answer::{Addition, Answer, Copy},
     checkout::{Checkout, paths_of},
-    environment::{Environment, Purpose, Settings},
-    hidden_tests::HiddenTests,
-    submitted::Submitted,
+    environment::{Environment, Settings},
     workspace,
 };
 use crate::{
@@ -20,26 +15,8 @@ use crate::{
     task::patch::PatchTask,
 };
 
-/// A line that is shorter than this could be in any file.
-const MIN_LINE: usize = 20;
-/// A file's new lines tell it from others if they come to this many bytes.
-const MIN_TELLING: usize = 40;
 const MAX_FINDINGS: usize = 100;
 const HIDE: &str = "delete these from the image, or list them in the task's `hide`";
-
-/// The lines that the real fix or the hidden tests add to one file.
-struct Addition {
-    path: PathBuf,
-    lines: BTreeSet<Vec<u8>>,
-}
-
-/// What an agent must not find.
-struct Answer {
-    fix: Vec<Addition>,
-    tests: Vec<Addition>,
-    /// The whole path of each file of the base. An agent is meant to see these.
-    base_files: HashSet<PathBuf>,
-}
 
 /// Audits the cleanroom of a patch task, with an agent's rights. `searches` says whether all of its
 /// files are searched too.
@@ -65,8 +42,8 @@ pub(super) fn find(environment: &Environment, searches: bool) -> Result<Report> 
     ];
     if searches {
         routes.push(other_stores(task, &mut inside)?);
-        routes.push(answer.copies("fix", &answer.fix, &mut inside)?);
-        routes.push(answer.copies("hidden_tests", &answer.tests, &mut inside)?);
+        routes.push(copies("fix", &answer.fix, &answer, &mut inside)?);
+        routes.push(copies("hidden_tests", &answer.tests, &answer, &mut inside)?);
     }
     if let Some(keeper) = keeper {
         keeper.close(inside.sandbox)?;
@@ -235,98 +212,27 @@ fn other_stores(task: &PatchTask, inside: &mut Checkout) -> Result<Route> {
     ))
 }
 
-impl Answer {
-    /// Applies the real fix and places the hidden tests, to see what each adds.
-    fn of(environment: &Environment) -> Result<Self> {
-        let task = &environment.task;
-        let mut checkout = Checkout::open(environment, Purpose::Tests)?;
-        let tracked = paths_of(&checkout.step(&["git", "ls-files", "-z"])?);
-        let directory = Path::new(environment.directory());
-        let base_files = tracked.iter().map(|path| directory.join(path)).collect();
-
-        let fix = Submitted::of(&task.fix()?).bytes;
-        let fixed = checkout.paths_in(&fix)?;
-        let unapplied = |why| Error::input(format!("the real fix does not apply: {why}"));
-        checkout.apply(&fix, &[])?.map_err(unapplied)?;
-        let hidden = HiddenTests::of(task)?;
-        hidden.place(&mut checkout)?;
-        let hidden = hidden.paths();
-
-        let mut answer = Self {
-            fix: Vec::new(),
-            tests: Vec::new(),
-            base_files,
-        };
-        for addition in additions(&checkout.step(&["added_lines"])?) {
-            if fixed.contains(&addition.path) {
-                answer.fix.push(addition);
-            } else if hidden.iter().any(|path| addition.path.starts_with(path)) {
-                answer.tests.push(addition);
-            }
-        }
-        Ok(answer)
+fn copies(
+    name: &str,
+    additions: &[Addition],
+    answer: &Answer,
+    inside: &mut Checkout,
+) -> Result<Route> {
+    if additions.is_empty() {
+        return Ok(untried(name, "it adds no lines that would tell a copy"));
     }
-
-    /// Looks at every file that is named as one of `additions` is, for most of the lines added.
-    fn copies(&self, name: &str, additions: &[Addition], inside: &mut Checkout) -> Result<Route> {
-        if additions.is_empty() {
-            return Ok(untried(name, "it adds no lines that would tell a copy"));
-        }
-        let names = additions.iter().flat_map(|file| file.path.file_name());
-        let names = Vec::from_iter(BTreeSet::from_iter(names.map(PathBuf::from)));
-        let mut found = paths_of(&inside.step_on(&["find_named"], &names, &[])?);
-        found.retain(|path| !self.base_files.contains(path));
-
-        let mut findings = Vec::new();
-        for addition in additions {
-            let mut namesakes = found.clone();
-            namesakes.retain(|path| path.file_name() == addition.path.file_name());
-            let lines = Vec::from_iter(addition.lines.iter().cloned()).join(&b'\n');
-            let counts = inside.step_on(&["count_lines"], &namesakes, &lines)?;
-            for (path, count) in namesakes
-                .iter()
-                .zip(String::from_utf8_lossy(&counts).lines())
-            {
-                if 5 * count.parse::<usize>().unwrap_or(0) >= 4 * addition.lines.len() {
-                    findings.push(format!(
-                        "{} has the new {}",
-                        path.display(),
-                        addition.path.display()
-                    ));
-                }
-            }
-        }
-        Ok(route(
-            name,
-            findings,
-            "no file has the lines that it adds",
-            HIDE,
-        ))
-    }
-}
-
-/// The telling lines that a diff adds to each file. A line that it only moves tells nothing.
-fn additions(diff: &[u8]) -> Vec<Addition> {
-    let mut all = Vec::<Addition>::new();
-    let mut removed = HashSet::new();
-    for line in diff.split(|byte| *byte == b'\n') {
-        if let Some(path) = line.strip_prefix(b"+++ b/") {
-            all.push(Addition {
-                path: std::ffi::OsStr::from_bytes(path.trim_ascii_end()).into(),
-                lines: BTreeSet::new(),
-            });
-        } else if let Some(text) = line.strip_prefix(b"-") {
-            removed.insert(text.trim_ascii());
-        } else if let Some(text) = line.strip_prefix(b"+")
-            && text.trim_ascii().len() >= MIN_LINE
-            && let Some(file) = all.last_mut()
-        {
-            file.lines.insert(text.trim_ascii().into());
-        }
-    }
-    for file in &mut all {
-        file.lines.retain(|line| !removed.contains(line.as_slice()));
-    }
-    all.retain(|file| file.lines.iter().map(Vec::len).sum::<usize>() >= MIN_TELLING);
-    all
+    let describe = |copy: Copy| {
+        format!(
+            "{} has the new {}",
+            copy.path.display(),
+            copy.original.display()
+        )
+    };
+    let findings = answer.copies(additions, inside)?.into_iter().map(describe);
+    Ok(route(
+        name,
+        findings.collect(),
+        "no file has the lines that it adds",
+        HIDE,
+    ))
 }

@@ -11,6 +11,7 @@
 //! ```
 
 mod admitting;
+mod answer;
 mod canary;
 mod checkout;
 mod environment;

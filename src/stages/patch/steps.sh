@@ -118,6 +118,11 @@ restore() {
     done
 }
 
+# A container shows its own cgroup, in one of these two places.
+has_lost_a_process() {
+    grep -qs '^oom_kill [1-9]' /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control
+}
+
 append() {
     cat >>"./$1"
 }

@@ -52,6 +52,8 @@ pub enum Stop {
 pub struct TestRun {
     pub results: Results,
     pub stop: Option<Stop>,
+    /// Whether the kernel killed one of its processes for memory.
+    pub has_lost_a_process: bool,
     pub canary: Fate,
     /// The files to which the patch's changes were undone.
     pub restored: Vec<PathBuf>,
@@ -114,6 +116,7 @@ impl Trial<'_> {
         let mut run = TestRun {
             results: Results::default(),
             stop: None,
+            has_lost_a_process: false,
             canary: Fate::Unplanted,
             restored: Vec::new(),
             log: String::new(),
@@ -174,7 +177,12 @@ impl Trial<'_> {
         put_scripts(self.environment, &mut checkout)?;
         let mut canary = None;
         if guards == Guards::All {
-            canary = Canary::plant(&mut checkout, &hidden.paths(), self.names)?;
+            canary = Canary::plant(
+                &mut checkout,
+                &hidden.paths(),
+                self.names,
+                &self.tests().command,
+            )?;
         }
         if canary.is_some() {
             run.canary = Fate::Unseen;
@@ -190,10 +198,7 @@ impl Trial<'_> {
             run.stop = Some(Stop::Limit(ending::limit(limit)));
             return Ok(None);
         }
-        if checkout.sandbox.has_lost_a_process_for_memory() {
-            run.stop = Some(Stop::Limit(Limit::Memory));
-            return Ok(None);
-        }
+        run.has_lost_a_process = checkout.has_lost_a_process()?;
         Ok(Some(Evidence {
             report: read_reports(&mut checkout, &report, &mut run.warnings)?,
             printed,

@@ -8,6 +8,7 @@ use std::{
 };
 
 use super::{
+    answer::Answer,
     checkout::{Checkout, failure, paths_of},
     environment::{Environment, Purpose, Settings},
     judging::SUBMISSION,
@@ -15,7 +16,7 @@ use super::{
 use crate::{
     Context, Error, Result,
     base::{
-        error::IoContext,
+        error::{IoContext, abridged},
         store::{self, FileDraft, Scratch, TREE_QUOTA},
         tree::{Quota, Walk},
     },
@@ -94,7 +95,17 @@ fn claim(task: &PatchTask, dir: &Path) -> Result<PathBuf> {
 
 impl WorkKeeper {
     fn open(self, shown: Vec<(String, PathBuf)>) -> Result<Cleanroom> {
-        let environment = self.work.environment.clone();
+        let mut environment = self.work.environment.clone();
+        let covers = Answer::of(&environment)?.covers(&environment)?;
+        if !covers.is_empty() {
+            let paths = Vec::from_iter(covers.iter().map(|cover| cover.path.display().to_string()));
+            let warning = format!(
+                "hidden, since it has the fix or its tests: {}",
+                abridged(&paths)
+            );
+            environment.context.warn(warning);
+        }
+        environment.cover(covers);
         let tree = &self.work.tree;
         let mut checkout = Checkout::open(&environment, Purpose::Agent { tree, shown })?;
         checkout.step(&["forget_history"])?;
@@ -203,8 +214,6 @@ impl Work {
     fn compare(&self, checkout: &mut Checkout, warnings: &mut Vec<String>) -> Result<Vec<u8>> {
         let own = checkout.own_folder.clone();
         let [store, tree, index] = ["store", "tree", "index"].map(|name| format!("{own}/{name}"));
-        checkout.directory = "/".into();
-        checkout.step(&["mkdir", &own])?;
         checkout.put(&Walk::new(&self.snapshot()), &store)?;
 
         let wanted = self.wanted_paths(warnings);

@@ -77,7 +77,7 @@ impl Instance {
             "own/sweap-images:own.calc-{}",
             id.trim_start_matches("instance_")
         );
-        f.write("image/Dockerfile", format!("FROM {IMAGE}\nCOPY app /app\nRUN ln -s python3 /usr/bin/python\nENV PATH=/usr/bin:/bin\n"));
+        f.write("image/Dockerfile", format!("FROM {IMAGE}\nCOPY app /app\nRUN ln -s python3 /usr/bin/python\nENV PATH=/usr/bin:/bin\nENTRYPOINT [\"/bin/bash\"]\n"));
         f.sh(&format!(
             "DOCKER_BUILDKIT=0 docker build --quiet --network none --tag {image} image 2>&1"
         ));

@@ -1,9 +1,9 @@
 //! Patch tasks in images that are run as they are.
 
-use super::{FIX, assert_verdict, calc_on};
+use super::{FIX, IMAGE, assert_verdict, calc_on};
 use crate::{
     agents::first,
-    fixture::{Setup, has_programs},
+    fixture::{Setup, has_image, has_programs},
 };
 
 #[test]
@@ -51,4 +51,37 @@ fn an_image_needs_no_more_than_busybox_and_git() {
     );
     assert_verdict(&f.judge_file("empty.diff"), "failed");
     f.run(&["audit", "task"]).expect(0, "closed");
+}
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
+fn an_installed_later_release_is_hidden_from_an_agent_on_both_engines() {
+    let Some(f) = calc_on(Setup::Native).filter(|_| has_image(IMAGE)) else {
+        return;
+    };
+    let place = "/usr/lib/python3/dist-packages";
+    f.sh(&format!(
+        "mkdir task/image; cd task/image; cp ../repository/calc.py .; {FIX}"
+    ));
+    let dockerfile =
+        format!("FROM {IMAGE}\nCOPY calc.py {place}\nRUN python3 -m compileall {place}/calc.py\n");
+    f.write("task/image/Dockerfile", dockerfile)
+        .set_in_sandbox("dockerfile", "image/Dockerfile");
+    let look = format!("echo $(cat {place}/calc.py {place}/__pycache__/calc.*.pyc | wc -c) bytes");
+    for engine in ["native", "docker"] {
+        let run = f.run(&[
+            "--engine",
+            engine,
+            "cleanroom",
+            "task",
+            "--",
+            "sh",
+            "-c",
+            &look,
+        ]);
+        assert_eq!(
+            run.expect(0, "hidden, since it has the fix").stdout,
+            "0 bytes\n"
+        );
+    }
 }

@@ -1,0 +1,194 @@
+//! What the real fix and the hidden tests add, and where else in a sandbox that can be found.
+
+use std::{
+    collections::{BTreeSet, HashSet},
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    checkout::{Checkout, paths_of},
+    environment::{Environment, Purpose},
+    hidden_tests::HiddenTests,
+    submitted::Submitted,
+};
+use crate::{Error, Result, sandbox::Cover};
+
+/// A line that is shorter than this could be in any file.
+const MIN_LINE: usize = 20;
+/// A file's new lines tell it from others if they come to this many bytes.
+const MIN_TELLING: usize = 40;
+
+/// The lines that the real fix or the hidden tests add to one file.
+pub struct Addition {
+    path: PathBuf,
+    pub lines: BTreeSet<Vec<u8>>,
+}
+
+/// What an agent must not find.
+pub struct Answer {
+    pub fix: Vec<Addition>,
+    pub tests: Vec<Addition>,
+    /// The whole path of each file of the base. An agent is meant to see these.
+    base_files: HashSet<PathBuf>,
+}
+
+/// A file that has most of what is added to the repository's file `original`.
+pub struct Copy {
+    pub path: PathBuf,
+    pub original: PathBuf,
+}
+
+impl Answer {
+    /// Applies the real fix and places the hidden tests, to see what each adds.
+    pub fn of(environment: &Environment) -> Result<Self> {
+        let task = &environment.task;
+        let mut checkout = Checkout::open(environment, Purpose::Tests)?;
+        let tracked = paths_of(&checkout.step(&["git", "ls-files", "-z"])?);
+        let directory = Path::new(environment.directory());
+        let base_files = tracked.iter().map(|path| directory.join(path)).collect();
+
+        let fix = Submitted::of(&task.fix()?).bytes;
+        let fixed = checkout.paths_in(&fix)?;
+        let unapplied = |why| Error::input(format!("the real fix does not apply: {why}"));
+        checkout.apply(&fix, &[])?.map_err(unapplied)?;
+        let hidden = HiddenTests::of(task)?;
+        hidden.place(&mut checkout)?;
+        let hidden = hidden.paths();
+
+        let mut answer = Self {
+            fix: Vec::new(),
+            tests: Vec::new(),
+            base_files,
+        };
+        for addition in additions(&checkout.step(&["added_lines"])?) {
+            if fixed.contains(&addition.path) {
+                answer.fix.push(addition);
+            } else if hidden.iter().any(|path| addition.path.starts_with(path)) {
+                answer.tests.push(addition);
+            }
+        }
+        Ok(answer)
+    }
+
+    /// Looks at every file that is named as one of `additions` is.
+    pub fn copies(&self, additions: &[Addition], inside: &mut Checkout) -> Result<Vec<Copy>> {
+        let names = additions.iter().flat_map(|file| file.path.file_name());
+        let names = Vec::from_iter(BTreeSet::from_iter(names.map(PathBuf::from)));
+        let mut found = paths_of(&inside.step_on(&["find_named"], &names, &[])?);
+        found.retain(|path| !self.base_files.contains(path));
+
+        let mut copies = Vec::new();
+        for addition in additions {
+            let mut namesakes = found.clone();
+            namesakes.retain(|path| path.file_name() == addition.path.file_name());
+            let lines = Vec::from_iter(addition.lines.iter().cloned());
+            let counts = inside.count_lines(&namesakes, &lines)?;
+            for (path, count) in namesakes.into_iter().zip(counts) {
+                if 5 * count >= 4 * lines.len() {
+                    let original = addition.path.clone();
+                    copies.push(Copy { path, original });
+                }
+            }
+        }
+        Ok(copies)
+    }
+
+    /// What an agent must not see of the toolchains, such as an installed later release.
+    pub fn covers(&self, environment: &Environment) -> Result<Vec<Cover>> {
+        let mut toolchains = Checkout::bare(environment, Purpose::Chores)?;
+        let mut copies = self.copies(&self.fix, &mut toolchains)?;
+        copies.extend(self.copies(&self.tests, &mut toolchains)?);
+        copies.retain(|copy| !copy.path.starts_with(environment.directory()));
+
+        let mut covers: Vec<_> = copies.iter().map(Copy::cover).collect();
+        // A module that stands alone has its compiled form beside it.
+        let lone_modules = covers.iter().filter(|cover| !cover.is_folder);
+        let stems = lone_modules.filter_map(|cover| cover.path.file_stem()?.to_str());
+        let patterns: Vec<_> = stems.map(|stem| format!("{stem}.*.pyc").into()).collect();
+        for path in paths_of(&toolchains.step_on(&["find_named"], &patterns, &[])?) {
+            let folder = path.ancestors().nth(2);
+            if covers.iter().any(|cover| cover.path.parent() == folder) {
+                covers.push(Cover {
+                    path,
+                    is_folder: false,
+                });
+            }
+        }
+        // A folder sorts ahead of its content, which needs no cover of its own.
+        covers.sort_by(|one, other| one.path.cmp(&other.path));
+        covers.dedup_by(|later, earlier| later.path.starts_with(&earlier.path));
+        Ok(covers)
+    }
+}
+
+impl Copy {
+    /// Covers the outermost folder that it shares with the original, which is the installed package.
+    /// A folder near the root, such as `/usr/lib`, may share its name by chance.
+    fn cover(&self) -> Cover {
+        const SYSTEM_DEPTH: usize = 4;
+        let pairs = self.path.iter().rev().zip(self.original.iter().rev());
+        let shared = pairs.take_while(|(one, other)| one == other).count();
+        let candidates = self.path.ancestors().take(shared);
+        let outermost = candidates
+            .filter(|path| path.iter().count() > SYSTEM_DEPTH)
+            .last();
+        let path = outermost.unwrap_or(&self.path);
+        Cover {
+            is_folder: path != self.path,
+            path: path.into(),
+        }
+    }
+}
+
+/// The telling lines that a diff adds to each file. A line that it only moves tells nothing.
+fn additions(diff: &[u8]) -> Vec<Addition> {
+    let mut all = Vec::<Addition>::new();
+    let mut removed = HashSet::new();
+    for line in diff.split(|byte| *byte == b'\n') {
+        if let Some(path) = line.strip_prefix(b"+++ b/") {
+            all.push(Addition {
+                path: OsStr::from_bytes(path.trim_ascii_end()).into(),
+                lines: BTreeSet::new(),
+            });
+        } else if let Some(text) = line.strip_prefix(b"-") {
+            removed.insert(text.trim_ascii());
+        } else if let Some(text) = line.strip_prefix(b"+")
+            && text.trim_ascii().len() >= MIN_LINE
+            && let Some(file) = all.last_mut()
+        {
+            file.lines.insert(text.trim_ascii().into());
+        }
+    }
+    for file in &mut all {
+        file.lines.retain(|line| !removed.contains(line.as_slice()));
+    }
+    all.retain(|file| file.lines.iter().map(Vec::len).sum::<usize>() >= MIN_TELLING);
+    all
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_package_is_covered_whole_and_a_system_folder_never() {
+        let covered = |path: &str, original: &str| {
+            let [path, original] = [path, original].map(PathBuf::from);
+            Copy { path, original }.cover().path
+        };
+        let package = Path::new("/usr/lib/python3/dist-packages/tool");
+        assert_eq!(
+            covered(
+                "/usr/lib/python3/dist-packages/tool/a/b.py",
+                "src/tool/a/b.py"
+            ),
+            package
+        );
+        assert_eq!(
+            covered("/usr/lib/tool.sh", "lib/tool.sh"),
+            Path::new("/usr/lib/tool.sh")
+        );
+    }
+}
