@@ -30,8 +30,10 @@ use crate::{
     },
     stages::{
         generate::model::proposals,
+        import::literal,
         init::{recipes, recipes::Project},
         lint::pytest,
+        patch::submitted::Submitted,
     },
     task::authored,
 };
@@ -42,7 +44,7 @@ mod go_counters;
 type Target = (&'static str, fn(&[u8]));
 
 /// Each target with its name.
-pub const TARGETS: [Target; 13] = [
+pub const TARGETS: [Target; 14] = [
     ("protocol", messages),
     ("manifest", manifest),
     ("archive", archives),
@@ -58,7 +60,14 @@ pub const TARGETS: [Target; 13] = [
     ("junit", |data| {
         drop(crate::kinds::programbench::junit::parse(data))
     }),
+    ("patch", patch_texts),
 ];
+
+fn patch_texts(data: &[u8]) {
+    let mended = Submitted::of(data).bytes;
+    assert!(mended.is_empty() || mended.ends_with(b"\n"));
+    let _ = literal::list(&String::from_utf8_lossy(data));
+}
 
 /// A scratch folder, which must be kept alive, and a folder inside it with `data` at each of these paths.
 fn folder_with(paths: &[&str], data: &[u8]) -> (Scratch, PathBuf) {

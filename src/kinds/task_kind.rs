@@ -72,7 +72,7 @@ pub struct Kind {
     pub limits: AgentLimits,
     /// Whether a task of this name is only an example, which is left out of a set that has other tasks.
     pub is_example: fn(name: &str) -> bool,
-    /// Whether a task has been found to be one that nothing can be judged on. It is left out of a set.
+    /// Whether a folder is a task of this kind that nothing can be judged on. It is left out of a set.
     pub is_set_apart: fn(folder: &Path) -> bool,
     pub foreign: Format,
     pub load: Load,

@@ -16,6 +16,7 @@ use tempfile::TempDir;
 use crate::{
     agents,
     fixture::{Fixture, Run, can_run, eventually, interrupt, is_root, is_running, unique_seconds},
+    patches,
     runs::{FAITHFUL, WRONG, column, rates, submit, tasks},
 };
 
@@ -303,4 +304,32 @@ fn a_refused_resubmission_is_made_again_and_jobs_are_followed_to_their_cluster()
             .last()
             .is_some_and(|call| call.starts_with("scancel") && call.ends_with("--clusters=other"))
     );
+}
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
+fn predictions_are_judged_on_a_cluster() {
+    let (Some(f), Some(cluster)) = (patches::calc(), Cluster::start()) else {
+        return;
+    };
+    f.sh("mkdir tasks; cp -R task tasks/a; cp -R task tasks/b");
+    let predictions =
+        json!({ "a": { "model_patch": f.read("task/fix.diff") }, "b": { "model_patch": "" } });
+    f.write("predictions.json", predictions.to_string());
+    let args = [
+        "eval",
+        "run",
+        "--tasks",
+        "tasks",
+        "--predictions",
+        "predictions.json",
+    ];
+    let report = finish(cluster.start_on(&f, &args))
+        .expect(0, "2 array tasks")
+        .json();
+    assert_eq!(
+        json!(column(&report, "verdict")),
+        json!(["resolved", "failed"])
+    );
+    assert!(f.path("run/eval_results.json").exists());
 }

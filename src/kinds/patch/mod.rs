@@ -48,11 +48,10 @@ struct LoadedTask {
 struct PatchWorkspace(Environment);
 
 fn is_set_apart(folder: &Path) -> bool {
-    // Most tasks have no such file, and are spared a reading.
-    folder.join(task::patch::admission::FILE).exists()
-        && PatchTask::load(folder)
-            .and_then(|task| task.admission())
-            .is_ok_and(|found| found.is_some_and(|admission| admission.set_apart.is_some()))
+    // Few tasks are, so the others are spared the hashing that shows whether an admission still holds.
+    let stored = store::read_json::<patch::Admission>(&folder.join(task::patch::admission::FILE));
+    stored.is_ok_and(|admission| admission.set_apart.is_some())
+        && PatchTask::load(folder).is_ok_and(|task| matches!(task.admission(), Ok(Some(_))))
 }
 
 fn load(_name: &str, folder: &Path, settings: &Settings) -> Result<Box<dyn TaskKind>> {

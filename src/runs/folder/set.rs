@@ -60,8 +60,8 @@ pub fn is_example(folder: &Path) -> bool {
     kinds::of(folder).is_some_and(|kind| (kind.is_example)(&name))
 }
 
-pub fn is_set_apart(folder: &Path) -> bool {
-    kinds::of(folder).is_some_and(|kind| (kind.is_set_apart)(folder))
+fn is_set_apart(folder: &Path) -> bool {
+    kinds::all().any(|kind| (kind.is_set_apart)(folder))
 }
 
 /// Takes out the tasks that nothing can be judged on. It is an error if no other is left.

@@ -1,6 +1,6 @@
 //! Makes [patch tasks](crate::patch) of a benchmark's rows.
 
-mod literal;
+pub(crate) mod literal;
 mod row;
 mod rows;
 mod source;

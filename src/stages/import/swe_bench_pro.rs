@@ -208,9 +208,10 @@ fn statement(row: &Row, extent: Statement) -> Result<String> {
 
 /// The benchmark gives its argument to bash unquoted, and some rows rely on what bash makes of it.
 fn test_script(row: &Row) -> Result<String> {
-    let mut selected = row.list("selected_test_files_to_run")?.join(",");
+    let entries = row.list("selected_test_files_to_run")?;
+    let mut selected = entries.join(",");
     // For Go the argument names tests, so the one that we add must be named too.
-    if selected.starts_with("Test") {
+    if entries.iter().any(|entry| entry.starts_with("Test")) {
         selected += "${CLONEJUDGE_GO_TEST:+,$CLONEJUDGE_GO_TEST}";
     }
     Ok(format!(

@@ -62,11 +62,17 @@ impl Answer {
             tests: Vec::new(),
             base_files,
         };
-        for addition in additions(&checkout.step(&["added_lines"])?) {
-            if fixed.contains(&addition.path) {
-                answer.fix.push(addition);
+        for mut addition in additions(&checkout.step(&["added_lines"])?) {
+            let list = if fixed.contains(&addition.path) {
+                &mut answer.fix
             } else if hidden.iter().any(|path| addition.path.starts_with(path)) {
-                answer.tests.push(addition);
+                &mut answer.tests
+            } else {
+                continue;
+            };
+            addition.drop_lines_of_the_base(&mut checkout)?;
+            if addition.lines.iter().map(Vec::len).sum::<usize>() >= MIN_TELLING {
+                list.push(addition);
             }
         }
         Ok(answer)
@@ -123,6 +129,19 @@ impl Answer {
     }
 }
 
+impl Addition {
+    /// A line that the file has at the base too would not tell a later copy from an earlier one.
+    fn drop_lines_of_the_base(&mut self, checkout: &mut Checkout) -> Result<()> {
+        let at_base = [b"HEAD:", self.path.as_os_str().as_bytes()].concat();
+        let base = checkout
+            .try_step(&[b"git", &b"show"[..], &at_base], &[])?
+            .stdout;
+        self.lines
+            .retain(|line| memchr::memmem::find(&base, line).is_none());
+        Ok(())
+    }
+}
+
 impl Copy {
     /// Covers the outermost folder that it shares with the original, which is the installed package.
     /// A folder near the root, such as `/usr/lib`, may share its name by chance.
@@ -142,18 +161,15 @@ impl Copy {
     }
 }
 
-/// The telling lines that a diff adds to each file. A line that it only moves tells nothing.
+/// The longer lines that a diff adds to each file.
 fn additions(diff: &[u8]) -> Vec<Addition> {
     let mut all = Vec::<Addition>::new();
-    let mut removed = HashSet::new();
     for line in diff.split(|byte| *byte == b'\n') {
         if let Some(path) = line.strip_prefix(b"+++ b/") {
             all.push(Addition {
                 path: OsStr::from_bytes(path.trim_ascii_end()).into(),
                 lines: BTreeSet::new(),
             });
-        } else if let Some(text) = line.strip_prefix(b"-") {
-            removed.insert(text.trim_ascii());
         } else if let Some(text) = line.strip_prefix(b"+")
             && text.trim_ascii().len() >= MIN_LINE
             && let Some(file) = all.last_mut()
@@ -161,10 +177,6 @@ fn additions(diff: &[u8]) -> Vec<Addition> {
             file.lines.insert(text.trim_ascii().into());
         }
     }
-    for file in &mut all {
-        file.lines.retain(|line| !removed.contains(line.as_slice()));
-    }
-    all.retain(|file| file.lines.iter().map(Vec::len).sum::<usize>() >= MIN_TELLING);
     all
 }
 

@@ -23,7 +23,7 @@ mod parsing;
 mod protection;
 mod reference;
 mod results;
-mod submitted;
+pub(crate) mod submitted;
 mod trial;
 pub(crate) mod workspace;
 

@@ -140,7 +140,7 @@ find_named() {
         set -- "$@" -o -name "$name"
     done
     shift
-    find / \( -path /proc -o -path /sys -o -path /dev \) -prune -o \( "$@" \) -print0 2>/dev/null || true
+    find / \( -path /proc -o -path /sys -o -path /dev -o -path /.clonejudge \) -prune -o \( "$@" \) -print0 2>/dev/null || true
 }
 
 # Prints how many lines of each file hold one of the lines on stdin.

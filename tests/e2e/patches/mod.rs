@@ -38,7 +38,7 @@ const FAIL_TO_PASS: &str = "tests/test_calc.py::TestCalc::test_halve_a_negative_
 const PASS_TO_PASS: &str = "tests/test_calc.py::TestCalc::test_double";
 
 /// The task in `task`, on the native engine. There is none if the machine lacks its tools.
-fn calc() -> Option<Fixture> {
+pub fn calc() -> Option<Fixture> {
     calc_on(Setup::Native)
 }
 

@@ -1,34 +1,46 @@
 //! Lists the files that could be a copy of the original, for the host to judge.
 
-use std::{ffi::OsStr, os::unix::fs::MetadataExt, path::Path};
-
-use walkdir::{DirEntry, WalkDir};
+use std::{
+    ffi::OsStr,
+    fs::{self, DirEntry},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
 
 use crate::protocol::{Found, NOT_FILES, Survey};
 
+/// An entry of `read_dir` is looked at through its open folder, which is much quicker than by its
+/// whole path.
 pub fn run(survey: &Survey) -> Vec<Found> {
-    let entries = WalkDir::new("/").into_iter().filter_entry(holds_files);
-    let candidates = entries
-        .flatten()
-        .filter(|entry| is_candidate(entry, survey))
-        .map(DirEntry::into_path);
-    candidates
-        .chain(survey.paths.iter().cloned())
-        .filter_map(|path| describe(&path))
-        .collect()
+    let mut candidates = Vec::new();
+    let mut folders = vec![PathBuf::from("/")];
+    while let Some(folder) = folders.pop() {
+        let folder_name = folder.file_name().unwrap_or_default();
+        let is_folder_named = starts_with_any(folder_name, &survey.words);
+        for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
+            let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            if is_folder && !holds_files(&entry.path()) {
+                continue;
+            }
+            if is_folder {
+                folders.push(entry.path());
+            }
+            if is_folder_named || is_candidate(&entry, survey) {
+                candidates.push(entry.path());
+            }
+        }
+    }
+    let paths = candidates.iter().chain(&survey.paths);
+    paths.filter_map(|path| describe(path)).collect()
 }
 
-fn holds_files(entry: &DirEntry) -> bool {
-    NOT_FILES
-        .iter()
-        .all(|folder| entry.path() != Path::new(folder))
+fn holds_files(folder: &Path) -> bool {
+    NOT_FILES.iter().all(|other| folder != Path::new(other))
 }
 
 fn is_candidate(entry: &DirEntry, survey: &Survey) -> bool {
-    let mut name_and_folder = entry.path().iter().rev().take(2);
-    name_and_folder.any(|name| starts_with_any(name, &survey.words))
-        || is_library(entry.file_name())
-        || has_any_size(entry, &survey.sizes)
+    let name = entry.file_name();
+    starts_with_any(&name, &survey.words) || is_library(&name) || has_any_size(entry, &survey.sizes)
 }
 
 /// Whether `name` starts with one of `words` as a whole word, perhaps after `lib`.
@@ -49,9 +61,11 @@ fn is_library(name: &OsStr) -> bool {
 }
 
 fn has_any_size(entry: &DirEntry, sizes: &[u64]) -> bool {
-    entry
-        .metadata()
-        .is_ok_and(|file| file.is_file() && sizes.contains(&file.len()))
+    !sizes.is_empty()
+        && entry.file_type().is_ok_and(|kind| kind.is_file())
+        && entry
+            .metadata()
+            .is_ok_and(|file| sizes.contains(&file.len()))
 }
 
 fn describe(path: &Path) -> Option<Found> {
