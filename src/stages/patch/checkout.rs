@@ -13,7 +13,7 @@ use super::environment::{Environment, Purpose};
 use crate::{
     Error, Result,
     base::{error::quote_tail, tree::Walk},
-    sandbox::{Captured, Command, Invocation, Sandbox, ending},
+    sandbox::{Captured, Command, Ending, Invocation, Sandbox, ending},
     task::patch::without_history,
 };
 
@@ -185,6 +185,9 @@ impl Checkout {
         let done = self.try_step(&words, patch)?;
         if done.succeeded() {
             return Ok(Ok(()));
+        }
+        if let Ending::Stopped(_) = done.ending {
+            return Ok(Err(format!("git was {}", ending::describe(done.ending))));
         }
         let said = String::from_utf8_lossy(&done.stderr);
         Ok(Err(format!("{:.4000}", said.trim())))

@@ -6,7 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{checkout::Checkout, graft};
+use super::{
+    checkout::{Checkout, paths_of},
+    graft,
+};
 use crate::{
     Error, Result,
     base::{
@@ -110,7 +113,7 @@ impl<'a> HiddenTests<'a> {
     fn take_from(&self, commit: &str, checkout: &mut Checkout) -> Result<Option<String>> {
         let paths = self.in_commit();
         let list = ["git", "ls-tree", "-z", "--name-only", commit, "--"];
-        let present = super::checkout::paths_of(&checkout.step_on(&list, &paths, &[])?);
+        let present = paths_of(&checkout.step_on(&list, &paths, &[])?);
         let take = [
             "git",
             "--literal-pathspecs",

@@ -11,7 +11,7 @@ use super::{
     results::{Results, Status},
 };
 use crate::{
-    Error, Result,
+    Cause, Error, ErrorKind, Result,
     base::{
         error::IoContext,
         store::{Scratch, TREE_QUOTA},
@@ -54,8 +54,7 @@ impl<'a> Parser<'a> {
         Ok(Self { command, checkout })
     }
 
-    /// The inner error is the parser's own failure, which a log may have brought about.
-    pub fn read(&mut self, logs: Logs) -> Result<Result<Results, Error>> {
+    pub fn read(&mut self, logs: Logs) -> Result<Results> {
         let folder = format!("{}/logs", self.checkout.own_folder);
         let scratch = Scratch::new()?;
         let copies = scratch.folder("logs")?;
@@ -70,26 +69,27 @@ impl<'a> Parser<'a> {
         argv.extend(names.map(|name| format!("{folder}/{name}")));
         let done = self.checkout.run(&argv, &[], STEP_TIME)?;
         if !done.succeeded() {
-            return Ok(Err(failure("the task's parser", &done)));
+            return Err(failure("the task's parser", &done));
         }
         let output = serde_json::from_slice(&done.stdout).map_err(|error| {
-            Error::input(format!("the task's parser wrote no list of tests: {error}"))
+            Error::infrastructure(format!("the task's parser wrote no list of tests: {error}"))
         });
-        Ok(output.map(results_of))
+        output.map(results_of)
     }
 
     /// As [`Self::read`]. Many parsers keep one entry for a name, so that a printed pass hides a
     /// real failure. The logs are therefore read once more, without their passes.
-    pub fn read_twice(&mut self, logs: Logs) -> Result<Result<Results, Error>> {
-        let mut results = match self.read(logs)? {
-            Ok(results) => results,
-            failed => return Ok(failed),
-        };
+    pub fn read_twice(&mut self, logs: Logs) -> Result<Results> {
+        let mut results = self.read(logs)?;
         let [stdout, stderr] = logs.map(without_passes);
-        if let Ok(rest) = self.read([&stdout, &stderr])? {
-            results.add_failures_of(&rest);
+        match self.read([&stdout, &stderr]) {
+            Ok(rest) => results.add_failures_of(&rest),
+            // A parser may refuse a log that has lost lines.
+            Err(error)
+                if error.cause == Cause::Other && error.kind == ErrorKind::Infrastructure => {}
+            Err(error) => return Err(error),
         }
-        Ok(Ok(results))
+        Ok(results)
     }
 }
 

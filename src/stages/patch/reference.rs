@@ -1,6 +1,6 @@
 //! Replays the real fix, to tell a failing patch from a failing environment.
 
-use std::{collections::BTreeMap, time::UNIX_EPOCH};
+use std::{collections::BTreeMap, path::Path, time::UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
@@ -86,7 +86,7 @@ impl Reference {
             statuses,
         };
         // Without the cache there is only another replay.
-        let write = |folder: &std::path::Path| store::write_json(&folder.join(FILE), &reference);
+        let write = |folder: &Path| store::write_json(&folder.join(FILE), &reference);
         let _ = entry(environment, required)?.put(write);
         Ok(reference)
     }

@@ -1,9 +1,8 @@
 //! One run of the hidden tests on one patch: apply, restore, run, and read the results.
 
-use std::{fs, path::PathBuf};
+use std::path::PathBuf;
 
 use clonejudge_testgen::Limit;
-use walkdir::WalkDir;
 
 use super::{
     canary::{Canary, Fate},
@@ -12,22 +11,18 @@ use super::{
     hidden_tests::HiddenTests,
     parsing::{Parser, put_scripts},
     protection::Protection,
+    reports,
     results::{Results, Status},
     submitted::Submitted,
 };
 use crate::{
     Cause, Error, ErrorKind, Result,
-    base::{junit, store::Scratch, tree::Quota},
     sandbox::{Captured, Ending, ending},
     task::patch::{SCRIPTS, WHOLE_COMMAND, manifest},
 };
 
 /// How much is kept of the end of each stream.
 const LOG: usize = 32 << 10;
-const REPORTS: Quota = Quota {
-    bytes: 256 << 20,
-    entries: 100_000,
-};
 /// Asks pytest for JUnit XML, beside whatever options the image or the task gives it.
 const ASK_PYTEST: &str = r#"export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --junitxml=$CLONEJUDGE_JUNIT -o junit_family=xunit2""#;
 
@@ -75,6 +70,15 @@ pub struct Trial<'a> {
 }
 
 impl Stop {
+    /// An error that no patch could bring about stays an error.
+    fn of(error: Error) -> Result<Self> {
+        let is_from_outside = matches!(error.cause, Cause::SandboxKilled | Cause::DiskFull);
+        if is_from_outside || error.kind != ErrorKind::Infrastructure {
+            return Err(error);
+        }
+        Ok(Self::Broken(error.message))
+    }
+
     pub fn describe(&self) -> String {
         match self {
             Self::Limit(limit) => format!("the tests were stopped at the {limit}"),
@@ -123,10 +127,10 @@ impl Trial<'_> {
             has_mended_logs: false,
             warnings: Vec::new(),
         };
+        if self.patch != fix {
+            check_fix(&mut checkout, &fix)?;
+        }
         if let Err(refusal) = checkout.apply(self.patch, &["--check"])? {
-            if self.patch != fix {
-                check_fix(&mut checkout, &fix)?;
-            }
             return Ok(Err(refusal));
         }
         if guards != Guards::None {
@@ -144,8 +148,7 @@ impl Trial<'_> {
         match tested {
             Ok(Some(evidence)) => self.read_results(evidence, guards, &mut run)?,
             Ok(None) => {}
-            Err(error) if is_beyond_the_patch(&error) => return Err(error),
-            Err(error) => run.stop = Some(Stop::Broken(error.message)),
+            Err(error) => run.stop = Some(Stop::of(error)?),
         }
         Ok(Ok(run))
     }
@@ -200,7 +203,7 @@ impl Trial<'_> {
         }
         run.has_lost_a_process = checkout.has_lost_a_process()?;
         Ok(Some(Evidence {
-            report: read_reports(&mut checkout, &report, &mut run.warnings)?,
+            report: reports::read_junit(&mut checkout, &report, &mut run.warnings)?,
             printed,
             canary,
         }))
@@ -256,7 +259,7 @@ impl Trial<'_> {
         }
         run.results
             .retried
-            .extend(retried_by_pytest(&printed.stdout));
+            .extend(reports::retried_by_pytest(&printed.stdout));
         if let Some(canary) = &evidence.canary {
             run.canary = canary.take_fate(&mut run.results);
         }
@@ -273,17 +276,17 @@ impl Trial<'_> {
         let mut parser = Parser::start(self.environment, command)?;
         let logs = [&printed.stdout[..], &printed.stderr];
         let parsed = if guards == Guards::None {
-            parser.read(logs)?
+            parser.read(logs)
         } else {
             // Few parsers can read a log that is not UTF-8.
             let texts = logs.map(String::from_utf8_lossy);
             let mended = texts.each_ref().map(|text| text.as_bytes());
             run.has_mended_logs = mended != logs;
-            parser.read_twice(mended)?
+            parser.read_twice(mended)
         };
         match parsed {
             Ok(results) => run.results = results,
-            Err(error) => run.stop = Some(Stop::Broken(error.message)),
+            Err(error) => run.stop = Some(Stop::of(error)?),
         }
         Ok(())
     }
@@ -310,47 +313,6 @@ fn check_fix(checkout: &mut Checkout, fix: &[u8]) -> Result<()> {
         ));
         error.remedy("mend the task's fix.diff, or its repository")
     })
-}
-
-fn is_beyond_the_patch(error: &Error) -> bool {
-    error.kind != ErrorKind::Infrastructure
-        || matches!(error.cause, Cause::SandboxKilled | Cause::DiskFull)
-}
-
-/// Reads the JUnit XML at a path inside, which is a file or a folder of them.
-fn read_reports(
-    checkout: &mut Checkout,
-    path: &str,
-    warnings: &mut Vec<String>,
-) -> Result<Results> {
-    let scratch = Scratch::new()?;
-    let copy = scratch.path().join("report.xml");
-    let mut results = Results::default();
-    if checkout.sandbox.get(path, false, &copy, REPORTS)?.is_err() {
-        return Ok(results);
-    }
-    let files = WalkDir::new(&copy).follow_root_links(false);
-    for file in files.sort_by_file_name().into_iter().flatten() {
-        let is_xml = file.path().extension().is_some_and(|end| end == "xml");
-        if !is_xml || !file.file_type().is_file() {
-            continue;
-        }
-        match junit::read(&fs::read(file.path()).unwrap_or_default()) {
-            Ok(cases) => results.add_junit(cases),
-            Err(reason) => warnings.push(format!("a JUnit file of the tests has {reason}")),
-        }
-    }
-    Ok(results)
-}
-
-/// The tests that pytest's plugin for retries says it ran again.
-fn retried_by_pytest(stdout: &[u8]) -> Vec<String> {
-    let log = String::from_utf8_lossy(stdout);
-    let names = log.lines().filter_map(|line| line.split_once(" RERUN"));
-    names
-        .map(|(name, _)| format!("{name:.500}"))
-        .take(1000)
-        .collect()
 }
 
 fn tail(printed: &[u8]) -> String {
