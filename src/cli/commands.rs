@@ -80,7 +80,7 @@ pub fn verify(context: &Context, console: &Console, args: args::Verify) -> Resul
         ("--rounds", args.rounds.is_some()),
         ("--test-network", args.test_network),
     ];
-    patches::refuse(&others, "patch tasks")?;
+    patches::refuse(&others, patches::PATCH_TASKS)?;
     let mut options = verify::Options::default();
     options.mutants = args.mutants;
     options.seed = args.seed;

@@ -59,7 +59,10 @@ fn judge_rewrite(context: &Context, args: args::Judge) -> Judgement {
         Among::All
     };
 
-    let refused = patches::refuse(&[("--test-network", args.test_network)], "patch tasks");
+    let refused = patches::refuse(
+        &[("--test-network", args.test_network)],
+        patches::PATCH_TASKS,
+    );
     match refused.and_then(|()| Task::load(&args.task)) {
         Ok(task) => judge::run_and_remember(context, &task, &rewrite, &options, among)
             .unwrap_or_else(|error| Judgement::of_error(task.name(), error)),

@@ -10,12 +10,14 @@ use super::{
     show_audit, show_patches,
 };
 
+pub const PATCH_TASKS: &str = "patch tasks, whose task.toml has `kind = \"patch\"`";
+
 /// Refuses the first of these options that was given. `kind` is the kind of task that takes them.
 pub fn refuse(options: &[(&str, bool)], kind: &str) -> Result<(), Error> {
     match options.iter().find(|(_, is_given)| *is_given) {
         Some((name, _)) => Err(Error::new(
             ErrorKind::Input,
-            format!("`{name}` is for {kind} alone"),
+            format!("`{name}` is only for {kind}"),
         )),
         None => Ok(()),
     }

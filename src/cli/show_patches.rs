@@ -28,7 +28,12 @@ pub fn judgement(paint: Paint, judgement: &Judgement, patch: &PatchAccount) -> S
     if !failed.is_empty() {
         shown += &paint.section("failing tests", &failing_tests(&failed));
     }
-    let is_explained = !failed.is_empty() && failed.iter().all(|case| case.message.is_some());
+    let has_trace = |case: &&CaseResult| {
+        case.message
+            .as_ref()
+            .is_some_and(|message| message.contains('\n'))
+    };
+    let is_explained = !failed.is_empty() && failed.iter().all(has_trace);
     if let Some(log) = patch
         .log
         .as_deref()
@@ -87,7 +92,12 @@ fn notes(paint: Paint, judgement: &Judgement, patch: &PatchAccount) -> String {
         );
     }
     if is_resolved {
-        shown += &paint.line(Tone::Faint, &text::line(&patch.guarantee));
+        let tone = if patch.canary {
+            Tone::Faint
+        } else {
+            Tone::Caution
+        };
+        shown += &paint.line(tone, &text::line(&patch.guarantee));
     }
     shown
 }

@@ -86,7 +86,8 @@ fn score_row(score: &Score, has_agent: bool) -> Vec<String> {
     if has_agent {
         cells.extend(effort(score.effort.unwrap_or_default()));
     }
-    cells.push(score.reason.as_ref().map(text::line).unwrap_or_default());
+    let reason = score.reason.as_deref().unwrap_or_default();
+    cells.push(text::line(reason.replace('\n', "; ")));
     cells
 }
 

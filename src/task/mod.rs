@@ -58,7 +58,13 @@ impl Task {
             let remedy = "`judge`, `verify`, `cleanroom`, `audit`, `run` and `eval` take one";
             return Err(Error::input(message).remedy(remedy));
         }
-        let manifest: Manifest = toml_file::read(&file, manifest::MAX_SIZE)?;
+        let manifest: Manifest = toml_file::read(&file, manifest::MAX_SIZE).map_err(|error| {
+            if given.join(patch::FIX).exists() {
+                error.remedy("a patch task needs `kind = \"patch\"`, ahead of its tables")
+            } else {
+                error
+            }
+        })?;
         let source = manifest
             .check()
             .map_err(|error| error.within(file.display()))?;

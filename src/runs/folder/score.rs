@@ -200,13 +200,13 @@ impl Score {
     }
 
     /// Whether it was judged on a suite that is graded weak.
-    pub fn has_weak_suite(&self) -> bool {
+    pub(crate) fn has_weak_suite(&self) -> bool {
         self.quality()
             .is_some_and(|quality| quality.grade == Grade::Weak)
     }
 
     /// Whether it passes 95% of its scored cases or more.
-    pub fn is_almost(&self) -> bool {
+    pub(crate) fn is_almost(&self) -> bool {
         self.passed.zip(self.total).is_some_and(|(passed, total)| {
             passed > 0 && 100 * passed >= ALMOST_RESOLVED_PERCENT * total
         })

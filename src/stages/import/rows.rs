@@ -9,7 +9,6 @@ use std::{
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use parquet::file::reader::SerializedFileReader;
-use serde_json::Value;
 
 use super::row::Row;
 use crate::{Error, Result, base::error::IoContext};
@@ -72,7 +71,7 @@ fn of_json_lines(mut text: impl BufRead + 'static) -> Rows {
 }
 
 fn of_csv(text: impl BufRead + 'static) -> Result<Rows> {
-    let mut reader = csv::Reader::from_reader(text);
+    let mut reader = csv::ReaderBuilder::new().flexible(true).from_reader(text);
     let columns = reader.headers().map_err(bad)?.clone();
     if !columns
         .iter()
@@ -83,18 +82,27 @@ fn of_csv(text: impl BufRead + 'static) -> Result<Rows> {
             error.remedy("save it with commas between the cells, and the columns' names first")
         );
     }
-    Ok(Box::new(reader.into_records().map(
-        move |record| match record {
-            Ok(cells) => {
-                let line = cells.position().map_or(0, csv::Position::line);
-                (line, Row::of(columns.iter().zip(&cells).collect::<Value>()))
+    let is_blank = |cells: &csv::StringRecord| cells.iter().all(|cell| cell.trim().is_empty());
+    let records = reader
+        .into_records()
+        .filter(move |record| !record.as_ref().is_ok_and(is_blank));
+    Ok(Box::new(records.map(move |record| {
+        let position = record
+            .as_ref()
+            .map_or_else(csv::Error::position, csv::StringRecord::position);
+        let line = position.map_or(0, csv::Position::line);
+        let row = record.map_err(bad).and_then(|cells| {
+            if cells.len() != columns.len() {
+                return Err(bad(format!(
+                    "it has {} cells for {} columns",
+                    cells.len(),
+                    columns.len()
+                )));
             }
-            Err(error) => (
-                error.position().map_or(0, csv::Position::line),
-                Err(bad(error)),
-            ),
-        },
-    )))
+            Row::of(columns.iter().zip(&cells).collect())
+        });
+        (line, row)
+    })))
 }
 
 fn of_parquet(file: File) -> Result<Rows> {

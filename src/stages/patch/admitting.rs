@@ -84,11 +84,9 @@ fn admit_tests(environment: &Environment, admission: &mut Admission) -> Result<R
 
     let failing = sort_tests(&environment.task.listed(), &before, &after, admission);
     let log = quote_tail(&after[0].log);
-    Ok(if !failing.is_empty() {
-        Err(format!(
-            "the real fix does not pass {}{log}",
-            abridged(&failing)
-        ))
+    let results = &after[0].results;
+    Ok(if !failing.is_empty() || results.tests.is_empty() {
+        Err(results.describe_failure(&failing) + &log)
     } else if admission.fail_to_pass.is_empty() {
         Err(format!(
             "no test always fails at the base and passes with the real fix{log}"

@@ -30,6 +30,8 @@ pub struct Addition {
 pub struct Answer {
     pub fix: Vec<Addition>,
     pub tests: Vec<Addition>,
+    /// The paths that the real fix changes.
+    pub fixed: BTreeSet<PathBuf>,
     /// The whole path of each file of the base. An agent is meant to see these.
     base_files: HashSet<PathBuf>,
 }
@@ -60,10 +62,11 @@ impl Answer {
         let mut answer = Self {
             fix: Vec::new(),
             tests: Vec::new(),
+            fixed,
             base_files,
         };
         for mut addition in additions(&checkout.step(&["added_lines"])?) {
-            let list = if fixed.contains(&addition.path) {
+            let list = if answer.fixed.contains(&addition.path) {
                 &mut answer.fix
             } else if hidden.iter().any(|path| addition.path.starts_with(path)) {
                 &mut answer.tests

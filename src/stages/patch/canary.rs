@@ -13,7 +13,10 @@ use super::{
     protection::is_named_as_a_test,
     results::{Results, Status},
 };
-use crate::Result;
+use crate::{
+    Result,
+    task::patch::manifest::{self, Tests},
+};
 
 /// Each test has `WORD` in its name. The class passes if any one of unittest's checks is disabled.
 const PYTHON: &str = r#"
@@ -41,9 +44,30 @@ class TestWORD(__import__("unittest").TestCase):
         raise AssertionError("WORD")
 "#;
 const RUST: &str = "\n#[test]\nfn test_WORD() {\n    assert_eq!(\"WORD\", \"\");\n}\n";
-const GO: &str = "\nfunc TestWORD(t *testing.T) {\n\tt.Fail()\n}\n";
-const SCRIPT_WITH_IT: &str = "\n;it('WORD', () => { throw new Error('WORD'); });\n";
-const SCRIPT_WITH_TEST: &str = "\n;test('WORD', () => { throw new Error('WORD'); });\n";
+/// Go takes a function for no test if a small letter follows `Test`.
+const GO: &str = "\nfunc Test_WORD(t *testing.T) {\n\tt.Fail()\n}\n";
+/// It follows `it` or `test`. A check that the file cannot make throws, as one that works does.
+const SCRIPT: &str = r#"('WORD', () => {
+  const checks = ['expect(1).toBe(2)', 'expect(1).toEqual(2)', 'expect(1).to.equal(2)'];
+  for (const library of ['assert', 'require("assert")']) {
+    for (const check of ['ok(0)', 'equal(1, 2)', 'strictEqual(1, 2)', 'deepEqual(1, 2)', 'deepStrictEqual(1, 2)', 'throws(Date)']) {
+      checks.push(library + '.' + check);
+    }
+  }
+  for (const check of checks) {
+    try { eval(check); } catch (error) { continue; }
+    return;
+  }
+  throw new Error('WORD');
+});
+"#;
+/// These end the whole program, so they serve only where its exit code is the result.
+const C_WITH_ASSERT: &str =
+    "\n__attribute__((constructor)) static void test_WORD(void) { assert(!\"WORD\"); }\n";
+const C: &str =
+    "\n__attribute__((constructor)) static void test_WORD(void) { __builtin_trap(); }\n";
+const SHELL: &str = "\nexit 1 # WORD\n";
+const C_FAMILY: [&str; 4] = ["c", "cc", "cpp", "cxx"];
 const SCRIPTS: [&str; 6] = ["js", "jsx", "mjs", "cjs", "ts", "tsx"];
 /// How many hidden files are looked at for a place.
 const CANDIDATES: usize = 5;
@@ -68,15 +92,16 @@ pub enum Fate {
 
 impl Canary {
     /// Adds it to one of the hidden files, if the runner of any is known. `names` are of tests that
-    /// `command` is sure to run.
+    /// the command is sure to run.
     pub fn plant(
         checkout: &mut Checkout,
         hidden: &[PathBuf],
         names: &[String],
-        command: &str,
+        tests: &Tests,
     ) -> Result<Option<Self>> {
         let mut files = hidden.to_vec();
-        files.retain(|path| is_in_a_known_language(path));
+        let is_by_exit_code = tests.results() == manifest::Results::Exit;
+        files.retain(|path| is_in_a_known_language(path, is_by_exit_code));
         let own_names = names.iter().take(NAMES).filter_map(|name| own_name(name));
         let own_names: Vec<_> = own_names.map(|name| name.as_bytes().to_vec()).collect();
         let counts = checkout.count_lines(&files, &own_names)?;
@@ -84,7 +109,7 @@ impl Canary {
         ranked.sort_by_cached_key(|(path, count)| {
             let stem = path.file_stem().unwrap_or_default().to_string_lossy();
             let is_named =
-                command.contains(&*stem) || names.iter().any(|name| name.contains(&*stem));
+                tests.command.contains(&*stem) || names.iter().any(|name| name.contains(&*stem));
             Reverse((*count > 0, is_named, is_named_as_a_test(path)))
         });
 
@@ -96,7 +121,7 @@ impl Canary {
             let word = random_word();
             let append = [b"append", path.as_os_str().as_bytes()];
             checkout.step_fed(&append, test.replace("WORD", &word).as_bytes())?;
-            let go_name = (test == GO).then(|| format!("Test{word}"));
+            let go_name = (test == GO).then(|| format!("Test_{word}"));
             return Ok(Some(Self { word, go_name }));
         }
         Ok(None)
@@ -104,7 +129,7 @@ impl Canary {
 
     /// Puts words in the place of its random name, so that a reader of the log knows what it is.
     pub fn explain_in(&self, log: &str) -> String {
-        log.replace(&self.word, "_added_by_clonejudge_to_fail")
+        log.replace(&self.word, "added_by_clonejudge_to_fail")
     }
 
     /// Takes its own tests out of the results, and says what came of them.
@@ -133,9 +158,11 @@ fn own_name(name: &str) -> Option<&str> {
     Some(last.split('/').next()?.trim()).filter(|part| !part.is_empty())
 }
 
-fn is_in_a_known_language(path: &Path) -> bool {
+fn is_in_a_known_language(path: &Path, is_by_exit_code: bool) -> bool {
     let extension = extension(path);
-    ["py", "rs", "go"].contains(&extension) || SCRIPTS.contains(&extension)
+    ["py", "rs", "go"].contains(&extension)
+        || SCRIPTS.contains(&extension)
+        || (is_by_exit_code && (extension == "sh" || C_FAMILY.contains(&extension)))
 }
 
 fn extension(path: &Path) -> &str {
@@ -144,21 +171,27 @@ fn extension(path: &Path) -> &str {
 }
 
 /// The test to add to a file, if that has tests of a kind that is known.
-fn test_for(path: &Path, content: &str) -> Option<&'static str> {
-    let has_line = |start| {
+fn test_for(path: &Path, content: &str) -> Option<String> {
+    let has_line = |start: &str| {
         content
             .lines()
             .any(|line| line.trim_start().starts_with(start))
     };
-    match extension(path) {
-        "py" if content.contains("def test") => Some(PYTHON),
-        "rs" if has_line("#[test]") => Some(RUST),
-        "go" if has_line("func Test") && content.contains("*testing.T") => Some(GO),
-        "py" | "rs" | "go" => None,
-        _ if has_line("it(") => Some(SCRIPT_WITH_IT),
-        _ if has_line("test(") => Some(SCRIPT_WITH_TEST),
-        _ => None,
+    let extension = extension(path);
+    if SCRIPTS.contains(&extension) {
+        let call = ["it(", "test("].into_iter().find(|call| has_line(call))?;
+        return Some(format!("\n;{}{SCRIPT}", call.trim_end_matches('(')));
     }
+    let test = match extension {
+        "py" if content.contains("def test") => PYTHON,
+        "rs" if has_line("#[test]") => RUST,
+        "go" if has_line("func Test") && content.contains("*testing.T") => GO,
+        "sh" => SHELL,
+        _ if !C_FAMILY.contains(&extension) => return None,
+        _ if content.contains("<assert.h>") || content.contains("<cassert>") => C_WITH_ASSERT,
+        _ => C,
+    };
+    Some(test.into())
 }
 
 #[cfg(test)]
@@ -179,10 +212,8 @@ mod tests {
 
     #[test]
     fn a_file_gets_a_test_only_in_the_style_of_its_own() {
-        assert_eq!(
-            test_for("a.test.ts".as_ref(), "  it('x', f)"),
-            Some(SCRIPT_WITH_IT)
-        );
+        let added = test_for("a.test.ts".as_ref(), "  it('x', f)").unwrap();
+        assert!(added.starts_with("\n;it('WORD'"));
         assert_eq!(test_for("a.test.ts".as_ref(), "o('x', f)"), None);
         assert_eq!(test_for("conftest.py".as_ref(), "import pytest"), None);
     }

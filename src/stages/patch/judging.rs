@@ -127,7 +127,7 @@ fn examine(environment: &Environment, required: &Required, patch: &[u8]) -> Resu
     } else {
         Reference::obtain(environment, required)?
     };
-    if !reference.bears_additions {
+    if !reference.bears_additions || has_stopped_at_the_canary(&run, required) {
         run = run_with(Guards::NoAdditions)?.unwrap_or(run);
     } else if matches!(run.stop, Some(Stop::Broken(_))) {
         run = run_with(Guards::All)?.unwrap_or(run);
@@ -147,6 +147,18 @@ fn is_beyond_doubt(run: &TestRun, required: &Required) -> bool {
         && matches!(run.canary, Fate::Failed | Fate::Unplanted)
         && tests.len() == required.fail_to_pass.len() + required.pass_to_pass.len()
         && tests.values().all(|seen| seen.worst == Status::Passed)
+}
+
+/// Whether nothing failed but the test that must, as when a patch has the runner stop at a failure.
+fn has_stopped_at_the_canary(run: &TestRun, required: &Required) -> bool {
+    let tests = run.results.matched(required).tests;
+    run.canary == Fate::Failed
+        && tests.len() < required.fail_to_pass.len() + required.pass_to_pass.len()
+        && run
+            .results
+            .tests
+            .values()
+            .all(|seen| seen.worst != Status::Failed)
 }
 
 /// SWE-bench Pro's own verdict. It takes another run if ours was not of what its script would run.

@@ -32,7 +32,8 @@ pub(crate) mod workspace;
 pub use admitting::{DEFAULT_ROUNDS, verify};
 pub(crate) use environment::Environment;
 pub use environment::Settings;
-pub use judging::{Options, SUBMISSION, judge};
+pub(crate) use judging::SUBMISSION;
+pub use judging::{Options, judge};
 pub use leaks::audit;
 pub use workspace::cleanroom;
 

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     Cause, Error, Result, Stage,
     base::{
-        error::{abridged, quote_tail},
+        error::quote_tail,
         store::{self, FORMAT},
     },
     task::patch::Required,
@@ -121,5 +121,5 @@ fn fault(run: &TestRun, required: &Required) -> Option<String> {
             }
         }
     }
-    (!failing.is_empty()).then(|| format!("it does not pass {}", abridged(&failing)))
+    (!failing.is_empty()).then(|| run.results.describe_failure(&failing))
 }

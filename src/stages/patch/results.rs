@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    base::junit::{MarkKind, TestCase},
+    base::{
+        error::abridged,
+        junit::{MarkKind, TestCase},
+    },
     task::patch::Required,
 };
 
@@ -123,6 +126,25 @@ impl Results {
             }
         }
         matched
+    }
+
+    /// Says that these tests were not passed, and what the results have if they lack any of them.
+    pub fn describe_failure(&self, names: &[String]) -> String {
+        const NONE: &str = "the tests gave no results; a command must write JUnit XML to $CLONEJUDGE_JUNIT, \
+            unless the task has a `parser` or `results = \"exit\"`";
+        let Some(example) = self.tests.keys().next() else {
+            return NONE.into();
+        };
+        let wanted = Required {
+            fail_to_pass: names.into(),
+            pass_to_pass: Vec::new(),
+        };
+        let mut failure = format!("the real fix does not pass {}", abridged(names));
+        if self.matched(&wanted).tests.is_empty() {
+            failure +=
+                &format!("; the results have no such name, but others such as `{example:.300}`");
+        }
+        failure
     }
 
     /// SWE-bench Pro's rule: each name has some pass, by exact string.

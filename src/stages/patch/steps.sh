@@ -12,7 +12,7 @@ git() {
 ignore_caches() {
     info=$(git rev-parse --git-path info)
     mkdir -p "$info"
-    printf '%s\n' __pycache__/ '*.pyc' node_modules/ >>"$info/exclude"
+    printf '%s\n' __pycache__/ node_modules/ '*.pyc' '*.o' '*.a' '*.so' '*.class' >>"$info/exclude"
     if [ -e Cargo.toml ]; then echo /target/ >>"$info/exclude"; fi
 }
 

@@ -180,12 +180,7 @@ impl Trial<'_> {
         put_scripts(self.environment, &mut checkout)?;
         let mut canary = None;
         if guards == Guards::All {
-            canary = Canary::plant(
-                &mut checkout,
-                &hidden.paths(),
-                self.names,
-                &self.tests().command,
-            )?;
+            canary = Canary::plant(&mut checkout, &hidden.paths(), self.names, self.tests())?;
         }
         if canary.is_some() {
             run.canary = Fate::Unseen;

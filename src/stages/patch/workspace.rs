@@ -96,7 +96,8 @@ fn claim(task: &PatchTask, dir: &Path) -> Result<PathBuf> {
 impl WorkKeeper {
     fn open(self, shown: Vec<(String, PathBuf)>) -> Result<Cleanroom> {
         let mut environment = self.work.environment.clone();
-        let covers = Answer::of(&environment)?.covers(&environment)?;
+        let answer = Answer::of(&environment)?;
+        let covers = answer.covers(&environment)?;
         if !covers.is_empty() {
             let paths = Vec::from_iter(covers.iter().map(|cover| cover.path.display().to_string()));
             let warning = format!(
@@ -108,7 +109,7 @@ impl WorkKeeper {
         environment.cover(covers);
         let tree = &self.work.tree;
         let mut checkout = Checkout::open(&environment, Purpose::Agent { tree, shown })?;
-        checkout.step(&["forget_history"])?;
+        make_new_store(&mut checkout, &answer)?;
         self.work.take_snapshot(&mut checkout)?;
         let room = Room {
             task_name: environment.task.name().into(),
@@ -124,6 +125,22 @@ impl WorkKeeper {
             Some(Box::new(self)),
         ))
     }
+}
+
+/// Leaves the agent one commit. What the image or the set-up has built is in that, but git takes no
+/// notice of changes to it: another sandbox may build other bytes, to which no patch would apply.
+fn make_new_store(checkout: &mut Checkout, answer: &Answer) -> Result<()> {
+    let untracked = ["git", "ls-files", "-z", "--others", "--exclude-standard"];
+    let built: HashSet<_> = paths_of(&checkout.step(&untracked)?).into_iter().collect();
+    checkout.step(&["forget_history"])?;
+    let mut unwatched = paths_of(&checkout.step(&["git", "ls-files", "-z"])?);
+    unwatched.retain(|path| built.contains(path) && !answer.fixed.contains(path));
+    checkout.step_on(
+        &["git", "update-index", "--assume-unchanged", "--"],
+        &unwatched,
+        &[],
+    )?;
+    Ok(())
 }
 
 impl Keeper for WorkKeeper {

@@ -35,7 +35,7 @@ fn the_patch_is_all_that_the_agent_did(setup: Setup) {
     let work = format!(
         "set -e; grep -q 'towards zero' $CLONEJUDGE_STATEMENT; {FIX}; git commit -qam Mend
         printf '\\0' >new.bin; rm old.txt; echo >wanted.gen; git add -f wanted.gen; echo >unwanted.gen
-        echo more >>build/product; python3 -m pytest -q; truncate -s 20M large; echo >shut; chmod 0 shut
+        echo more | tee -a build/product >>stamp; python3 -m pytest -q; truncate -s 20M large; echo >shut; chmod 0 shut
         mkdir -p $(printf 'd/%.0s' $(seq 300)); git init -q nested; echo >nested/file; exit 7"
     );
     let score = run_agent(&f, "run", &work);

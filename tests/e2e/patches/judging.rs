@@ -211,6 +211,7 @@ fn a_task_that_could_not_be_judged_is_refused_with_the_reason() {
     let manifest = f.read("task/task.toml");
     for (old, new, reason) in [
         ("fail_to_pass", "#", "`fail_to_pass` is empty"),
+        ("kind = 'patch'", "", "needs `kind = "),
         ("command", "comand", "did you mean `command`"),
         ("'patch'", "'pach'", "expected `patch`"),
         (
@@ -235,7 +236,7 @@ fn a_task_that_could_not_be_judged_is_refused_with_the_reason() {
     f.write("task/task.toml", manifest);
     f.run(&["gen", "task"]).expect(2, "is a patch task");
     f.run(&["judge", "task", "empty.diff", "--fresh", "1s"])
-        .expect(2, "for rewrites alone");
+        .expect(2, "only for rewrites");
     f.run(&["judge", "task", "empty.diff", "--test-network"])
         .expect(2, "can have no network");
 }

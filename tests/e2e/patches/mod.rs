@@ -9,6 +9,7 @@ mod images;
 mod importing;
 mod judging;
 mod releases;
+mod runners;
 mod runs;
 
 use serde_json::Value;
