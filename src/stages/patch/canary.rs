@@ -19,13 +19,14 @@ use crate::{
 };
 
 /// Each test has `WORD` in its name. The class passes if any one of unittest's checks is disabled.
+/// It is named to run last, by when the code under test has been loaded.
 const PYTHON: &str = r#"
 
 def test_WORD():
     assert "WORD" == ""
 
 
-class TestWORD(__import__("unittest").TestCase):
+class zz_WORD(__import__("unittest").TestCase):
     def test_WORD(self):
         for check, given in [
             (self.assertEqual, (1, 2)),
@@ -180,7 +181,12 @@ fn test_for(path: &Path, content: &str) -> Option<String> {
     let extension = extension(path);
     if SCRIPTS.contains(&extension) {
         let call = ["it(", "test("].into_iter().find(|call| has_line(call))?;
-        return Some(format!("\n;{}{SCRIPT}", call.trim_end_matches('(')));
+        let test = format!("{}{SCRIPT}", call.trim_end_matches('('));
+        // Mocha runs a test that is in no group first, before the code under test may have been loaded.
+        if has_line("describe(") {
+            return Some(format!("\n;describe('WORD', () => {{\n{test}}});\n"));
+        }
+        return Some(format!("\n;{test}"));
     }
     let test = match extension {
         "py" if content.contains("def test") => PYTHON,

@@ -106,4 +106,9 @@ fn tests_that_do_not_bear_a_failing_one_are_judged_without() {
     let judgement = f.judge_file("task/fix.diff");
     assert_verdict(&judgement, "resolved");
     assert_eq!(judgement["patch"]["canary"], false);
+
+    // The same holds if it is the patch that has the runner stop.
+    f.edit_manifest("-x tests", "tests");
+    let stopping = format!(r"{FIX}; printf '[tool:pytest]\naddopts = -x\n' >setup.cfg");
+    assert_verdict(&f.judge_edit(&stopping), "resolved");
 }

@@ -56,7 +56,7 @@ fn mocha_s_checks_cannot_be_disabled_and_it_may_stop_at_a_failure() {
     let f = task(
         tests,
         ("two.js", "module.exports = 3;\n"),
-        ("test/two.js", &format!("require('../two');\n{check}")),
+        ("test/two.js", check),
     );
     assert_eq!(f.judge_file("task/fix.diff")["patch"]["canary"], true);
     assert_verdict(
