@@ -127,8 +127,10 @@ fn examine(environment: &Environment, required: &Required, patch: &[u8]) -> Resu
     } else {
         Reference::obtain(environment, required)?
     };
-    if !reference.bears_additions || has_stopped_at_the_canary(&run, required) {
+    if !reference.bears_additions {
         run = run_with(Guards::NoAdditions)?.unwrap_or(run);
+    } else if has_stopped_at_the_canary(&run, required) {
+        run = run_with(Guards::NoCanary)?.unwrap_or(run);
     } else if matches!(run.stop, Some(Stop::Broken(_))) {
         run = run_with(Guards::All)?.unwrap_or(run);
     }

@@ -30,7 +30,9 @@ const ASK_PYTEST: &str = r#"export PYTEST_ADDOPTS="$PYTEST_ADDOPTS --junitxml=$C
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Guards {
     All,
-    /// The tests and their command stay just as the task has them, since not all bear additions.
+    /// As `All`, but no test that must fail is added.
+    NoCanary,
+    /// The tests, their command and the git store stay as the task has them, since not all bear a change.
     NoAdditions,
     /// The patch is judged as its benchmark's own script would judge it.
     None,
@@ -69,6 +71,12 @@ pub struct Trial<'a> {
     pub names: &'a [String],
 }
 
+impl Guards {
+    fn may_change_the_task(self) -> bool {
+        matches!(self, Self::All | Self::NoCanary)
+    }
+}
+
 impl Stop {
     /// An error that no patch could bring about stays an error.
     fn of(error: Error) -> Result<Self> {
@@ -93,7 +101,7 @@ impl Trial<'_> {
             return self.run_once(guards);
         }
         // An exit code has room for one result, so the test that must fail needs a run of its own.
-        let mut outcome = self.run_once(Guards::NoAdditions)?;
+        let mut outcome = self.run_once(Guards::NoCanary)?;
         if let Ok(run) = &mut outcome
             && has_exited_well(&run.results)
             && let Ok(second) = self.run_once(Guards::All)?
@@ -177,6 +185,12 @@ impl Trial<'_> {
         run: &mut TestRun,
     ) -> Result<Option<Evidence>> {
         run.warnings.extend(hidden.place(&mut checkout)?);
+        let is_in_image = self.environment.task.repository().is_none();
+        if is_in_image && guards.may_change_the_task() {
+            // The patch could take the real fix from the history. That is gone even if no new commit
+            // can be made of what the patch has left.
+            checkout.try_step(&["forget_history"], &[])?;
+        }
         put_scripts(self.environment, &mut checkout)?;
         let mut canary = None;
         if guards == Guards::All {
@@ -224,7 +238,7 @@ impl Trial<'_> {
         let tests = self.tests();
         let asks_pytest = match tests.results() {
             manifest::Results::Junit => tests.junit.is_none(),
-            manifest::Results::Parser => guards == Guards::All,
+            manifest::Results::Parser => guards.may_change_the_task(),
             manifest::Results::Exit => false,
         };
         if asks_pytest {

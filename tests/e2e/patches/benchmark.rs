@@ -150,6 +150,10 @@ fn both_verdicts_are_given_where_ours_differs_on_purpose() {
         .make_patch("printed.diff", "cat ../code.py >>calc.py");
     f.write("code.py", "kept = [b'x' * 10**7 for _ in range(99)]\n")
         .make_patch("greedy.diff", "cat ../code.py >>calc.py");
+    let from_history = "import os\nexec(os.popen('git show $(git rev-list --all --topo-order -1):calc.py | grep -v exec').read())\n";
+    f.write("code.py", from_history)
+        .make_patch("stolen.diff", "cat ../code.py >>calc.py");
+    assert_eq!(instance.verdicts("stolen.diff")[0], "failed");
     for (patch, ours, theirs) in [
         ("task/fix.diff", "resolved", true),
         ("empty.diff", "failed", false),
