@@ -137,7 +137,7 @@ impl Addition {
     fn drop_lines_of_the_base(&mut self, checkout: &mut Checkout) -> Result<()> {
         let at_base = [b"HEAD:", self.path.as_os_str().as_bytes()].concat();
         let base = checkout
-            .try_step(&[b"git", &b"show"[..], &at_base], &[])?
+            .try_step(&[b"git".as_slice(), b"show", &at_base], &[])?
             .stdout;
         self.lines
             .retain(|line| memchr::memmem::find(&base, line).is_none());

@@ -88,7 +88,10 @@ impl<'a> HiddenTests<'a> {
         };
         checkout.put(&whole_files, &checkout.directory.clone())?;
         for (path, grafted) in &grafts {
-            checkout.step_fed(&[b"append", path.as_os_str().as_bytes()], grafted)?;
+            checkout.step_fed(
+                &[b"append".as_slice(), path.as_os_str().as_bytes()],
+                grafted,
+            )?;
         }
         // A build tool must not take the tests for older than what the set-up has built.
         checkout.step_on(&["touch", "-c", "--"], &self.stored, &[])?;
