@@ -320,18 +320,7 @@ impl Manifest {
 
     /// Checks what no single key can show, and returns the source.
     pub fn check(&self) -> Result<Source> {
-        if self.format != FORMAT {
-            let error = Error::input(format!(
-                "format {} is not known to this version",
-                self.format
-            ));
-            return Err(error.remedy(format!("it reads `format = {FORMAT}`")));
-        }
-        if self.name.len() > MAX_NAME || !is_word(&self.name, "._+- ") {
-            return Err(Error::input(format!(
-                "`name` must be up to {MAX_NAME} letters, digits, spaces and `._+-`"
-            )));
-        }
+        check_format_and_name(self.format, &self.name, MAX_NAME)?;
         if self.sandbox.image.is_some() && self.sandbox.dockerfile.is_some() {
             return Err(Error::input(
                 "[sandbox] takes `image` or `dockerfile`, and not both",
@@ -347,6 +336,20 @@ impl Manifest {
         }
         Ok(source)
     }
+}
+
+/// Checks the two keys that every kind of task.toml has.
+pub(super) fn check_format_and_name(format: u32, name: &str, max_name: usize) -> Result<()> {
+    if format != FORMAT {
+        let error = Error::input(format!("format {format} is not known to this version"));
+        return Err(error.remedy(format!("it reads `format = {FORMAT}`")));
+    }
+    if name.len() > max_name || !is_word(name, "._+- ") {
+        return Err(Error::input(format!(
+            "`name` must be up to {max_name} letters, digits, spaces and `._+-`"
+        )));
+    }
+    Ok(())
 }
 
 /// Whether `script` can be passed to a shell as one argument.

@@ -8,7 +8,7 @@ use super::{
     leaks,
     reference::Reference,
     results::Status,
-    submitted::Submitted,
+    submitted::{real_fix, refused_fix},
     trial::{Guards, TestRun, Trial},
 };
 use crate::{
@@ -70,11 +70,11 @@ pub fn verify(
 
 /// Fills in the lists of tests. The inner error is the reason to set the task apart.
 fn admit_tests(environment: &Environment, admission: &mut Admission) -> Result<Result<(), String>> {
-    let fix = Submitted::of(&environment.task.fix()?).bytes;
+    let fix = real_fix(&environment.task)?;
     environment.context.start(Stage::Confirming);
     let after = match repeat(environment, &fix, admission.rounds)? {
         Ok(runs) => runs,
-        Err(refusal) => return Ok(Err(format!("the real fix does not apply: {refusal}"))),
+        Err(refusal) => return Ok(Err(refused_fix(refusal).message)),
     };
     if let Some(stop) = after.iter().find_map(|run| run.stop.as_ref()) {
         return Ok(Err(format!("with the real fix, {}", stop.describe())));

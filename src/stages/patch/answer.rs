@@ -11,9 +11,9 @@ use super::{
     checkout::{Checkout, paths_of},
     environment::{Environment, Purpose},
     hidden_tests::HiddenTests,
-    submitted::Submitted,
+    submitted::{real_fix, refused_fix},
 };
-use crate::{Error, Result, sandbox::Cover};
+use crate::{Result, sandbox::Cover};
 
 /// A line that is shorter than this could be in any file.
 const MIN_LINE: usize = 20;
@@ -51,10 +51,9 @@ impl Answer {
         let directory = Path::new(environment.directory());
         let base_files = tracked.iter().map(|path| directory.join(path)).collect();
 
-        let fix = Submitted::of(&task.fix()?).bytes;
+        let fix = real_fix(task)?;
         let fixed = checkout.paths_in(&fix)?;
-        let unapplied = |why| Error::input(format!("the real fix does not apply: {why}"));
-        checkout.apply(&fix, &[])?.map_err(unapplied)?;
+        checkout.apply(&fix, &[])?.map_err(refused_fix)?;
         let hidden = HiddenTests::of(task)?;
         hidden.place(&mut checkout)?;
         let hidden = hidden.paths();

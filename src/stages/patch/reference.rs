@@ -8,7 +8,7 @@ use super::{
     canary::Fate,
     environment::Environment,
     results::Status,
-    submitted::Submitted,
+    submitted::{real_fix, refused_fix},
     trial::{Guards, TestRun, Trial},
 };
 use crate::{
@@ -49,13 +49,10 @@ impl Reference {
         environment.context.start(Stage::Confirming);
         let trial = Trial {
             environment,
-            patch: &Submitted::of(&environment.task.fix()?).bytes,
+            patch: &real_fix(&environment.task)?,
             names: &required.fail_to_pass,
         };
-        let run_with = |guards| {
-            let unapplied = |why| Error::input(format!("the real fix does not apply: {why}"));
-            trial.run(guards)?.map_err(unapplied)
-        };
+        let run_with = |guards| trial.run(guards)?.map_err(refused_fix);
         let mut run = run_with(Guards::All)?;
         let bears_additions = fault(&run, required).is_none();
         if !bears_additions {

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 
 use encoding_rs::Encoding;
 
+use crate::{Error, Result, task::patch::PatchTask};
+
 const SECTION: &[u8] = b"diff --git ";
 const BINARY_DATA: &[u8] = b"GIT binary patch";
 
@@ -48,6 +50,19 @@ impl Submitted {
         mended.truncate(20);
         Self { bytes, mended }
     }
+}
+
+/// The task's real fix, mended as any patch is.
+pub fn real_fix(task: &PatchTask) -> Result<Vec<u8>> {
+    Ok(Submitted::of(&task.fix()?).bytes)
+}
+
+/// The error for a real fix that git has refused with these words.
+pub fn refused_fix(refusal: String) -> Error {
+    let error = Error::input(format!(
+        "the real fix does not apply to the base: {refusal}"
+    ));
+    error.remedy("mend the task's fix.diff, or its repository")
 }
 
 /// The patch as SWE-bench Pro's script applies it: unmended, and with no binary file.

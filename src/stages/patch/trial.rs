@@ -13,7 +13,7 @@ use super::{
     protection::Protection,
     reports,
     results::{Results, Status},
-    submitted::Submitted,
+    submitted::{real_fix, refused_fix},
 };
 use crate::{
     Cause, Error, ErrorKind, Result,
@@ -123,7 +123,7 @@ impl Trial<'_> {
     fn run_once(&self, guards: Guards) -> Result<Outcome> {
         let task = &self.environment.task;
         let hidden = HiddenTests::of(task)?;
-        let fix = Submitted::of(&task.fix()?).bytes;
+        let fix = real_fix(task)?;
         let mut checkout = Checkout::open(self.environment, Purpose::Tests)?;
         let mut run = TestRun {
             results: Results::default(),
@@ -135,8 +135,9 @@ impl Trial<'_> {
             has_mended_logs: false,
             warnings: Vec::new(),
         };
+        // A patch is not blamed for not applying to a base that the real fix does not apply to.
         if self.patch != fix {
-            check_fix(&mut checkout, &fix)?;
+            checkout.apply(&fix, &["--check"])?.map_err(refused_fix)?;
         }
         if let Err(refusal) = checkout.apply(self.patch, &["--check"])? {
             return Ok(Err(refusal));
@@ -312,16 +313,6 @@ struct Evidence {
 fn has_exited_well(results: &Results) -> bool {
     let command = results.tests.get(WHOLE_COMMAND);
     command.is_some_and(|seen| seen.has_passed)
-}
-
-/// A patch is not blamed for not applying to a base that the real fix does not apply to.
-fn check_fix(checkout: &mut Checkout, fix: &[u8]) -> Result<()> {
-    checkout.apply(fix, &["--check"])?.map_err(|refusal| {
-        let error = Error::input(format!(
-            "the real fix does not apply to the base: {refusal}"
-        ));
-        error.remedy("mend the task's fix.diff, or its repository")
-    })
 }
 
 fn tail(printed: &[u8]) -> String {

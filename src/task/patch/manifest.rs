@@ -7,9 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Result,
-    base::store::FORMAT,
     task::{
-        manifest::{check_paths, fits_one_argument, is_word},
+        manifest::{check_format_and_name, check_paths, fits_one_argument},
         units::{Count, Inside, Memory, Size, Timeout},
     },
 };
@@ -198,15 +197,7 @@ impl Manifest {
 
     /// Checks what no single key can show.
     pub fn check(&self) -> Result<()> {
-        if self.format != FORMAT {
-            let message = format!("format {} is not known to this version", self.format);
-            return Err(Error::input(message).remedy(format!("it reads `format = {FORMAT}`")));
-        }
-        if self.name.len() > MAX_NAME || !is_word(&self.name, "._+- ") {
-            return Err(Error::input(format!(
-                "`name` must be up to {MAX_NAME} letters, digits, spaces and `._+-`"
-            )));
-        }
+        check_format_and_name(self.format, &self.name, MAX_NAME)?;
         self.check_repository()?;
         self.check_sandbox()?;
         self.check_tests()
