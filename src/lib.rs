@@ -6,7 +6,8 @@
 //! with. [`diff`] searches for the smallest input on which two programs differ, and needs no task. [`agent`] has an
 //! agent rewrite many tasks, [`eval`] judges a whole run of submissions, [`report`] sets runs side by side, and
 //! [`export`] writes a task for another harness. [`patch`] does the same for patches to repositories, and
-//! [`import`] makes such tasks of a benchmark's rows. Each stage takes a [`Context`].
+//! [`harvest`] and [`import`] make such tasks of a repository's commits and of a benchmark. A model can [`review`] one
+//! submission, or give [`reviews`] of a whole run. Each stage takes a [`Context`].
 //!
 //! ```no_run
 //! use clonejudge::{Context, Task, judge};
@@ -45,10 +46,10 @@ pub use base::{
     event::{Event, Stage},
 };
 pub use original::build;
-pub use runs::{agent, eval, generation, report, worker};
+pub use runs::{agent, eval, generation, report, reviews, worker};
 pub use sandbox::{Context, EngineChoice};
 pub use stages::{
-    audit, cases, clean, cleanroom, demo, diff, doctor, export, generate, import, init, judge,
-    lint, patch, quality, verify,
+    audit, cases, clean, cleanroom, demo, diff, doctor, export, generate, harvest, import, init,
+    judge, lint, patch, quality, review, verify,
 };
 pub use task::Task;

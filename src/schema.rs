@@ -4,10 +4,10 @@ use schemars::{Schema, schema_for};
 
 use crate::{
     original::build,
-    runs::{agent, eval, folder, generation, report},
+    runs::{agent, eval, folder, generation, report, reviews},
     stages::{
-        audit, cases, clean, cleanroom, demo, diff, doctor, export, generate, import, init, judge,
-        lint, patch, verify,
+        audit, cases, clean, cleanroom, demo, diff, doctor, export, generate, harvest, import,
+        init, judge, lint, patch, verify,
     },
     task,
     task::{suite, timings},
@@ -31,18 +31,24 @@ const SCHEMAS: &[(&str, Make)] = &[
     ("run", || schema_for!(folder::Manifest)),
     ("result", || schema_for!(eval::Score)),
     ("agent", || schema_for!(folder::agent_record::AgentRecord)),
+    ("review", || {
+        schema_for!(folder::review_record::ReviewRecord)
+    }),
     ("init-report", || schema_for!(init::Report)),
     ("import-report", || schema_for!(import::Report)),
+    ("harvest-report", || schema_for!(harvest::Report)),
     ("build-report", || schema_for!(build::Report)),
     ("gen-report", || schema_for!(generate::Report)),
     ("gen-batch-report", || schema_for!(generation::Report)),
     ("cases-report", || schema_for!(cases::Report)),
     ("lint-report", || schema_for!(lint::Report)),
+    ("patch-lint-report", || schema_for!(patch::Fairness)),
     ("pytest-report", || schema_for!(lint::pytest::Report)),
     ("diff-report", || schema_for!(diff::Report)),
     ("eval-report", || schema_for!(eval::Report)),
     ("run-report", || schema_for!(agent::Report)),
     ("runs-report", || schema_for!(report::Report)),
+    ("review-report", || schema_for!(reviews::Report)),
     ("export-report", || schema_for!(export::Report)),
     ("audit-report", || schema_for!(audit::Report)),
     ("doctor-report", || schema_for!(doctor::Report)),

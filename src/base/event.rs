@@ -74,6 +74,16 @@ pub enum Stage {
     Confirming,
     /// Searching a patch task's cleanroom for its answer.
     Inspecting,
+    /// Running a patch task's set-up, to keep what it makes.
+    Preparing,
+    /// Looking for what a patch task's tests need and its statement lacks.
+    Deriving,
+    /// Running a patch task's tests on wrong variants of the real fix.
+    Varying,
+    /// Making tasks of a repository's commits.
+    Harvesting,
+    /// Asking a model for reviews.
+    Reviewing,
 }
 
 /// News from a stage.
@@ -214,6 +224,11 @@ impl fmt::Display for Stage {
             Self::Patching => "running the hidden tests",
             Self::Confirming => "running the hidden tests on the real fix",
             Self::Inspecting => "searching the cleanroom for the answer",
+            Self::Preparing => "running the task's set-up, once",
+            Self::Deriving => "looking for what the tests need and the statement lacks",
+            Self::Varying => "running the hidden tests on wrong variants of the fix",
+            Self::Harvesting => "trying the commits",
+            Self::Reviewing => "asking the model for its review",
             Self::Judging => "running the cases",
             Self::Comparing => "searching for differences",
             Self::Evaluating => "judging the submissions",

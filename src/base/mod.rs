@@ -1,9 +1,11 @@
 //! What every other layer stands on. Nothing here knows of tasks or sandboxes.
 
 pub mod archive;
+pub mod chat;
 pub mod elf;
 pub mod error;
 pub mod event;
+pub mod git;
 pub mod http;
 pub mod hub;
 pub mod junit;

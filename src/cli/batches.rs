@@ -18,7 +18,7 @@ use clonejudge::{
 use super::{
     args::{self, Place},
     console::{Console, FAULT, INTERRUPTED, SUCCESS, exit_code, success_if},
-    paint, show_gen, show_runs,
+    paint, reviewing, show_gen, show_runs,
 };
 
 fn placement(
@@ -101,8 +101,7 @@ pub fn generate(
     options.samples = args.samples;
     options.wrap_up = console.flags.wrap_up.clone();
     if let (Some(name), Some(endpoint)) = (args.model, args.endpoint) {
-        let mut model = generate::Model::new(name, endpoint);
-        model.key = env::var("OPENAI_API_KEY").ok();
+        let mut model = reviewing::model(name, endpoint);
         model.tokens = args.tokens.unwrap_or(model.tokens);
         options.model = Some(model);
     }
@@ -199,6 +198,7 @@ pub fn eval(
     options.tasks = args.tasks;
     options.predictions = args.predictions;
     options.filter = args.filter;
+    options.after = args.after;
     options.slice = args.slice;
     options.output = args.output;
     options.force = args.force;

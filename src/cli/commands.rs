@@ -59,6 +59,9 @@ pub fn lint(context: &Context, console: &Console, args: args::Lint) -> Result<u8
     let Some(task) = &args.task else {
         return lint_pytest(console, args);
     };
+    if patch::is_task(task) {
+        return patches::lint(context, console, task);
+    }
     let report = lint::run(context, &Task::load(task)?)?;
     let shown = || show_lint::lint(console.paint, &report, task);
     Ok(console.answer(&report, shown, success_if(report.clean, NEGATIVE)))
@@ -82,7 +85,7 @@ pub fn verify(context: &Context, console: &Console, args: args::Verify) -> Resul
     ];
     patches::refuse(&others, patches::PATCH_TASKS)?;
     let mut options = verify::Options::default();
-    options.mutants = args.mutants;
+    options.mutants = args.mutants.unwrap_or(options.mutants);
     options.seed = args.seed;
     let report = verify::run(context, &Task::load(&args.task)?, &options)?;
     let shown = || show_verify::verification(console.paint, &report, &args.task);
@@ -116,6 +119,7 @@ pub fn audit(context: &Context, console: &Console, args: args::Audit) -> Result<
 pub fn report(context: &Context, console: &Console, args: args::Report) -> Result<u8, Error> {
     let mut options = report::Options::default();
     options.tasks = args.tasks;
+    options.after = args.after;
     options.html = args.html;
     options.reveal = args.reveal.into();
     let report = report::run(context, &args.runs, &options)?;

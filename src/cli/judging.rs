@@ -10,23 +10,24 @@ use std::{
 use clonejudge::{
     Context, Error, Task, diff,
     judge::{self, Among, Judgement, Rewrite, Verdict},
-    patch,
+    patch, review,
 };
 
 use super::{
     args,
     console::{BAD_INPUT, Console, FAULT, INTERRUPTED, NEGATIVE, SUCCESS, complain, success_if},
-    patches, show_diff,
+    patches, reviewing, show_diff,
     show_judgement::{self, GROUPS},
 };
 
 /// An error is a judgement too, so that the JSON and the JUnit file always have one shape.
 pub fn judge(context: &Context, console: &Console, mut args: args::Judge) -> u8 {
     let junit = args.junit.take();
-    let judgement = if patch::is_task(&args.task) {
-        patches::judge(context, &args)
-    } else {
-        judge_rewrite(context, args)
+    let judgement = match args.review.take().zip(args.endpoint.take()) {
+        Some((name, endpoint)) => {
+            judge_and_review(context, args, &reviewing::model(name, endpoint))
+        }
+        None => judge_either_kind(context, args),
     };
     let code = print_judgement(console, &judgement);
     if let Some(path) = junit
@@ -36,6 +37,28 @@ pub fn judge(context: &Context, console: &Console, mut args: args::Judge) -> u8 
         return code.max(BAD_INPUT);
     }
     code
+}
+
+fn judge_and_review(context: &Context, args: args::Judge, model: &review::Model) -> Judgement {
+    if let Err(error) = review::check(model) {
+        return Judgement::of_error(&args.task.to_string_lossy(), error);
+    }
+    let task = args.task.clone();
+    let submission = args.submission.clone().unwrap_or_default();
+    let mut judgement = judge_either_kind(context, args);
+    if judgement.error.is_none() {
+        // A review that is interrupted leaves the verdict, which is whole by then.
+        judgement.review = review::run(context, model, &task, &submission, &judgement).ok();
+    }
+    judgement
+}
+
+fn judge_either_kind(context: &Context, args: args::Judge) -> Judgement {
+    if patch::is_task(&args.task) {
+        patches::judge(context, &args)
+    } else {
+        judge_rewrite(context, args)
+    }
 }
 
 fn judge_rewrite(context: &Context, args: args::Judge) -> Judgement {
@@ -74,7 +97,13 @@ fn print_judgement(console: &Console, judgement: &Judgement) -> u8 {
     if let Some(error) = &judgement.error {
         return console.fail(error, judgement);
     }
-    let shown = || show_judgement::judgement(console.paint, judgement, GROUPS, true);
+    let shown = || {
+        let review = judgement.review.as_ref();
+        show_judgement::judgement(console.paint, judgement, GROUPS, true)
+            + &review.map_or(String::new(), |review| {
+                reviewing::show(console.paint, review)
+            })
+    };
     let code = success_if(judgement.verdict == Verdict::Resolved, NEGATIVE);
     console.answer(judgement, shown, code)
 }

@@ -6,10 +6,13 @@ mod cases;
 mod cleanrooms;
 mod commands;
 mod console;
+mod harvesting;
 mod judging;
 mod paint;
 mod patches;
 mod progress;
+mod reviewing;
+mod show_admission;
 mod show_audit;
 mod show_cases;
 mod show_diff;
@@ -112,6 +115,7 @@ fn run(
         Command::Demo { dir, patch } => commands::demo(context, console, dir.as_deref(), patch),
         Command::Doctor => commands::doctor(context, console),
         Command::Init(args) => commands::init(context, console, args),
+        Command::Harvest(args) => harvesting::run(context, console, args),
         Command::Import(args) => patches::import(context, console, args),
         Command::Build { task, force } => commands::build(context, console, &task, force),
         Command::Gen(args) => batches::generate(context, console, args, jobs),
@@ -124,6 +128,7 @@ fn run(
         Command::Diff(args) => judging::diff(context, console, args),
         Command::Run(args) => batches::run(context, console, args, jobs),
         Command::Eval(args) => batches::eval(context, console, args, jobs),
+        Command::Review(args) => reviewing::run(context, console, args),
         Command::Report(args) => commands::report(context, console, args),
         Command::Export(args) => commands::export(context, console, args),
         Command::Clean => commands::clean(context, console),

@@ -7,7 +7,7 @@ use clonejudge::{Context, Error, ErrorKind, import, judge::Judgement, patch};
 use super::{
     args,
     console::{Console, NEGATIVE, success_if},
-    show_audit, show_patches,
+    show_admission, show_audit, show_patches,
 };
 
 pub const PATCH_TASKS: &str = "patch tasks, whose task.toml has `kind = \"patch\"`";
@@ -39,20 +39,20 @@ pub fn judge(context: &Context, args: &args::Judge) -> Judgement {
 }
 
 pub fn verify(context: &Context, console: &Console, args: &args::Verify) -> Result<u8, Error> {
-    let usual_mutants = clonejudge::verify::Options::default().mutants;
-    refuse(
-        &[
-            ("--mutants", args.mutants != usual_mutants),
-            ("--seed", args.seed != 0),
-        ],
-        "rewrites",
-    )?;
-    let mut settings = patch::Settings::default();
-    settings.test_network = args.test_network;
-    let rounds = args.rounds.unwrap_or(patch::DEFAULT_ROUNDS);
-    let admission = patch::verify(context, &patch::Task::load(&args.task)?, rounds, &settings)?;
-    let shown = || show_patches::admission(console.paint, &admission, Some(&args.task));
+    refuse(&[("--seed", args.seed != 0)], "rewrites")?;
+    let mut options = patch::VerifyOptions::default();
+    options.rounds = args.rounds.unwrap_or(options.rounds);
+    options.mutants = args.mutants.unwrap_or(options.mutants);
+    options.settings.test_network = args.test_network;
+    let admission = patch::verify(context, &patch::Task::load(&args.task)?, &options)?;
+    let shown = || show_admission::admission(console.paint, &admission, Some(&args.task));
     Ok(console.answer(&admission, shown, success_if(admission.fit, NEGATIVE)))
+}
+
+pub fn lint(context: &Context, console: &Console, task: &Path) -> Result<u8, Error> {
+    let fairness = patch::lint(context, &patch::Task::load(task)?)?;
+    let shown = || show_admission::fairness(console.paint, &fairness);
+    Ok(console.answer(&fairness, shown, success_if(fairness.clean, NEGATIVE)))
 }
 
 pub fn audit(
@@ -73,7 +73,28 @@ pub fn audit(
 }
 
 pub fn import(context: &Context, console: &Console, args: args::Import) -> Result<u8, Error> {
-    let args::Import::SweBenchPro(args) = args;
+    let (report, output, noun) = match args {
+        args::Import::SweBenchPro(args) => {
+            let output = args.output.clone();
+            (import_rows(context, args)?, output, "row")
+        }
+        args::Import::Octobench(args) => {
+            let mut options = import::OctobenchOptions::default();
+            options.image = args.image.unwrap_or(options.image);
+            options.timeout = args.timeout.unwrap_or(options.timeout);
+            let report = import::octobench(context, &args.cases, &args.output, &options)?;
+            (report, args.output, "case")
+        }
+    };
+    let shown = || show_patches::import(console.paint, &report, &output, noun);
+    Ok(console.answer(
+        &report,
+        shown,
+        success_if(report.bad_rows.is_empty(), NEGATIVE),
+    ))
+}
+
+fn import_rows(context: &Context, args: args::SweBenchPro) -> Result<import::Report, Error> {
     let mut options = import::Options::new(args.scripts);
     options.dockerhub_username = args
         .dockerhub_username
@@ -85,11 +106,5 @@ pub fn import(context: &Context, console: &Console, args: args::Import) -> Resul
     if args.statement == args::Statement::Problem {
         options.statement = import::Statement::Problem;
     }
-    let report = import::swe_bench_pro(context, &args.rows, &args.output, &options)?;
-    let shown = || show_patches::import(console.paint, &report, &args.output);
-    Ok(console.answer(
-        &report,
-        shown,
-        success_if(report.bad_rows.is_empty(), NEGATIVE),
-    ))
+    import::swe_bench_pro(context, &args.rows, &args.output, &options)
 }

@@ -1,11 +1,11 @@
-//! Patch tasks for people: a judgement, an admission, and an import.
+//! Patch tasks for people: a judgement, and an import.
 
 use std::path::Path;
 
 use clonejudge::{
     import,
     judge::{CaseResult, Judgement, Outcome, PatchAccount, Verdict},
-    patch::Admission,
+    quality::Grade,
 };
 use clonejudge_testgen::text;
 
@@ -33,7 +33,8 @@ pub fn judgement(paint: Paint, judgement: &Judgement, patch: &PatchAccount) -> S
             .as_ref()
             .is_some_and(|message| message.contains('\n'))
     };
-    let is_explained = !failed.is_empty() && failed.iter().all(has_trace);
+    let is_explained = judgement.verdict == Verdict::Resolved
+        || (!failed.is_empty() && failed.iter().all(has_trace));
     if let Some(log) = patch
         .log
         .as_deref()
@@ -91,6 +92,26 @@ fn notes(paint: Paint, judgement: &Judgement, patch: &PatchAccount) -> String {
             &names(&patch.retried),
         );
     }
+    if !patch.underivable.is_empty() {
+        let label = "a sign of a leak, since neither the statement nor the base has it:";
+        shown += &paint.labelled(Tone::Caution, label, &names(&patch.underivable));
+    }
+    if patch.check.as_ref().is_some_and(|check| !check.passed) {
+        shown += &paint.line(
+            Tone::Caution,
+            "the task's check failed, which is no part of the verdict",
+        );
+    }
+    if judgement
+        .quality
+        .as_ref()
+        .is_some_and(|quality| quality.grade == Grade::Weak)
+    {
+        shown += &paint.line(
+            Tone::Caution,
+            "the task is graded weak; its admission.json says why",
+        );
+    }
     if is_resolved {
         let tone = if patch.canary {
             Tone::Faint
@@ -131,61 +152,19 @@ fn first_lines(paint: Paint, diff: &str) -> String {
     shown + &more(diff.lines().count(), PATCH_LINES, "line")
 }
 
-fn more(all: usize, shown: usize, noun: &str) -> String {
+pub fn more(all: usize, shown: usize, noun: &str) -> String {
     match all.saturating_sub(shown) {
         0 => String::new(),
         rest => format!("… and {}\n", count(rest, &format!("more {noun}"))),
     }
 }
 
-/// With the task's folder, it says how to see the leaks.
-pub fn admission(paint: Paint, admission: &Admission, task: Option<&Path>) -> String {
-    if let Some(reason) = &admission.set_apart {
-        let mut shown = paint.labelled(Tone::Bad, "set apart:", &text::block(reason));
-        shown += &flaky(paint, admission);
-        return shown + "Runs leave this task out until it is mended and verified again.\n";
-    }
-    let tests = format!(
-        "{} and {}, the same in {}",
-        count(admission.fail_to_pass.len(), "fail-to-pass test"),
-        count(admission.pass_to_pass.len(), "pass-to-pass test"),
-        count(admission.rounds, "round")
-    );
-    let mut shown = if admission.fit {
-        paint.labelled(Tone::Good, "fit:", &tests)
-    } else {
-        let leaks = format!("the cleanroom leaks, by {}", names(&admission.leaks));
-        let help = task.map(|task| format!("; `clonejudge audit {}` says where", word(task)));
-        paint.labelled(Tone::Bad, "not fit:", &(leaks + &help.unwrap_or_default()))
-            + &format!("  {tests}\n")
-    };
-    shown += &flaky(paint, admission);
-    if !admission.canary {
-        shown += &paint
-            .warning("no test that must fail could be added, so a forgery is harder to catch");
-    }
-    shown + &paint.warnings(&admission.warnings)
-}
-
-fn flaky(paint: Paint, admission: &Admission) -> String {
-    if admission.flaky.is_empty() {
-        return String::new();
-    }
-    indent(
-        &paint.labelled(
-            Tone::Caution,
-            "flaky, and left out:",
-            &names(&admission.flaky),
-        ),
-        "  ",
-    )
-}
-
-pub fn import(paint: Paint, report: &import::Report, output: &Path) -> String {
+/// `noun` is what the benchmark calls one of its tasks.
+pub fn import(paint: Paint, report: &import::Report, output: &Path, noun: &str) -> String {
     let mut summary = format!("{} in {}", count(report.tasks.len(), "task"), word(output));
     let mut tone = Tone::Good;
     if !report.bad_rows.is_empty() {
-        summary += &format!("; {} gave none", count(report.bad_rows.len(), "row"));
+        summary += &format!("; {} gave none", count(report.bad_rows.len(), noun));
         tone = Tone::Caution;
     }
     let mut shown = paint.labelled(tone, "imported:", &summary);
@@ -195,14 +174,14 @@ pub fn import(paint: Paint, report: &import::Report, output: &Path) -> String {
             .as_ref()
             .map(|id| format!(" ({:.200})", text::line(id)));
         let line = format!(
-            "row {}{}: {}",
+            "{noun} {}{}: {}",
             bad.row,
             id.unwrap_or_default(),
             text::block(&bad.reason)
         );
         shown += &indent(&line, "  ");
     }
-    shown += &more(report.bad_rows.len(), BAD_ROWS, "row");
+    shown += &more(report.bad_rows.len(), BAD_ROWS, noun);
     shown += &paint.warnings(&report.warnings[..report.warnings.len().min(BAD_ROWS)]);
     if !report.tasks.is_empty() {
         shown += &format!(

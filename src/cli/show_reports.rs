@@ -7,7 +7,7 @@ use clonejudge_testgen::text;
 
 use super::{
     paint::{Paint, Tone, count, field, indent, word},
-    show_gen, show_judgement, show_patches,
+    show_admission, show_gen, show_judgement,
 };
 
 pub fn init(paint: Paint, report: &init::Report) -> String {
@@ -155,7 +155,7 @@ pub fn demo_step(paint: Paint, step: &demo::Step, is_kept: bool) -> String {
         ),
         demo::Step::Admission(admission) => (
             "1. Prove a patch task: its tests fail at the base, and pass with the real fix",
-            show_patches::admission(paint, admission, None),
+            show_admission::admission(paint, admission, None),
         ),
         demo::Step::RealFix(judgement) => ("2. Judge the real fix", judged(judgement, 0)),
         demo::Step::HalfFix(judgement) => ("3. Judge half of it", judged(judgement, 0)),

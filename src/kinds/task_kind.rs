@@ -14,7 +14,7 @@ use super::{figures::Figures, foreign::Format, workspace::Workspace};
 use crate::{
     Context, Result,
     stages::{judge::Judgement, patch},
-    task::programbench,
+    task::{date::Date, programbench},
 };
 
 /// The names of a submission that is an archive of a workspace.
@@ -74,8 +74,17 @@ pub struct Kind {
     pub is_example: fn(name: &str) -> bool,
     /// Whether a folder is a task of this kind that nothing can be judged on. It is left out of a set.
     pub is_set_apart: fn(folder: &Path) -> bool,
+    /// What a task in a folder says of itself, as far as that can be read.
+    pub labels: fn(folder: &Path) -> Labels,
     pub foreign: Format,
     pub load: Load,
+}
+
+/// What reports choose and group tasks by.
+#[derive(Default)]
+pub struct Labels {
+    pub date: Option<Date>,
+    pub language: Option<String>,
 }
 
 /// Reads a task, and refuses one that could not be judged as it stands.

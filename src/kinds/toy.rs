@@ -30,6 +30,7 @@ pub static KIND: Kind = Kind {
     limits: REWRITE_LIMITS,
     is_example: |name| name == "example",
     is_set_apart: |_| false,
+    labels: |_| Default::default(),
     foreign: programbench::FORMAT,
     load,
 };

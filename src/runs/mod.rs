@@ -6,6 +6,7 @@ pub mod eval;
 pub(crate) mod folder;
 pub mod generation;
 pub mod report;
+pub mod reviews;
 #[cfg(test)]
 mod tests;
 pub mod worker;

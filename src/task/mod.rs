@@ -5,6 +5,7 @@ mod authored_file;
 pub(crate) mod build_record;
 mod case_toml;
 pub(crate) mod coverage;
+pub mod date;
 mod exposure;
 pub(crate) mod limits;
 pub(crate) mod manifest;
@@ -20,7 +21,7 @@ mod suite_manifest;
 pub(crate) mod time_limits;
 pub(crate) mod timings;
 pub(crate) mod toml_file;
-mod units;
+pub(crate) mod units;
 pub(crate) mod verification;
 
 use std::{
@@ -55,7 +56,8 @@ impl Task {
         let file = manifest_in(given)?;
         if patch::is_task(given) {
             let message = format!("{} is a patch task", given.display());
-            let remedy = "`judge`, `verify`, `cleanroom`, `audit`, `run` and `eval` take one";
+            let remedy =
+                "`judge`, `lint`, `verify`, `cleanroom`, `audit`, `run` and `eval` take one";
             return Err(Error::input(message).remedy(remedy));
         }
         let manifest: Manifest = toml_file::read(&file, manifest::MAX_SIZE).map_err(|error| {

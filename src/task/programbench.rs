@@ -38,6 +38,21 @@ struct Manifest {
     eval_clean_hashes: Option<Vec<String>>,
 }
 
+/// The language of the original of the task in a folder, by the name that our own tasks have for it.
+pub fn language_in(folder: &Path) -> Option<String> {
+    #[derive(Deserialize)]
+    struct Head {
+        language: String,
+    }
+    let yaml = text::read(&folder.join(MANIFEST), MAX_MANIFEST).ok()?;
+    let Head { language } = serde_saphyr::from_str(&yaml).ok()?;
+    Some(if language == "rs" {
+        "rust".into()
+    } else {
+        language
+    })
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct Tests {
     pub branches: BTreeMap<String, Branch>,

@@ -56,6 +56,14 @@ impl Provider {
         })
     }
 
+    /// A model that answers each prompt with what `answer` makes of it.
+    pub fn saying(answer: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
+        Self::start(move |call, caller| {
+            let choices = json!([{ "message": { "content": answer(call.news()) } }]);
+            reply(caller, 200, &json!({ "choices": choices }));
+        })
+    }
+
     pub fn calls(&self) -> Vec<Call> {
         self.calls.lock().unwrap().clone()
     }

@@ -12,6 +12,24 @@ const LIMITS: &str = "For the agent and the tests alike";
 pub enum Import {
     /// Write a task for each row of SWE-bench Pro
     SweBenchPro(SweBenchPro),
+    /// Write a task for each of octobench's cases
+    Octobench(Octobench),
+}
+
+#[derive(Debug, Args)]
+pub struct Octobench {
+    /// A folder with a case.yaml in it, or anywhere below it
+    #[arg(value_name = "DIR")]
+    pub cases: PathBuf,
+    /// The folder to put the tasks' folders in
+    #[arg(long, short, value_name = "TASKS")]
+    pub output: PathBuf,
+    /// The image with the toolchains [default: octobench-agent:latest]
+    #[arg(long)]
+    pub image: Option<String>,
+    /// The time limit of the set-up, and of the tests [default: 4h]
+    #[arg(long, value_name = "TIME", value_parser = time_limit)]
+    pub timeout: Option<Duration>,
 }
 
 #[derive(Debug, Args)]

@@ -49,6 +49,17 @@ pub struct Judge {
     /// Give a patch task's tests a network, and so the patch too
     #[arg(long)]
     pub test_network: bool,
+    /// Then have this model review the submission; the verdict stays
+    #[arg(
+        long,
+        value_name = "MODEL",
+        requires = "endpoint",
+        conflicts_with = "executable"
+    )]
+    pub review: Option<String>,
+    /// The reviewer's OpenAI-compatible API; any key comes from OPENAI_API_KEY
+    #[arg(long, value_name = "URL", requires = "review")]
+    pub endpoint: Option<String>,
     /// Do not compare this
     #[arg(long, value_enum, value_name = "WHAT", value_delimiter = ',', help_heading = LEAVE_OUT)]
     pub ignore: Vec<Channel>,

@@ -3,6 +3,7 @@
 mod cases;
 mod cleanroom;
 mod diff;
+mod harvest;
 mod import;
 mod judge;
 mod run;
@@ -15,9 +16,13 @@ use clap::{
     builder::{NonEmptyStringValueParser, PossibleValuesParser},
 };
 pub use cleanroom::{Cleanroom, Session};
-use clonejudge::{eval::Slice, schedule::Shard};
+use clonejudge::{
+    eval::{Date, Slice},
+    schedule::Shard,
+};
 pub use diff::Diff;
-pub use import::{Import, Statement};
+pub use harvest::Harvest;
+pub use import::{Import, Statement, SweBenchPro};
 pub use judge::{Judge, Reveal};
 pub use run::{Protocol, Run};
 
@@ -68,7 +73,9 @@ pub enum Command {
     Doctor,
     /// Write a task.toml for a program
     Init(Init),
-    /// Write a patch task for each row of a benchmark
+    /// Write a verified patch task for each commit of a repository that proves itself
+    Harvest(Harvest),
+    /// Write a patch task for each row or case of a benchmark
     #[command(subcommand)]
     Import(Import),
     /// Build a task's original
@@ -83,7 +90,7 @@ pub enum Command {
     Gen(Gen),
     /// List, count or show a suite's cases
     Cases(Cases),
-    /// Report a suite's weak, unstable, unsound and unfair cases
+    /// Report a suite's weak, unstable, unsound and unfair cases, or what a patch task's statement lacks
     Lint(Lint),
     /// Prove a task fit to grade with, and measure its suite
     Verify(Verify),
@@ -99,6 +106,8 @@ pub enum Command {
     Run(Run),
     /// Judge every submission of a run, and sum it up
     Eval(Eval),
+    /// Have a model review the judged submissions of runs; no verdict changes
+    Review(Review),
     /// Show runs side by side, in the terminal or as a page
     Report(Report),
     /// Write a task for another harness
@@ -160,9 +169,9 @@ pub struct Lint {
 pub struct Verify {
     /// A folder that holds a task.toml
     pub task: PathBuf,
-    /// How many faulty variants of the original to run the suite on
-    #[arg(long, value_name = "N", default_value_t = clonejudge::verify::Options::default().mutants)]
-    pub mutants: usize,
+    /// How many faulty variants of the original, or of a patch task's real fix, to try [default: 50; for a patch task, 10]
+    #[arg(long, value_name = "N")]
+    pub mutants: Option<usize>,
     /// Seed the draw of mutants
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
@@ -175,6 +184,22 @@ pub struct Verify {
 }
 
 #[derive(Debug, Args)]
+pub struct Review {
+    /// A folder that `eval` or `run` has left results in
+    #[arg(required = true, value_name = "RUN")]
+    pub runs: Vec<PathBuf>,
+    /// The reviewer; it is shown each statement, submission and log
+    #[arg(long, short, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    pub model: String,
+    /// Its OpenAI-compatible API; any key comes from OPENAI_API_KEY
+    #[arg(long, value_name = "URL")]
+    pub endpoint: String,
+    /// Review again what this model has scored
+    #[arg(long, short)]
+    pub force: bool,
+}
+
+#[derive(Debug, Args)]
 pub struct Report {
     /// A folder that `eval` or ProgramBench has left results in; two are also compared
     #[arg(required = true, value_name = "RUN")]
@@ -182,6 +207,9 @@ pub struct Report {
     /// The folder of tasks that the rates are of [default: those in each RUN/run.json]
     #[arg(long, value_name = "DIR")]
     pub tasks: Option<PathBuf>,
+    /// Keep to the tasks dated after this day, such as a model's cut-off
+    #[arg(long, value_name = "YYYY-MM-DD")]
+    pub after: Option<Date>,
     /// Also write one self-contained page to this file
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
@@ -294,6 +322,9 @@ pub struct Eval {
     /// Judge only the tasks whose names this regular expression matches, from their start
     #[arg(long, value_name = "REGEX")]
     pub filter: Option<String>,
+    /// Judge only the tasks dated after this day, such as a model's cut-off
+    #[arg(long, value_name = "YYYY-MM-DD")]
+    pub after: Option<Date>,
     /// Judge only this part of them, such as 0:5
     #[arg(long, value_name = "START:STOP", allow_hyphen_values = true)]
     pub slice: Option<Slice>,

@@ -9,7 +9,9 @@ use workspace::OwnWorkspace;
 use super::{
     figures::Figures,
     programbench::{self, record::EvalRecord},
-    task_kind::{ARCHIVE_NAMES, Guarantee, Judged, Kind, REWRITE_LIMITS, Settings, TaskKind},
+    task_kind::{
+        ARCHIVE_NAMES, Guarantee, Judged, Kind, Labels, REWRITE_LIMITS, Settings, TaskKind,
+    },
     workspace::Workspace,
 };
 use crate::{
@@ -29,6 +31,7 @@ pub static KIND: Kind = Kind {
     limits: REWRITE_LIMITS,
     is_example: |_| false,
     is_set_apart: |_| false,
+    labels,
     foreign: programbench::FORMAT,
     load,
 };
@@ -36,6 +39,17 @@ pub static KIND: Kind = Kind {
 struct OwnTask {
     task: Task,
     suite: Suite,
+}
+
+fn labels(folder: &Path) -> Labels {
+    let language = Task::load(folder).map(|task| task.manifest.language);
+    let name = language
+        .ok()
+        .and_then(|language| serde_json::to_value(language).ok());
+    Labels {
+        language: name.and_then(|name| name.as_str().map(String::from)),
+        ..Labels::default()
+    }
 }
 
 fn load(_name: &str, folder: &Path, _settings: &Settings) -> Result<Box<dyn TaskKind>> {

@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 
 use super::{
     figures::Figures,
-    task_kind::{AgentLimits, Guarantee, Judged, Kind, Settings, TaskKind},
+    task_kind::{AgentLimits, Guarantee, Judged, Kind, Labels, Settings, TaskKind},
     workspace::{Collected, Opened, Workspace},
 };
 use crate::{
     Context, Result,
     base::{store, tree::Quota},
-    stages::patch::{self, Environment, SUBMISSION, workspace::Work},
+    stages::patch::{self, Environment, SUBMISSION, roles, workspace::Work},
     task::{
         self,
         patch::{FIX, PatchTask},
@@ -35,6 +35,7 @@ pub static KIND: Kind = Kind {
     limits: AgentLimits::new(250, 60),
     is_example: |_| false,
     is_set_apart,
+    labels,
     foreign: foreign::FORMAT,
     load,
 };
@@ -52,6 +53,23 @@ fn is_set_apart(folder: &Path) -> bool {
     let stored = store::read_json::<patch::Admission>(&folder.join(task::patch::admission::FILE));
     stored.is_ok_and(|admission| admission.set_apart.is_some())
         && PatchTask::load(folder).is_ok_and(|task| matches!(task.admission(), Ok(Some(_))))
+}
+
+fn labels(folder: &Path) -> Labels {
+    let Ok(task) = PatchTask::load(folder) else {
+        return Labels::default();
+    };
+    let of_the_fix = || {
+        let fix = task.fix().ok()?;
+        let fix = String::from_utf8_lossy(&fix);
+        let paths = fix.lines().filter_map(|line| line.strip_prefix("+++ b/"));
+        roles::main_language(paths.map(|path| Path::new(path.trim_end()))).map(String::from)
+    };
+    let origin = &task.manifest.origin;
+    Labels {
+        date: origin.date.clone(),
+        language: origin.language.clone().or_else(of_the_fix),
+    }
 }
 
 fn load(_name: &str, folder: &Path, settings: &Settings) -> Result<Box<dyn TaskKind>> {
@@ -99,7 +117,7 @@ impl TaskKind for LoadedTask {
     }
 
     fn workspace<'a>(&'a self, context: &'a Context) -> Result<Box<dyn Workspace + 'a>> {
-        let environment = Environment::new(context, &self.task, &self.settings)?;
+        let environment = patch::prepare(context, &self.task, &self.settings)?;
         Ok(Box::new(PatchWorkspace(environment)))
     }
 
@@ -117,13 +135,20 @@ impl TaskKind for LoadedTask {
         };
         Ok(Judged {
             foreign: foreign::of_judgement(&judgement),
-            judgement,
             guarantee: Guarantee::BesidePatch,
             figures: Figures {
                 counts,
+                quality: judgement.quality.clone(),
                 ..Figures::default()
             },
+            judgement,
         })
+    }
+
+    fn refresh(&self, figures: &mut Figures) {
+        if let Ok(Some(admission)) = self.task.admission_of_statement() {
+            figures.quality = admission.quality;
+        }
     }
 }
 

@@ -24,7 +24,9 @@ use workspace::ImageWorkspace;
 use super::{
     figures::Figures,
     foreign::Format,
-    task_kind::{self, ARCHIVE_NAMES, Guarantee, Import, Judged, Kind, REWRITE_LIMITS, TaskKind},
+    task_kind::{
+        self, ARCHIVE_NAMES, Guarantee, Import, Judged, Kind, Labels, REWRITE_LIMITS, TaskKind,
+    },
     workspace::Workspace,
 };
 use crate::{
@@ -50,6 +52,10 @@ pub static KIND: Kind = Kind {
     limits: REWRITE_LIMITS,
     is_example: |name| name.starts_with(EXAMPLE),
     is_set_apart: |_| false,
+    labels: |folder| Labels {
+        language: crate::task::programbench::language_in(folder),
+        ..Labels::default()
+    },
     foreign: FORMAT,
     load,
 };

@@ -3,7 +3,7 @@
 mod builder;
 mod code;
 mod draft;
-mod fetch;
+pub(crate) mod fetch;
 mod libraries;
 mod missing;
 mod original;

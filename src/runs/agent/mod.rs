@@ -123,7 +123,7 @@ fn report_on(
         if score.pass_rate.is_none()
             && let Some(error) = &answer.score.error
         {
-            *score = survey.with_effort(Score::of_error(&score.task, error.clone()));
+            *score = survey.completed(Score::of_error(&score.task, error.clone()));
         }
     }
 

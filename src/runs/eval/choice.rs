@@ -5,7 +5,10 @@ use std::str::FromStr;
 use regex::Regex;
 
 use super::Options;
-use crate::{Error, Result, runs::folder::set::Member};
+use crate::{
+    Error, Result, kinds,
+    runs::folder::set::{self, Member},
+};
 
 const MAX_FILTER: usize = 64 << 10;
 
@@ -62,7 +65,7 @@ impl Slice {
     }
 }
 
-/// The places in `set` of the tasks that the filter, and then the slice, leave.
+/// The places in `set` of the tasks that the filter, the date, and then the slice leave.
 pub fn choose(set: &[Member], options: &Options) -> Result<Vec<usize>> {
     let pattern = options.filter.as_deref().unwrap_or_default();
     if pattern.len() > MAX_FILTER {
@@ -76,6 +79,13 @@ pub fn choose(set: &[Member], options: &Options) -> Result<Vec<usize>> {
     let matches = |name: &str| filter.find(name).is_some_and(|found| found.start() == 0);
     let mut matched: Vec<_> = (0..set.len()).collect();
     matched.retain(|place| matches(&set[*place].name));
+    if let Some(day) = &options.after {
+        let date = |member: &Member| (kinds::presumed(&member.path).labels)(&member.path).date;
+        matched.retain(|place| date(&set[*place]).is_some_and(|date| date > *day));
+        if matched.is_empty() {
+            return Err(set::none_after(day));
+        }
+    }
     let mut chosen = Vec::new();
     for (at, place) in matched.iter().enumerate() {
         if options

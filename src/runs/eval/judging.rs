@@ -130,7 +130,7 @@ impl Judging<'_> {
 
     fn new_answer(&self, score: Score) -> Answer {
         Answer {
-            score: self.survey.with_effort(score),
+            score: self.survey.completed(score),
             is_new: true,
         }
     }
@@ -213,6 +213,7 @@ impl Judging<'_> {
         findings.score.submission_sha256 = Some(submission_sha256);
         findings.score.task_sha256 = Some(task_sha256);
         findings.score.setting = task.setting();
+        findings.score.label(&member.path);
         Ok(findings)
     }
 }

@@ -28,6 +28,7 @@ pub use super::folder::{
     rates::Rates,
     score::{Score, Standing, weak_suites},
 };
+pub use crate::task::date::Date;
 use crate::{Context, Error, Result, base::error::IoContext, kinds, schedule::Placement};
 
 /// How to evaluate.
@@ -42,6 +43,8 @@ pub struct Options {
     pub predictions: Option<PathBuf>,
     /// Work only on the tasks whose names this regular expression matches, from their start.
     pub filter: Option<String>,
+    /// Work only on the tasks that are dated after this day, such as a model's cut-off.
+    pub after: Option<Date>,
     /// Then only on this part of those, sorted by name.
     pub slice: Option<Slice>,
     /// Judge again what has a result.

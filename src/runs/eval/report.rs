@@ -19,7 +19,7 @@ pub struct Report {
     /// Of the whole set, whatever was chosen.
     #[serde(flatten)]
     pub rates: Rates,
-    /// Null unless a filter, slice or shard left tasks out.
+    /// Null unless a filter, date, slice or shard left tasks out.
     pub chosen: Option<Chosen>,
     /// How many submissions this command judged. The other results were there.
     pub judged: usize,

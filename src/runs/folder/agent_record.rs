@@ -154,6 +154,16 @@ pub struct AgentRecord {
     pub account: Account,
 }
 
+impl Settings {
+    /// The names by which a reader could tell this agent from another.
+    pub fn names(&self) -> Vec<String> {
+        let models = self.model.iter().chain(self.other_prices.keys());
+        let short = models.filter_map(|model| model.rsplit('/').next());
+        let own = self.command.is_none().then_some(self.agent.as_str());
+        short.chain(own).map(String::from).collect()
+    }
+}
+
 impl Ended {
     /// How an agent ends whose last call met this trouble, if the trouble is the agent's own doing.
     pub(crate) fn by(trouble: Refusal) -> Option<Self> {

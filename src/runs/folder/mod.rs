@@ -5,6 +5,7 @@ pub mod effort;
 mod manifest;
 pub mod rates;
 mod results;
+pub mod review_record;
 pub mod score;
 pub mod set;
 pub mod survey;
@@ -91,8 +92,10 @@ impl Folder {
 
     /// The task of this name, unless somebody has taken it out of the set meanwhile.
     pub fn member(&self, task: &str) -> Result<&Member> {
-        let found = self.set.iter().find(|member| member.name == task);
-        found.ok_or_else(|| {
+        let place = self
+            .set
+            .binary_search_by(|member| member.name.as_str().cmp(task));
+        place.map(|place| &self.set[place]).map_err(|_| {
             Error::input(format!(
                 "{task} has been taken out of {}",
                 self.submissions.display()

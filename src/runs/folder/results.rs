@@ -129,7 +129,7 @@ impl Folder {
         self.draft(&path)?.commit(score)
     }
 
-    fn file(&self, task: &str, name: &str) -> PathBuf {
+    pub(super) fn file(&self, task: &str, name: &str) -> PathBuf {
         self.results.join(task).join(name)
     }
 }

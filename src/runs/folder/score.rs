@@ -1,6 +1,6 @@
 //! What one task of a run comes to.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, path::Path};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,9 +9,12 @@ use super::effort::Effort;
 use crate::{
     Error,
     base::store::FORMAT,
-    kinds::{Figures, Guarantee, Judged, OfficialFigures},
-    stages::judge::{ALMOST_RESOLVED_PERCENT, Verdict},
-    task::quality::{Grade, Quality},
+    kinds::{self, Figures, Guarantee, Judged, OfficialFigures},
+    stages::judge::{ALMOST_RESOLVED_PERCENT, Review, Verdict},
+    task::{
+        date::Date,
+        quality::{Grade, Quality},
+    },
 };
 
 /// What became of one task.
@@ -81,6 +84,21 @@ pub struct Score {
     pub suite: Option<Figures>,
     /// What the agent spent, where that is known. It is read afresh each time, and stored as null.
     pub effort: Option<Effort>,
+    /// The task's date, if it has one.
+    #[serde(default)]
+    pub date: Option<Date>,
+    /// The task's language, if that is known. Unescaped.
+    #[serde(default)]
+    pub language: Option<String>,
+    /// Whether the submission is a patch that changes nothing.
+    #[serde(default)]
+    pub empty_patch: bool,
+    /// How many underivable names and messages the patch holds. Any is a sign that the real fix has leaked.
+    #[serde(default)]
+    pub underivable: usize,
+    /// A model's review of this submission, if there is one. It is read afresh each time, and stored as null.
+    #[serde(default)]
+    pub review: Option<Review>,
     /// The wall-clock time of the judging.
     pub seconds: f64,
     /// Why there is no score, on `error`.
@@ -126,6 +144,11 @@ impl Score {
             setting: None,
             suite: None,
             effort: None,
+            date: None,
+            language: None,
+            empty_patch: false,
+            underivable: 0,
+            review: None,
             seconds: 0.0,
             error: None,
         }
@@ -170,9 +193,21 @@ impl Score {
             warnings,
             suite_sha256: judgement.suite_sha256.clone(),
             suite: Some(judged.figures.clone()),
+            empty_patch: judgement.patch.as_ref().is_some_and(|patch| patch.empty),
+            underivable: judgement
+                .patch
+                .as_ref()
+                .map_or(0, |patch| patch.underivable.len()),
             seconds: judgement.seconds,
             ..Self::bare(task, verdict, "")
         }
+    }
+
+    /// Takes the task's date and language from its folder, where that can still be read.
+    pub(crate) fn label(&mut self, task: &Path) {
+        let labels = (kinds::presumed(task).labels)(task);
+        self.date = labels.date.or(self.date.take());
+        self.language = labels.language.or(self.language.take());
     }
 
     /// What came of the task, in a few words.

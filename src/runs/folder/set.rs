@@ -13,6 +13,7 @@ use crate::{
     Error, Result,
     base::error::IoContext,
     kinds::{self, TaskKind},
+    task::date::Date,
 };
 
 const MAX_TASKS: usize = 100_000;
@@ -74,6 +75,11 @@ pub fn take_those_set_apart(set: &mut Vec<Member>) -> Result<Vec<Member>> {
         return Err(error.remedy("each task's admission.json says why"));
     }
     Ok(apart)
+}
+
+pub fn none_after(day: &Date) -> Error {
+    let error = Error::input(format!("no task is dated after {day}"));
+    error.remedy("a task with no `date` under [origin] in its task.toml is left out")
 }
 
 pub fn is_dangling(path: &Path) -> bool {

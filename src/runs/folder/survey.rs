@@ -49,7 +49,7 @@ pub fn digest_submission(path: &Path) -> Result<String> {
 impl Survey<'_> {
     pub fn score(&self, member: &Member) -> Score {
         let found = self.find(member);
-        self.with_effort(found.unwrap_or_else(|error| Score::of_error(&member.name, error)))
+        self.completed(found.unwrap_or_else(|error| Score::of_error(&member.name, error)))
     }
 
     /// The score of each of `members`, in their order.
@@ -64,7 +64,12 @@ impl Survey<'_> {
         })
     }
 
-    pub fn with_effort(&self, mut score: Score) -> Score {
+    /// Adds what is stored apart from a result: the agent's effort, a review, and the task's labels.
+    pub fn completed(&self, mut score: Score) -> Score {
+        if let Ok(member) = self.folder.member(&score.task) {
+            score.label(&member.path);
+        }
+        score.review = self.folder.review(&score);
         let folder = self.folder.submissions.join(&score.task);
         if let Some((effort, warnings)) = Effort::find(&folder, &score.task) {
             score.effort = Some(effort);

@@ -119,7 +119,7 @@ pub fn compare(
 }
 
 /// Both runs' scores, for each task on which both have one of the same suite.
-fn comparable_scores<'a>(
+pub fn comparable_scores<'a>(
     first: &'a OpenedRun,
     second: &'a OpenedRun,
 ) -> Vec<(&'a Score, &'a Score)> {

@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::{
     kinds::Guarantee,
     runs::folder::score::{Score, Standing},
-    stages::judge::{CaseResult, Judgement, Outcome, Reveal},
+    stages::judge::{CaseResult, Judgement, Outcome, Reveal, Review},
 };
 
 /// How many failing cases are listed.
@@ -80,6 +80,10 @@ fn texts(judgement: &Judgement) -> Vec<(&'static str, String)> {
         texts.push(("compile.sh", text::block(&build.log)));
     }
     if let Some(patch) = &judgement.patch {
+        if !patch.underivable.is_empty() {
+            let names = text::block(patch.underivable.join("\n"));
+            texts.push(("underivable, yet in the patch", names));
+        }
         texts.extend(patch.diff.clone().map(|diff| ("the patch", diff)));
         texts.extend(
             patch
@@ -130,6 +134,7 @@ fn notes(score: &Score) -> Vec<String> {
     if let (Some(seconds), Some(ended)) = (effort.seconds, effort.ended) {
         notes.push(format!("Ended: {}, after {seconds:.0} s", ended.name()));
     }
+    notes.extend(score.review.iter().map(review));
     if score.guarantee == Some(Guarantee::BesideRewrite) {
         notes.push("These tests ran beside the rewrite.".into());
     }
@@ -148,6 +153,21 @@ fn notes(score: &Score) -> Vec<String> {
     }
     notes.extend_from_slice(&score.warnings);
     notes
+}
+
+fn review(review: &Review) -> String {
+    let Some(score) = review.score else {
+        let why = review.failure.as_deref().unwrap_or_default();
+        return format!("The review has no score. {why}");
+    };
+    let mut note = format!(
+        "Review by {}: {score} of 100. {}",
+        review.model, review.summary
+    );
+    for defect in &review.defects {
+        note += &format!("\n• {defect}");
+    }
+    format!("{note}\n{}", review.caveat)
 }
 
 fn case<'a>(

@@ -46,12 +46,23 @@ impl Interval {
                 high: mean + missed * (1.0 - mean),
             };
         }
+        let Self { low, high } = Self::of_unbounded_mean(values);
+        Self {
+            low: low.max(least),
+            high: high.min(1.0),
+        }
+    }
+
+    /// Student's interval, for two or more values of any size.
+    pub(super) fn of_unbounded_mean(values: &[f64]) -> Self {
+        let count = values.len() as f64;
+        let mean = values.iter().sum::<f64>() / count;
         let squares: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
         let variance = squares / (count - 1.0);
         let half = students_t(values.len() - 1) * (variance / count).sqrt();
         Self {
-            low: (mean - half).max(least),
-            high: (mean + half).min(1.0),
+            low: mean - half,
+            high: mean + half,
         }
     }
 }

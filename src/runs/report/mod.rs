@@ -1,9 +1,12 @@
 //! Sets runs side by side: a leaderboard with its uncertainty, and a page that leads down to each
 //! failing case.
 
+mod cells;
 mod comparison;
 mod detail;
+mod flags;
 mod interval;
+mod measures;
 mod names;
 mod opened;
 mod page;
@@ -15,8 +18,11 @@ use std::{
 };
 
 pub use comparison::{Change, Comparison};
+pub use flags::{Flag, FlagName};
 pub use interval::Interval;
-use opened::OpenedRun;
+pub use measures::{Difference, Group, Pairing};
+pub(super) use names::find_runs;
+pub(super) use opened::OpenedRun;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -28,6 +34,7 @@ use crate::{
         score::{Score, Standing, weak_suites},
     },
     stages::judge::Reveal,
+    task::date::Date,
 };
 
 /// What to report.
@@ -36,6 +43,8 @@ use crate::{
 pub struct Options {
     /// A folder of tasks to be every run's set, in place of its `run.json`.
     pub tasks: Option<PathBuf>,
+    /// Keep to the tasks that are dated after this day, such as a model's cut-off.
+    pub after: Option<Date>,
     /// Also write one self-contained page to this file.
     pub html: Option<PathBuf>,
     /// How much to tell of the cases. Short of diffs, logs and messages are left out too, since they may quote cases.
@@ -51,6 +60,12 @@ pub struct Report {
     pub runs: Vec<Run>,
     /// How two runs differ. Null unless there are exactly two runs, with a task in common.
     pub comparison: Option<Comparison>,
+    /// Each other run against the best, task by task: on all tasks, and then in each language if there are several.
+    pub pairings: Vec<Pairing>,
+    /// What needs a look.
+    pub flags: Vec<Flag>,
+    /// The day that every task is dated after. Null if the tasks were not chosen by date.
+    pub after: Option<Date>,
     /// The names of the tasks that any run was judged on with a suite graded weak.
     pub weak_suites: Vec<String>,
     /// Why the runs may not be comparable. Unescaped.
@@ -63,6 +78,8 @@ pub struct Report {
 pub struct Run {
     /// Its folder's name, or its path where names would not tell runs apart.
     pub name: String,
+    /// The model that its agent had, if `run` has recorded one. Unescaped.
+    pub model: Option<String>,
     /// The headline.
     #[serde(flatten)]
     pub rates: Rates,
@@ -76,6 +93,14 @@ pub struct Run {
     pub mean_cost: Option<f64>,
     /// The mean number of calls of the model, over the tasks for which it is known.
     pub mean_steps: Option<f64>,
+    /// The mean of the tokens read and written, over the tasks for which they are known.
+    pub mean_tokens: Option<f64>,
+    /// The mean time of the agent's work, over the tasks for which it is known.
+    pub mean_seconds: Option<f64>,
+    /// The mean score of the reviews, over the tasks that have one.
+    pub mean_review: Option<f64>,
+    /// Its tasks in each language.
+    pub languages: Vec<Group>,
     /// How often its agent was started afresh, over all tasks.
     pub restarts: u64,
     /// How many tasks have a pass rate in each tenth from 0, and last how many are resolved.
@@ -89,7 +114,7 @@ pub struct Run {
 pub fn run(context: &Context, runs: &[PathBuf], options: &Options) -> Result<Report> {
     let draft = options.html.as_deref().map(draft).transpose()?;
     let mut opened = Vec::new();
-    for (name, path) in names::find_runs(runs)? {
+    for (name, path) in find_runs(runs)? {
         opened.push(OpenedRun::new(context, name, &path, options)?);
     }
     let comparison = match &opened[..] {
@@ -101,6 +126,9 @@ pub fn run(context: &Context, runs: &[PathBuf], options: &Options) -> Result<Rep
     let report = Report {
         runs: opened.iter().map(line).collect(),
         comparison,
+        pairings: measures::pairings(&opened),
+        flags: flags::find(&opened),
+        after: options.after.clone(),
         weak_suites: weak_suites(opened.iter().flat_map(|run| &run.scores)),
         warnings: warnings::find(&opened, options.reveal),
     };
@@ -144,8 +172,7 @@ impl Run {
         let rates = Rates::of(scores);
         let interval = |share| Interval::of_share(share, scores.len());
         let pass_rates: Vec<_> = scores.iter().filter_map(|score| score.pass_rate).collect();
-        let efforts = || scores.iter().filter_map(|score| score.effort);
-        let steps = efforts().filter_map(|effort| effort.steps);
+        let efforts = scores.iter().filter_map(|score| score.effort);
         let mut tasks = scores.clone();
         if reveal != Reveal::Diffs {
             for score in &mut tasks {
@@ -154,22 +181,22 @@ impl Run {
         }
         Self {
             name: run.name.clone(),
+            model: run.agent().and_then(|agent| agent.model),
             rates,
             resolved_interval: rates.resolved_rate.map(interval),
             almost_interval: rates.almost_rate.map(interval),
             mean_pass_interval: rates.complete.then(|| Interval::of_mean(&pass_rates, 0.0)),
-            mean_cost: mean(efforts().filter_map(|effort| effort.cost)),
-            mean_steps: mean(steps.map(|steps| steps as f64)),
-            restarts: efforts().map(|effort| effort.restarts).sum(),
+            mean_cost: measures::mean(scores, measures::cost),
+            mean_steps: measures::mean(scores, measures::steps),
+            mean_tokens: measures::mean(scores, measures::tokens),
+            mean_seconds: measures::mean(scores, measures::seconds),
+            mean_review: measures::mean(scores, measures::review),
+            languages: measures::by_language(scores),
+            restarts: efforts.map(|effort| effort.restarts).sum(),
             distribution: distribution(scores),
             tasks,
         }
     }
-}
-
-fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let values: Vec<_> = values.collect();
-    (!values.is_empty()).then(|| values.iter().sum::<f64>() / values.len() as f64)
 }
 
 fn distribution(scores: &[Score]) -> [usize; 11] {
@@ -190,6 +217,11 @@ fn remove_messages(score: &mut Score) {
     score.reason = None;
     score.warnings.clear();
     score.error = None;
+    if let Some(review) = &mut score.review {
+        review.defects.clear();
+        review.summary.clear();
+        review.failure = None;
+    }
     if let Some(suite) = &mut score.suite
         && let Some(quality) = &mut suite.quality
     {

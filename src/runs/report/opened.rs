@@ -4,13 +4,18 @@ use std::path::Path;
 
 use super::Options;
 use crate::{
-    Context, Result, kinds,
+    Context, Result,
+    base::error::abridged,
+    kinds,
     runs::folder::{
         Folder,
+        agent_record::{AgentRecord, Settings},
         score::Score,
+        set,
         survey::{Purpose, Survey},
     },
     stages::judge::Judgement,
+    task::date::Date,
 };
 
 pub struct OpenedRun {
@@ -25,11 +30,41 @@ impl OpenedRun {
         let folder = Folder::open(path, options.tasks.as_deref(), None)?;
         let settings = kinds::Settings::default();
         let scores = survey(&folder, &settings).scores(context, &folder.set)?;
-        Ok(Self {
+        let mut run = Self {
             name,
             folder,
             scores,
-        })
+        };
+        if let Some(day) = &options.after {
+            run.keep_after(day)?;
+        }
+        Ok(run)
+    }
+
+    fn keep_after(&mut self, day: &Date) -> Result<()> {
+        let undated = self.scores.iter().filter(|score| score.date.is_none());
+        let undated = Vec::from_iter(undated.map(|score| score.task.clone()));
+        if !undated.is_empty() {
+            let warning = format!("left out, since they have no date: {}", abridged(&undated));
+            self.folder.warnings.push(warning);
+        }
+        self.scores.retain(|score| score.date.as_ref() > Some(day));
+        if self.scores.is_empty() {
+            return Err(set::none_after(day).within(&self.name));
+        }
+        let mut kept = std::mem::take(&mut self.folder.set);
+        kept.retain(|member| self.place(&member.name).is_some());
+        self.folder.set = kept;
+        Ok(())
+    }
+
+    /// The agent that did the run's work, and its model, if `run` has recorded them.
+    pub fn agent(&self) -> Option<Settings> {
+        let mut folders = self
+            .scores
+            .iter()
+            .map(|score| self.folder.submissions.join(&score.task));
+        folders.find_map(|folder| Some(AgentRecord::find(&folder).ok()??.settings))
     }
 
     /// The task's index in `scores`.

@@ -134,7 +134,7 @@ impl Cell {
     fn new(score: &Score, run: &str, detail: String) -> Self {
         let rate = score.pass_rate.unwrap_or_default();
         let verdict = score.verdict.name().replace('_', " ");
-        let (label, shade) = match score.verdict {
+        let (mut label, shade) = match score.verdict {
             Standing::Resolved => ("✓".into(), "resolved".into()),
             Standing::Failed if score.is_almost() => (percent(rate), "almost".into()),
             Standing::Failed => (percent(rate), format!("fifth-{}", (rate * 5.0) as u8)),
@@ -145,6 +145,10 @@ impl Cell {
         let mut title = format!("{run} on {}: {verdict}", score.task);
         if let (Some(passed), Some(total)) = (score.passed, score.total) {
             title += &format!(", {passed} of {total} scored cases passed");
+        }
+        if let Some(review) = score.review.as_ref().and_then(|review| review.score) {
+            label += &format!(" · {review}");
+            title += &format!(", reviewed at {review} of 100");
         }
         Self {
             label,
@@ -185,6 +189,14 @@ impl Page<'_> {
 
     fn weak_suites(&self) -> String {
         text::line(abridged(&self.report.weak_suites))
+    }
+
+    fn has_reviews(&self) -> bool {
+        self.report.runs.iter().any(|run| run.mean_review.is_some())
+    }
+
+    fn has_languages(&self) -> bool {
+        self.report.runs.iter().any(|run| run.languages.len() > 1)
     }
 
     fn has_beside(&self) -> bool {

@@ -8,6 +8,7 @@ use crate::{base::error::abridged, runs::folder::score::Standing, stages::judge:
 pub fn find(runs: &[OpenedRun], reveal: Reveal) -> Vec<String> {
     let mut warnings = Vec::new();
     different_tasks(runs, &mut warnings);
+    different_reviewers(runs, &mut warnings);
     for run in runs {
         outdated(run, &mut warnings);
     }
@@ -51,6 +52,20 @@ fn different_tasks(runs: &[OpenedRun], warnings: &mut Vec<String>) {
     warn(warnings, start, &not_in_all);
     let start = "the runs were judged on different suites of";
     warn(warnings, start, &on_several_suites);
+}
+
+fn different_reviewers(runs: &[OpenedRun], warnings: &mut Vec<String>) {
+    let reviews = runs
+        .iter()
+        .flat_map(|run| &run.scores)
+        .flat_map(|score| &score.review);
+    let scored = reviews.filter(|review| review.score.is_some());
+    let models = Vec::from_iter(BTreeSet::from_iter(
+        scored.map(|review| review.model.clone()),
+    ));
+    if models.len() > 1 {
+        warn(warnings, "the reviews are by different models:", &models);
+    }
 }
 
 fn outdated(run: &OpenedRun, warnings: &mut Vec<String>) {

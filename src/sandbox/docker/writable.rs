@@ -17,6 +17,7 @@ use super::{
     Daemon,
     container::fresh_name,
     daemon::{failure, has_status},
+    images::tag,
     pack::Pack,
     plan::{Access, Root},
 };
@@ -25,6 +26,9 @@ use crate::{
     base::{error::IoContext, monitor::Monitor, store::Scratch},
     sandbox::{Command, Ending, ImageSource, Invocation, Sandbox, Spec, paths::WORKSPACE},
 };
+
+/// The kind of image that holds what a task's set-up has made.
+const SET_UP: &str = "setup";
 
 /// An image to start writable sandboxes from. If it was made from such a sandbox, it is removed on
 /// drop.
@@ -87,6 +91,16 @@ impl Template {
             id,
             is_ours: false,
         })
+    }
+
+    /// The image that [`WritableSandbox::keep_as_set_up`] has kept under this digest, if Docker still has it.
+    pub fn set_up_as(&self, digest: &str) -> Result<Option<Self>> {
+        let found = self.daemon.find(&tag(SET_UP, digest))?;
+        Ok(found.and_then(|image| image.id).map(|id| Self {
+            daemon: self.daemon.clone(),
+            id,
+            is_ours: false,
+        }))
     }
 
     /// Starts a sandbox. If `spec` has a shared folder, that starts with what the image has at its
@@ -180,8 +194,19 @@ impl WritableSandbox<'_> {
 
     /// Keeps all that has been changed as an image.
     pub fn into_template(self) -> Result<Template> {
+        self.commit(None)
+    }
+
+    /// As [`Self::into_template`], but the image has a name, and outlasts this process.
+    pub fn keep_as_set_up(self, digest: &str) -> Result<Template> {
+        self.commit(Some(tag(SET_UP, digest)))
+    }
+
+    fn commit(self, name: Option<String>) -> Result<Template> {
+        let is_ours = name.is_none();
         let options = CommitContainerOptions {
             container: Some(self.name.clone()),
+            repo: name,
             pause: true,
             ..Default::default()
         };
@@ -193,7 +218,7 @@ impl WritableSandbox<'_> {
         Ok(Template {
             id: made.map_err(failure("keep a container's files"))?.id,
             daemon: self.daemon,
-            is_ours: true,
+            is_ours,
         })
     }
 }

@@ -16,7 +16,7 @@ const SYSTEM: [&str; 7] = [
     "/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32",
 ];
 
-/// All of /etc that is shown: what loaders, compilers and interpreters need. A `*` stands for any
+/// What is shown of /etc: what loaders, compilers and interpreters need. A `*` stands for any
 /// ending.
 const ETC: [&str; 13] = [
     "alternatives",
@@ -227,6 +227,11 @@ fn shown_of_etc() -> Vec<PathBuf> {
         .filter(|entry| entry.file_name().to_str().is_some_and(is_listed_in_etc))
         .map(|entry| entry.path())
         .collect();
+    // PHP loads its extensions by these. The rest of its settings may hold a server's secrets.
+    let php_versions = fs::read_dir("/etc/php").into_iter().flatten().flatten();
+    for version in php_versions {
+        paths.extend(["cli/conf.d", "mods-available"].map(|part| version.path().join(part)));
+    }
     paths.sort();
     paths
 }

@@ -42,7 +42,7 @@ pub fn run_patch(
     };
     let judge = |name| patch::judge(context, &task, &root.join(name), &options).map(Box::new);
 
-    let admission = patch::verify(context, &task, patch::DEFAULT_ROUNDS, &options.settings)?;
+    let admission = patch::verify(context, &task, &patch::VerifyOptions::default())?;
     done(Step::Admission(admission.into()));
     done(Step::RealFix(judge("fix.diff")?));
     done(Step::HalfFix(judge("patches/half.diff")?));

@@ -1,6 +1,7 @@
-//! Makes [patch tasks](crate::patch) of a benchmark's rows.
+//! Makes [patch tasks](crate::patch) of a benchmark's rows or cases.
 
 pub(crate) mod literal;
+mod octobench;
 mod row;
 mod rows;
 mod source;
@@ -14,6 +15,7 @@ use std::{
     time::Duration,
 };
 
+pub use octobench::{OctobenchOptions, octobench};
 use row::Row;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -41,7 +43,7 @@ pub enum Statement {
     Problem,
 }
 
-/// How to import.
+/// How to import SWE-bench Pro.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Options {
@@ -61,29 +63,40 @@ pub struct Options {
     pub timeout: Duration,
 }
 
-/// The answer of [`swe_bench_pro()`].
+/// The answer of [`swe_bench_pro()`] and of [`octobench()`].
 #[derive(Clone, Debug, Default, Serialize, JsonSchema)]
 #[schemars(rename = "ImportReport")]
 #[non_exhaustive]
 pub struct Report {
     /// The name of each task that was written, which is its folder's.
     pub tasks: Vec<String>,
-    /// The rows that gave no task.
+    /// The rows or cases that gave no task.
     pub bad_rows: Vec<BadRow>,
     /// What had to be moved aside. Unescaped.
     pub warnings: Vec<String>,
 }
 
-/// A row that gave no task.
+/// A row or a case that gave no task.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct BadRow {
     /// Its line in JSON Lines or CSV, and otherwise its place, counted from 1.
     pub row: u64,
-    /// Its `instance_id`, if that could be read. Unescaped.
+    /// A row's `instance_id`, if that could be read, or a case's folder. Unescaped.
     pub id: Option<String>,
     /// What is wrong with it. Unescaped.
     pub reason: String,
+}
+
+impl BadRow {
+    /// A fault of the machine's stays an error.
+    fn of(row: u64, id: Option<String>, error: Error) -> Result<Self> {
+        if error.kind != ErrorKind::Input {
+            return Err(error);
+        }
+        let reason = error.message;
+        Ok(Self { row, id, reason })
+    }
 }
 
 impl Options {
@@ -134,12 +147,7 @@ pub fn swe_bench_pro(
                     report.tasks.extend(id);
                     report.warnings.extend(warning);
                 }
-                Err(error) if error.kind != ErrorKind::Input => return Err(error),
-                Err(error) => report.bad_rows.push(BadRow {
-                    row: number,
-                    id,
-                    reason: error.message,
-                }),
+                Err(error) => report.bad_rows.push(BadRow::of(number, id, error)?),
             }
         }
     }
@@ -149,7 +157,6 @@ pub fn swe_bench_pro(
     Ok(report)
 }
 
-/// Writes one task. A file that it replaces is kept if it differs, and then there is a warning.
 fn import_row(
     row: &Row,
     ids: &mut HashSet<String>,
@@ -161,18 +168,29 @@ fn import_row(
         return Err(Error::input("an earlier row has the same id"));
     }
     let target = output.join(&instance.id);
-    let draft = Replacement::begin(&target, patch::is_task(&target))?;
-    for (name, content) in &instance.files {
-        let path = draft.path().join(name);
-        fs::create_dir_all(path.parent().unwrap_or(&path)).infra_err(&target)?;
-        fs::write(&path, content).infra_err(&target)?;
+    let warning = write_task(&target, |task| write_files(task, &instance.files))?;
+    ids.insert(instance.id);
+    Ok(warning)
+}
+
+fn write_files(task: &Path, files: &[(PathBuf, impl AsRef<[u8]>)]) -> Result<()> {
+    for (name, content) in files {
+        let path = task.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(&path)).infra_err(task)?;
+        fs::write(&path, content).infra_err(&path)?;
     }
+    Ok(())
+}
+
+/// Has `fill` write one task. A file that it replaces is kept if it differs, and then there is a warning.
+fn write_task(target: &Path, fill: impl FnOnce(&Path) -> Result<()>) -> Result<Option<String>> {
+    let draft = Replacement::begin(target, patch::is_task(target))?;
+    fill(draft.path())?;
     PatchTask::load(draft.path()).map_err(|error| Error {
         message: error
             .message
             .replace(&format!("{}/", draft.path().display()), ""),
         ..error
     })?;
-    ids.insert(instance.id);
     draft.commit(&|_| Claim::Foreign)
 }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Compilation, Difference, Disguised, Failure, FeatureResult, Fresh, LeftOut, LimitMethod,
-    PatchAccount, PlainCases, Reveal, Size, Usage,
+    PatchAccount, PlainCases, Reveal, Review, Size, Usage,
 };
 use crate::{
     Error,
@@ -147,6 +147,9 @@ pub struct Judgement {
     /// Null unless the task is a patch task.
     #[serde(default)]
     pub patch: Option<PatchAccount>,
+    /// A model's review. Null unless one was asked for.
+    #[serde(default)]
+    pub review: Option<Review>,
     /// The paths of copies of the original, deleted from the judge's own copy of the submission.
     pub removed: Vec<String>,
     /// Why the verdict is `disqualified`.
@@ -275,6 +278,7 @@ impl Judgement {
             required_total: None,
             programbench: None,
             patch: None,
+            review: None,
             removed: Vec::new(),
             disguised: Vec::new(),
             warnings: Vec::new(),

@@ -14,6 +14,7 @@ mod judgement;
 mod junit;
 mod loaded;
 mod omissions;
+mod opinion;
 mod patch_account;
 mod review;
 mod suite_run;
@@ -28,7 +29,8 @@ pub use fresh::Fresh;
 pub use judgement::{CaseResult, Judgement, Outcome, ProgramBenchFigure, Verdict};
 pub use loaded::Judge;
 pub use omissions::LeftOut;
-pub use patch_account::PatchAccount;
+pub use opinion::Review;
+pub use patch_account::{Check, PatchAccount};
 pub use usage::{Resources, Usage};
 
 use crate::{Context, Result, Task};

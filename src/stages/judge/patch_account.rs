@@ -24,7 +24,28 @@ pub struct PatchAccount {
     pub guarantee: String,
     /// The start of the patch, escaped for reading. Given for a failure, when diffs are revealed.
     pub diff: Option<String>,
-    /// The end of what the tests printed, escaped for reading. Given for a failure, when diffs are revealed.
+    /// The end of what the tests printed, escaped for reading. Given when diffs are revealed.
+    pub log: Option<String>,
+    /// Whether the patch changes nothing.
+    #[serde(default)]
+    pub empty: bool,
+    /// The names and messages in the patch that the tests need, and that neither the statement nor the base has. They
+    /// are a sign that the real fix has leaked, or was remembered. Empty when nothing is revealed. Unescaped.
+    #[serde(default)]
+    pub underivable: Vec<String>,
+    /// How the task's `check` went. Null if it has none.
+    #[serde(default)]
+    pub check: Option<Check>,
+}
+
+/// A script of the task's whose result is no part of the verdict.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "PatchCheck")]
+#[non_exhaustive]
+pub struct Check {
+    /// Whether it exited with 0.
+    pub passed: bool,
+    /// The end of what it printed, escaped for reading. Given when diffs are revealed.
     pub log: Option<String>,
 }
 
@@ -33,9 +54,13 @@ impl PatchAccount {
         if reveal != Reveal::Diffs {
             self.diff = None;
             self.log = None;
+            if let Some(check) = &mut self.check {
+                check.log = None;
+            }
         }
         if reveal == Reveal::None {
             self.retried.clear();
+            self.underivable.clear();
         }
     }
 }

@@ -8,21 +8,25 @@ use std::{
 };
 
 use super::{
-    checkout::{Checkout, paths_of},
+    checkout::Checkout,
     environment::{Environment, Purpose},
     hidden_tests::HiddenTests,
     submitted::{real_fix, refused_fix},
 };
-use crate::{Result, sandbox::Cover};
+use crate::{
+    Result,
+    base::{error::abridged, git::paths_of},
+    sandbox::Cover,
+};
 
 /// A line that is shorter than this could be in any file.
-const MIN_LINE: usize = 20;
+pub const MIN_LINE: usize = 20;
 /// A file's new lines tell it from others if they come to this many bytes.
 const MIN_TELLING: usize = 40;
 
 /// The lines that the real fix or the hidden tests add to one file.
 pub struct Addition {
-    path: PathBuf,
+    pub path: PathBuf,
     pub lines: BTreeSet<Vec<u8>>,
 }
 
@@ -103,8 +107,22 @@ impl Answer {
         Ok(copies)
     }
 
+    /// Hides its copies from later sandboxes, with a warning, and says where they are.
+    pub fn hide_copies(&self, environment: &mut Environment) -> Result<Vec<PathBuf>> {
+        let covers = self.covers(environment)?;
+        let paths = Vec::from_iter(covers.iter().map(|cover| cover.path.clone()));
+        if !paths.is_empty() {
+            let names = Vec::from_iter(paths.iter().map(|path| path.display().to_string()));
+            let names = abridged(&names);
+            let warning = format!("hidden, since it has the fix or its tests: {names}");
+            environment.context.warn(warning);
+        }
+        environment.cover(covers);
+        Ok(paths)
+    }
+
     /// What an agent must not see of the toolchains, such as an installed later release.
-    pub fn covers(&self, environment: &Environment) -> Result<Vec<Cover>> {
+    fn covers(&self, environment: &Environment) -> Result<Vec<Cover>> {
         let mut toolchains = Checkout::bare(environment, Purpose::Chores)?;
         let mut copies = self.copies(&self.fix, &mut toolchains)?;
         copies.extend(self.copies(&self.tests, &mut toolchains)?);

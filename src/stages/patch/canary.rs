@@ -2,7 +2,6 @@
 
 use std::{
     cmp::Reverse,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
@@ -10,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     checkout::{Checkout, random_word},
-    protection::is_named_as_a_test,
     results::{Results, Status},
+    roles::{extension, is_named_as_a_test},
 };
 use crate::{
     Result,
@@ -62,7 +61,23 @@ const SCRIPT: &str = r#"('WORD', () => {
   throw new Error('WORD');
 });
 "#;
-/// These end the whole program, so they serve only where its exit code is the result.
+/// It goes at the end of the file's last class.
+const PHP: &str = r#"
+    public function test_WORD(): void
+    {
+        $checks = ['assertSame' => [1, 2], 'assertEquals' => [1, 2], 'assertTrue' => [false], 'assertFalse' => [true]];
+        foreach ($checks as $check => $given) {
+            try {
+                $this->$check(...$given);
+            } catch (\Throwable $error) {
+                continue;
+            }
+            return;
+        }
+        throw new \Exception('WORD');
+    }
+"#;
+/// These end the whole program, so they need a run of their own.
 const C_WITH_ASSERT: &str =
     "\n__attribute__((constructor)) static void test_WORD(void) { assert(!\"WORD\"); }\n";
 const C: &str =
@@ -82,8 +97,9 @@ pub struct Canary {
 }
 
 /// What came of the test that must fail.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fate {
+    #[default]
     Unplanted,
     Failed,
     Passed,
@@ -92,6 +108,13 @@ pub enum Fate {
 }
 
 impl Canary {
+    /// Whether it would hide the other results: an exit code has room for one, and a program ends with it.
+    pub fn needs_own_run(hidden: &[PathBuf], tests: &Tests) -> bool {
+        let has_only_programs = !hidden.iter().any(|path| has_named_tests(path))
+            && hidden.iter().any(|path| is_a_program(path));
+        tests.results() == manifest::Results::Exit || has_only_programs
+    }
+
     /// Adds it to one of the hidden files, if the runner of any is known. `names` are of tests that
     /// the command is sure to run.
     pub fn plant(
@@ -101,8 +124,8 @@ impl Canary {
         tests: &Tests,
     ) -> Result<Option<Self>> {
         let mut files = hidden.to_vec();
-        let is_by_exit_code = tests.results() == manifest::Results::Exit;
-        files.retain(|path| is_in_a_known_language(path, is_by_exit_code));
+        let has_own_run = Self::needs_own_run(hidden, tests);
+        files.retain(|path| has_named_tests(path) || (has_own_run && is_a_program(path)));
         let own_names = names.iter().take(NAMES).filter_map(|name| own_name(name));
         let own_names: Vec<_> = own_names.map(|name| name.as_bytes().to_vec()).collect();
         let counts = checkout.count_lines(&files, &own_names)?;
@@ -115,13 +138,15 @@ impl Canary {
         });
 
         for (path, _) in ranked.into_iter().take(CANDIDATES) {
-            let content = checkout.read(path)?.unwrap_or_default();
+            let mut content = checkout.read(path)?.unwrap_or_default();
             let Some(test) = test_for(path, &String::from_utf8_lossy(&content)) else {
                 continue;
             };
             let word = random_word();
-            let append = [b"append", path.as_os_str().as_bytes()];
-            checkout.step_fed(&append, test.replace("WORD", &word).as_bytes())?;
+            let last_brace = memchr::memrchr(b'}', &content).filter(|_| test == PHP);
+            let place = last_brace.unwrap_or(content.len());
+            content.splice(place..place, test.replace("WORD", &word).into_bytes());
+            checkout.write(path, &content)?;
             let go_name = (test == GO).then(|| format!("Test_{word}"));
             return Ok(Some(Self { word, go_name }));
         }
@@ -159,16 +184,13 @@ fn own_name(name: &str) -> Option<&str> {
     Some(last.split('/').next()?.trim()).filter(|part| !part.is_empty())
 }
 
-fn is_in_a_known_language(path: &Path, is_by_exit_code: bool) -> bool {
+fn has_named_tests(path: &Path) -> bool {
     let extension = extension(path);
-    ["py", "rs", "go"].contains(&extension)
-        || SCRIPTS.contains(&extension)
-        || (is_by_exit_code && (extension == "sh" || C_FAMILY.contains(&extension)))
+    ["py", "rs", "go", "php"].contains(&extension) || SCRIPTS.contains(&extension)
 }
 
-fn extension(path: &Path) -> &str {
-    let extension = path.extension().and_then(|extension| extension.to_str());
-    extension.unwrap_or_default()
+fn is_a_program(path: &Path) -> bool {
+    extension(path) == "sh" || C_FAMILY.contains(&extension(path))
 }
 
 /// The test to add to a file, if that has tests of a kind that is known.
@@ -192,6 +214,7 @@ fn test_for(path: &Path, content: &str) -> Option<String> {
         "py" if content.contains("def test") => PYTHON,
         "rs" if has_line("#[test]") => RUST,
         "go" if has_line("func Test") && content.contains("*testing.T") => GO,
+        "php" if content.contains("TestCase") && content.contains("function") => PHP,
         "sh" => SHELL,
         _ if !C_FAMILY.contains(&extension) => return None,
         _ if content.contains("<assert.h>") || content.contains("<cassert>") => C_WITH_ASSERT,

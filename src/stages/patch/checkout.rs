@@ -13,8 +13,8 @@ use super::environment::{Environment, Purpose};
 use crate::{
     Error, Result,
     base::{error::quote_tail, tree::Walk},
-    sandbox::{Captured, Command, Ending, Invocation, Sandbox, ending},
-    task::patch::without_history,
+    sandbox::{Captured, Command, Ending, HOME, Invocation, Sandbox, ending, paths::WORKSPACE},
+    task::patch::{SETUP, without_history},
 };
 
 const STEPS: &str = include_str!("steps.sh");
@@ -22,6 +22,8 @@ const STEPS: &str = include_str!("steps.sh");
 pub const STEP_TIME: Duration = Duration::from_secs(30 * 60);
 /// This many of the longest paths still fit on a command line.
 const PATHS_AT_ONCE: usize = 200;
+/// Each folder of a snapshot on the host, and its place inside.
+pub const SNAPSHOT: [(&str, &str); 2] = [("repository", WORKSPACE), ("home", HOME)];
 
 pub struct Checkout {
     pub sandbox: Sandbox,
@@ -56,26 +58,57 @@ impl Checkout {
 
     /// A sandbox with the repository at its base, after the task's set-up.
     pub fn open(environment: &Environment, purpose: Purpose) -> Result<Self> {
-        let base_tree = environment.base_tree()?;
         let mut checkout = Self::bare(environment, purpose)?;
-        let manifest = &environment.task.manifest;
-        if let Some(tree) = base_tree {
-            checkout.put(&without_history(&tree), environment.directory())?;
-            checkout.step(&["start_from_files"])?;
-        } else if let Some(base) = &manifest.repository.base {
-            checkout.step(&["start_from_commit", &base.0])?;
-        }
-        if let Some(script) = &manifest.repository.setup {
-            let done = checkout.run(&["sh", "-ec", script], &[], manifest.tests.time())?;
-            if !done.succeeded() {
-                return Err(failure("the task's `setup`", &done));
+        match &environment.snapshot {
+            None => checkout.set_up(environment)?,
+            Some(snapshot) => {
+                if let Some(folder) = snapshot.folder() {
+                    for (name, place) in SNAPSHOT {
+                        checkout.put(&Walk::new(&folder.join(name)), place)?;
+                    }
+                }
             }
         }
         Ok(checkout)
     }
 
+    /// Brings the repository to its base, and runs the task's set-up.
+    pub fn set_up(&mut self, environment: &Environment) -> Result<()> {
+        let task = &environment.task;
+        let manifest = &task.manifest;
+        if !self.take_files(environment)?
+            && let Some(base) = &manifest.repository.base
+        {
+            self.step(&["start_from_commit", &base.0])?;
+        }
+        let Some(script) = &manifest.repository.setup else {
+            return Ok(());
+        };
+        let files = format!("{}/{SETUP}", self.own_folder);
+        if let Some(folder) = task.folder(SETUP) {
+            self.put(&Walk::new(&folder), &files)?;
+        }
+        let variable = format!("CLONEJUDGE_SETUP={files}");
+        let argv = ["env", &variable, "sh", "-ec", script];
+        let done = self.run(&argv, &[], manifest.tests.time())?;
+        if !done.succeeded() {
+            return Err(failure("the task's `setup`", &done));
+        }
+        self.step(&["rm", "-rf", &files]).map(drop)
+    }
+
+    /// Makes a repository of the base's files, and says whether the host has those.
+    pub fn take_files(&mut self, environment: &Environment) -> Result<bool> {
+        let Some(tree) = environment.base_tree()? else {
+            return Ok(false);
+        };
+        self.put(&without_history(&tree), environment.directory())?;
+        self.step(&["start_from_files"])?;
+        Ok(true)
+    }
+
     /// Makes our own folder, and checks that the sandbox has what the steps need.
-    fn make_ready(&mut self) -> Result<()> {
+    pub fn make_ready(&mut self) -> Result<()> {
         const CHECK: &str = r#"mkdir -p "$1" && git --version && cd "$0""#;
         let directory = std::mem::replace(&mut self.directory, "/".into());
         let done = self.run(
@@ -176,6 +209,12 @@ impl Checkout {
         Ok(done.succeeded().then_some(done.stdout))
     }
 
+    /// Writes over a file of the repository, which keeps its mode.
+    pub fn write(&mut self, path: &Path, content: &[u8]) -> Result<()> {
+        let words = [b"overwrite", path.as_os_str().as_bytes()];
+        self.step_fed(&words, content).map(drop)
+    }
+
     /// Applies a patch whole, or gives git's reason for applying none of it.
     pub fn apply(&mut self, patch: &[u8], options: &[&str]) -> Result<Result<(), String>> {
         if patch.is_empty() {
@@ -210,14 +249,6 @@ impl Checkout {
         }
         Ok(paths)
     }
-}
-
-/// The paths in a list that has a zero byte after each.
-pub fn paths_of(list: &[u8]) -> Vec<PathBuf> {
-    let names = list
-        .split(|byte| *byte == 0)
-        .filter(|name| !name.is_empty());
-    names.map(|name| OsStr::from_bytes(name).into()).collect()
 }
 
 pub fn failure(what: &str, done: &Captured) -> Error {

@@ -2,9 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    fs,
     path::{Path, PathBuf},
-    process::{Command, Stdio},
     sync::Arc,
     thread,
 };
@@ -14,16 +12,16 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Context, EngineChoice, Error, Result,
     base::{
-        error::{IoContext, quote_tail},
-        store,
+        git,
+        store::{self, Held, Scratch},
         tree::Quota,
     },
     sandbox::{
-        Access, Cover, Engine, Limits, Sandbox, Spec, Template,
+        Access, Cover, Engine, Limits, Sandbox, Spec, Template, WritableSandbox,
         paths::{TEMPORARY, WORKSPACE},
         protocol::Survey,
     },
-    task::patch::PatchTask,
+    task::patch::{DEPENDENCIES, PatchTask},
 };
 
 /// What the tests may print, on both streams together.
@@ -45,6 +43,27 @@ pub struct Environment {
     backend: Backend,
     covers: Vec<Cover>,
     is_online: bool,
+    /// What the set-up has made, if it is run only once.
+    pub snapshot: Option<Arc<Snapshot>>,
+}
+
+pub enum Snapshot {
+    /// The image that sandboxes start from has it.
+    InImage,
+    Cached(Held),
+    /// It lasts only as long as this command, since the cache has no room for it.
+    Passing(Scratch),
+}
+
+impl Snapshot {
+    /// The folder on the host that has it, unless the image does.
+    pub fn folder(&self) -> Option<PathBuf> {
+        match self {
+            Self::InImage => None,
+            Self::Cached(held) => Some(held.tree()),
+            Self::Passing(scratch) => Some(scratch.path().join("tree")),
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -58,6 +77,8 @@ enum Backend {
 /// What a sandbox is started for.
 pub enum Purpose<'a> {
     Tests,
+    /// The set-up, where that is run only once.
+    Setup,
     /// Work of our own, such as parsing logs.
     Chores,
     Agent {
@@ -69,8 +90,8 @@ pub enum Purpose<'a> {
 }
 
 impl Environment {
-    /// This may pull or build an image.
-    pub fn new(context: &Context, task: &PatchTask, settings: &Settings) -> Result<Self> {
+    /// This may pull or build an image. It takes no snapshot, which [`prepare`](super::preparation::prepare) does.
+    pub(super) fn new(context: &Context, task: &PatchTask, settings: &Settings) -> Result<Self> {
         let manifest = &task.manifest;
         let source = task.toolchains()?;
         let backend = if manifest.is_writable() {
@@ -92,6 +113,7 @@ impl Environment {
             backend,
             covers: Vec::new(),
             is_online: manifest.sandbox.network || settings.test_network,
+            snapshot: None,
         };
         environment.covers = environment.find_covers()?;
         Ok(environment)
@@ -118,48 +140,83 @@ impl Environment {
     /// What stands at each path in `hide`.
     fn find_covers(&self) -> Result<Vec<Cover>> {
         let hidden = &self.task.manifest.sandbox.hide;
-        if hidden.is_empty() {
-            return Ok(Vec::new());
-        }
-        let found = self.start(Purpose::Chores)?.survey(Survey {
-            words: Vec::new(),
-            sizes: Vec::new(),
-            paths: hidden.clone(),
-        })?;
-        let cover = |path: &PathBuf| match found.iter().find(|found| found.path == *path) {
-            Some(found) => Ok(Cover {
-                path: found.real.clone(),
-                is_folder: found.size.is_none(),
-            }),
-            None => Err(Error::input(format!(
+        let covers = self.covers_at(hidden)?;
+        match hidden.iter().find(|path| !covers.contains_key(*path)) {
+            None => Ok(covers.into_values().collect()),
+            Some(path) => Err(Error::input(format!(
                 "`{}` is listed in `hide`, but the toolchains have no such path",
                 path.display()
             ))),
+        }
+    }
+
+    /// The cover for each of these paths that the toolchains have.
+    pub fn covers_at(&self, paths: &[PathBuf]) -> Result<BTreeMap<PathBuf, Cover>> {
+        let mut covers = BTreeMap::new();
+        if paths.is_empty() {
+            return Ok(covers);
+        }
+        let survey = Survey {
+            words: Vec::new(),
+            sizes: Vec::new(),
+            paths: paths.into(),
         };
-        hidden.iter().map(cover).collect()
+        for found in self.start(Purpose::Chores)?.survey(survey)? {
+            let cover = Cover {
+                path: found.real,
+                is_folder: found.size.is_none(),
+            };
+            covers.insert(found.path, cover);
+        }
+        Ok(covers)
     }
 
     pub fn start(&self, purpose: Purpose) -> Result<Sandbox> {
-        let is_online = self.is_online && matches!(purpose, Purpose::Tests);
-        let mut spec = self.spec(purpose);
         match &self.backend {
             Backend::Confined(engine) => {
+                let mut spec = self.spec(purpose);
                 spec.scratch = TEMPORARY.into();
                 if spec.shared.is_none() {
                     spec.scratch.push(WORKSPACE);
                 }
                 engine.start(&spec)
             }
-            Backend::Writable(image) => {
-                // Git refuses to work in a repository whose folder is another user's.
-                spec.user_id = 0;
-                let access = Access {
-                    user: None,
-                    is_online,
-                };
-                Ok(image.start(&self.context, &spec, &access)?.sandbox)
-            }
+            Backend::Writable(image) => Ok(self.start_writable(image, purpose)?.sandbox),
         }
+    }
+
+    pub fn start_writable(
+        &self,
+        image: &Template,
+        purpose: Purpose,
+    ) -> Result<WritableSandbox<'_>> {
+        let is_online = match purpose {
+            Purpose::Tests => self.is_online,
+            Purpose::Setup => self.task.manifest.repository.network,
+            Purpose::Chores | Purpose::Agent { .. } => false,
+        };
+        let mut spec = self.spec(purpose);
+        // Git refuses to work in a repository whose folder is another user's.
+        spec.user_id = 0;
+        let access = Access {
+            user: None,
+            is_online,
+        };
+        image.start(&self.context, &spec, &access)
+    }
+
+    /// The image that is run as it is, if there is one.
+    pub fn image(&self) -> Option<Arc<Template>> {
+        match &self.backend {
+            Backend::Confined(_) => None,
+            Backend::Writable(image) => Some(image.clone()),
+        }
+    }
+
+    /// Its later sandboxes start from this image, in which the set-up has been run.
+    pub fn start_from(&mut self, image: Template) {
+        self.backend = Backend::Writable(image.into());
+        self.snapshot = Some(Snapshot::InImage.into());
     }
 
     fn spec(&self, purpose: Purpose) -> Spec {
@@ -179,11 +236,14 @@ impl Environment {
         spec.cpus = sandbox.cpus.map(|cpus| cpus.0);
         match purpose {
             Purpose::Tests => spec.limits.output = MAX_OUTPUT,
-            Purpose::Chores => {}
+            Purpose::Setup | Purpose::Chores => {}
             Purpose::Agent { tree, shown } => {
                 spec.shared = Some((self.directory().into(), tree.into()));
                 spec.read_only = shown;
             }
+        }
+        if let Some(folder) = self.task.folder(DEPENDENCIES) {
+            spec.read_only.push((format!("/{DEPENDENCIES}"), folder));
         }
         spec
     }
@@ -245,7 +305,7 @@ impl Environment {
         Ok(store::digest(&(self.machine(), toolchains, self.is_online)))
     }
 
-    /// The folder on the host with the code at its base, unless the image has the code.
+    /// The folder on the host with the code at its base, unless the image or the set-up has the code.
     pub fn base_tree(&self) -> Result<Option<PathBuf>> {
         let Some(repository) = self.task.repository() else {
             return Ok(None);
@@ -254,30 +314,17 @@ impl Environment {
             return Ok(Some(repository));
         };
         let entry = store::cached("bases", &base.0)?;
-        let folder = entry.get_or_put(|folder| export_commit(&repository, &base.0, folder))?;
+        let folder = entry.get_or_put(|folder| {
+            let exported = git::Repository::at(&repository).export(&base.0, &folder.join("tree"));
+            exported.map_err(|error| {
+                let error = error.within(format!(
+                    "{}: cannot check out {}",
+                    repository.display(),
+                    base.0
+                ));
+                error.remedy("mend `base` in task.toml")
+            })
+        })?;
         Ok(Some(folder.join("tree")))
     }
-}
-
-/// Writes a commit's files to `folder/tree`. An index of our own leaves the repository as it is.
-fn export_commit(repository: &Path, commit: &str, folder: &Path) -> Result<()> {
-    let tree = folder.join("tree");
-    fs::create_dir(&tree).infra_err(&tree)?;
-    for step in [["read-tree", commit], ["checkout-index", "--all"]] {
-        let mut git = Command::new("git");
-        git.current_dir(repository).stdin(Stdio::null());
-        git.env("GIT_INDEX_FILE", folder.join("index"));
-        git.args(["-c", "core.autocrlf=false", "--work-tree"]);
-        let done = git
-            .arg(&tree)
-            .args(step)
-            .output()
-            .infra_err("git".as_ref())?;
-        if !done.status.success() {
-            let said = quote_tail(&String::from_utf8_lossy(&done.stderr));
-            let message = format!("{}: cannot check out {commit}{said}", repository.display());
-            return Err(Error::input(message).remedy("mend `base` in task.toml"));
-        }
-    }
-    Ok(())
 }

@@ -6,8 +6,8 @@ use clonejudge_testgen::{Limit, text};
 
 use super::{
     canary::Fate,
+    execution::{Stop, TestRun},
     results::{Seen, Status},
-    trial::{Stop, TestRun},
 };
 use crate::{
     base::error::abridged,
@@ -156,6 +156,7 @@ impl Finding {
     pub fn account(&self, patch: &[u8], is_resolved: bool) -> PatchAccount {
         let mut account = PatchAccount {
             reason: self.ruling.as_ref().map(|ruling| ruling.reason.clone()),
+            empty: patch.is_empty() && self.run.is_some(),
             guarantee: WITHOUT_CANARY.into(),
             diff: (!is_resolved).then(|| text::block(&patch[..patch.len().min(SHOWN_DIFF)])),
             ..PatchAccount::default()
@@ -166,7 +167,8 @@ impl Finding {
         let restored = run.restored.iter();
         account.restored = restored.map(|path| path.display().to_string()).collect();
         account.retried = run.results.retried.iter().cloned().collect();
-        account.log = (!is_resolved).then(|| text::block(&run.log));
+        account.log = Some(text::block(&run.log));
+        account.check = run.check.clone();
         account.canary = run.canary == Fate::Failed;
         if account.canary {
             account.guarantee = WITH_CANARY.into();

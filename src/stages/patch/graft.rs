@@ -1,15 +1,22 @@
 //! Puts the hidden tests that lie inside a Rust source file into a patch's version of that file.
 
-use std::path::Path;
+use std::{ops::Range, path::Path};
 
 use tree_sitter::Parser;
+
+use super::{
+    grammar::marks_tests,
+    roles::{self, Role},
+};
 
 /// Whether a hidden file is source with tests inside it. To copy it whole would undo the patch, or
 /// give the fix away.
 pub fn is_source_with_tests(path: &Path, hidden: &[u8]) -> bool {
-    path.extension().is_some_and(|extension| extension == "rs")
-        && !path.iter().any(|folder| folder == "tests")
-        && !Parts::of(hidden).tests.is_empty()
+    may_hold_tests(path) && !Parts::of(hidden).tests.is_empty()
+}
+
+pub fn may_hold_tests(path: &Path) -> bool {
+    roles::extension(path) == "rs" && roles::of(path) != Role::Test
 }
 
 /// The patched file's own code, followed by the hidden file's tests.
@@ -17,48 +24,64 @@ pub fn graft(patched: &[u8], hidden: &[u8]) -> Vec<u8> {
     [Parts::of(patched).code, Parts::of(hidden).tests].join(&b'\n')
 }
 
+/// A file with other tests in the place of its own, and its code where it was.
+pub fn with_tests(source: &[u8], mut tests: &[u8]) -> Vec<u8> {
+    let mut whole = source.to_vec();
+    for range in test_ranges(source).into_iter().rev() {
+        whole.splice(range, std::mem::take(&mut tests).iter().copied());
+    }
+    whole
+}
+
 /// A file's top-level items that are compiled only for tests, and the rest.
 #[derive(Default)]
-struct Parts {
-    code: Vec<u8>,
-    tests: Vec<u8>,
+pub struct Parts {
+    pub code: Vec<u8>,
+    pub tests: Vec<u8>,
 }
 
 impl Parts {
-    fn of(source: &[u8]) -> Self {
-        let mut parser = Parser::new();
-        let language = tree_sitter_rust::LANGUAGE.into();
-        parser
-            .set_language(&language)
-            .expect("the grammar is built in");
-        let tree = parser
-            .parse(source, None)
-            .expect("nothing cancels the parser");
-        let root = tree.root_node();
-
+    pub fn of(source: &[u8]) -> Self {
         let mut parts = Self::default();
-        // An item's attributes and comments are nodes of their own, ahead of it.
-        let mut item_start = 0;
-        let mut is_for_tests = false;
-        for node in root.children(&mut root.walk()) {
-            if node.kind() == "attribute_item" {
-                let attribute = &source[node.byte_range()];
-                let starts = [&b"#[cfg(test)]"[..], b"#[cfg(all(test,", b"#[test]"];
-                is_for_tests |= starts.iter().any(|start| attribute.starts_with(start));
-            } else if !node.is_extra() {
-                let part = if is_for_tests {
-                    &mut parts.tests
-                } else {
-                    &mut parts.code
-                };
-                part.extend(&source[item_start..node.end_byte()]);
-                item_start = node.end_byte();
-                is_for_tests = false;
-            }
+        let mut code_start = 0;
+        for range in test_ranges(source) {
+            parts.code.extend(&source[code_start..range.start]);
+            code_start = range.end;
+            parts.tests.extend(&source[range]);
         }
-        parts.code.extend(&source[item_start..]);
+        parts.code.extend(&source[code_start..]);
         parts
     }
+}
+
+/// Where a file has its top-level items that are compiled only for tests.
+fn test_ranges(source: &[u8]) -> Vec<Range<usize>> {
+    let mut parser = Parser::new();
+    let language = tree_sitter_rust::LANGUAGE.into();
+    parser
+        .set_language(&language)
+        .expect("the grammar is built in");
+    let tree = parser
+        .parse(source, None)
+        .expect("nothing cancels the parser");
+    let root = tree.root_node();
+
+    let mut ranges = Vec::new();
+    // An item's attributes and comments are nodes of their own, ahead of it.
+    let mut item_start = 0;
+    let mut is_for_tests = false;
+    for node in root.children(&mut root.walk()) {
+        if node.kind() == "attribute_item" {
+            is_for_tests |= marks_tests(&source[node.byte_range()]);
+        } else if !node.is_extra() {
+            if is_for_tests {
+                ranges.push(item_start..node.end_byte());
+            }
+            item_start = node.end_byte();
+            is_for_tests = false;
+        }
+    }
+    ranges
 }
 
 #[cfg(test)]

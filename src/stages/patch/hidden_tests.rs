@@ -2,18 +2,15 @@
 
 use std::{
     fs,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
-use super::{
-    checkout::{Checkout, paths_of},
-    graft,
-};
+use super::{checkout::Checkout, graft};
 use crate::{
     Error, Result,
     base::{
         error::IoContext,
+        git::paths_of,
         tree::{Kind, Walk},
     },
     task::patch::{PatchTask, TESTS, without_history},
@@ -23,7 +20,7 @@ pub struct HiddenTests<'a> {
     task: &'a PatchTask,
     folder: PathBuf,
     /// The files in `folder`, each by its path in the repository.
-    stored: Vec<PathBuf>,
+    pub stored: Vec<PathBuf>,
 }
 
 impl<'a> HiddenTests<'a> {
@@ -88,10 +85,7 @@ impl<'a> HiddenTests<'a> {
         };
         checkout.put(&whole_files, &checkout.directory.clone())?;
         for (path, grafted) in &grafts {
-            checkout.step_fed(
-                &[b"append".as_slice(), path.as_os_str().as_bytes()],
-                grafted,
-            )?;
+            checkout.write(path, grafted)?;
         }
         // A build tool must not take the tests for older than what the set-up has built.
         checkout.step_on(&["touch", "-c", "--"], &self.stored, &[])?;
@@ -100,16 +94,23 @@ impl<'a> HiddenTests<'a> {
 
     /// The file to write, if the hidden one at this path is source with tests inside it.
     fn grafted(&self, path: &Path, checkout: &mut Checkout) -> Result<Option<Vec<u8>>> {
-        let stored = self.folder.join(path);
-        if stored.is_symlink() {
+        let Some(hidden) = self.read_stored(path)? else {
             return Ok(None);
-        }
-        let hidden = fs::read(&stored).input_err(&stored)?;
+        };
         if !graft::is_source_with_tests(path, &hidden) {
             return Ok(None);
         }
         let patched = checkout.read(path)?.unwrap_or_default();
         Ok(Some(graft::graft(&patched, &hidden)))
+    }
+
+    /// The content of the file that `tests/` has for this path, if it has a regular one.
+    pub fn read_stored(&self, path: &Path) -> Result<Option<Vec<u8>>> {
+        let stored = self.folder.join(path);
+        if stored.is_symlink() || !stored.is_file() {
+            return Ok(None);
+        }
+        fs::read(&stored).input_err(&stored).map(Some)
     }
 
     /// Git takes all of the paths or none. One that the commit lacks must not spare the others.

@@ -5,11 +5,14 @@ use std::{collections::BTreeMap, path::Path, time::Instant};
 use super::{
     canary::Fate,
     environment::{Environment, Settings},
+    execution::{Guards, Stop, TestRun},
+    fairness,
     finding::Finding,
+    preparation::prepare,
     reference::Reference,
     results::Status,
     submitted::{Submitted, as_swe_bench_pro_has_it},
-    trial::{Guards, Stop, TestRun, Trial},
+    trial::Trial,
 };
 use crate::{
     Context, Result, Stage,
@@ -42,7 +45,11 @@ pub fn judge(
     let started = Instant::now();
     let required = task.required()?;
     let given = read_patch(patch)?;
-    let environment = Environment::new(context, task, &options.settings)?;
+    let mut environment = prepare(context, task, &options.settings)?;
+    if let Some(admission) = task.admission()? {
+        let copies = environment.covers_at(&admission.copies)?;
+        environment.cover(copies.into_values().collect());
+    }
     let submitted = Submitted::of(given.as_deref().unwrap_or_default());
     let finding = match given {
         Some(_) => examine(&environment, &required, &submitted.bytes)?,
@@ -69,6 +76,23 @@ pub fn judge(
             &finding,
         )?);
     }
+    // A patch that passes nothing new has gained nothing by what it holds.
+    if cases
+        .iter()
+        .any(|case| case.scored && case.outcome == Outcome::Pass)
+    {
+        match fairness::underivable_in(&submitted.bytes, &environment, &required) {
+            Ok(found) => account.underivable = found,
+            Err(error) => {
+                context.check_cancelled()?;
+                let warning = format!("the patch was not searched for signs of a leak: {error}");
+                judgement.warnings.push(warning);
+            }
+        }
+    }
+    judgement.quality = task
+        .admission_of_statement()?
+        .and_then(|found| found.quality);
     judgement.patch = Some(account);
     let verdict = finding.ruling.map(|ruling| ruling.verdict);
     judgement.conclude(

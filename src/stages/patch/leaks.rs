@@ -1,16 +1,19 @@
 //! Looks in a patch task's cleanroom for the real fix, the hidden tests, and what would lead to them.
 
-use std::{collections::BTreeSet, os::unix::ffi::OsStrExt};
+use std::os::unix::ffi::OsStrExt;
 
 use super::{
     answer::{Addition, Answer, Copy},
-    checkout::{Checkout, paths_of},
+    checkout::Checkout,
     environment::{Environment, Settings},
+    fairness::quoted_lines,
+    preparation::prepare,
+    roles::{self, Role},
     workspace,
 };
 use crate::{
     Context, Error, Result, Stage,
-    base::store::FORMAT,
+    base::{git::paths_of, store::FORMAT},
     stages::audit::{Report, Route, State},
     task::patch::PatchTask,
 };
@@ -21,16 +24,17 @@ const HIDE: &str = "delete these from the image, or list them in the task's `hid
 /// Audits the cleanroom of a patch task, with an agent's rights. `searches` says whether all of its
 /// files are searched too.
 pub fn audit(context: &Context, task: &PatchTask, searches: bool) -> Result<Report> {
-    find(
-        &Environment::new(context, task, &Settings::default())?,
-        searches,
-    )
+    let mut environment = prepare(context, task, &Settings::default())?;
+    context.start(Stage::Inspecting);
+    let answer = Answer::of(&environment)?;
+    answer.hide_copies(&mut environment)?;
+    find(&environment, &answer, searches)
 }
 
-pub(super) fn find(environment: &Environment, searches: bool) -> Result<Report> {
+/// The `environment` has the copies of the answer hidden, as an agent's has.
+pub(super) fn find(environment: &Environment, answer: &Answer, searches: bool) -> Result<Report> {
     environment.context.start(Stage::Inspecting);
-    let answer = Answer::of(environment)?;
-    let cleanroom = workspace::open_apart(environment.clone(), None)?;
+    let cleanroom = workspace::open_apart(environment.clone(), answer, None)?;
     let (sandbox, keeper) = cleanroom.into_parts();
     let mut inside = Checkout::around(environment, sandbox);
     let task = &environment.task;
@@ -38,12 +42,12 @@ pub(super) fn find(environment: &Environment, searches: bool) -> Result<Report> 
         history(&mut inside)?,
         network(&mut inside)?,
         commit_id(task, &mut inside)?,
-        statement(task, &answer)?,
+        statement(task, answer)?,
     ];
     if searches {
         routes.push(other_stores(task, &mut inside)?);
-        routes.push(copies("fix", &answer.fix, &answer, &mut inside)?);
-        routes.push(copies("hidden_tests", &answer.tests, &answer, &mut inside)?);
+        routes.push(copies("fix", &answer.fix, answer, &mut inside)?);
+        routes.push(copies("hidden_tests", &answer.tests, answer, &mut inside)?);
     }
     if let Some(keeper) = keeper {
         keeper.close(inside.sandbox)?;
@@ -129,8 +133,7 @@ fn network(inside: &mut Checkout) -> Result<Route> {
 
 /// The id of the fix's commit would let an agent recall it, or ask for it.
 fn commit_id(task: &PatchTask, inside: &mut Checkout) -> Result<Route> {
-    let commit = task.manifest.tests.commit.as_ref();
-    let Some(short_id) = commit.map(|commit| &commit.0[..10]) else {
+    let Some(short_id) = task.manifest.fix_commit().map(|commit| &commit.0[..10]) else {
         return Ok(untried("commit_id", "the task names no commit of the fix"));
     };
     let places = [
@@ -160,14 +163,10 @@ fn commit_id(task: &PatchTask, inside: &mut Checkout) -> Result<Route> {
 }
 
 fn statement(task: &PatchTask, answer: &Answer) -> Result<Route> {
-    let statement = task.statement()?;
-    let lines: BTreeSet<_> = answer.fix.iter().flat_map(|file| &file.lines).collect();
-    let texts = lines.iter().map(|line| String::from_utf8_lossy(line));
-    let mut quoted: Vec<_> = texts.filter(|line| statement.contains(&**line)).collect();
-    // A statement may well give a signature or a message that the fix must have.
-    if 2 * quoted.len() <= lines.len() {
-        quoted.clear();
-    }
+    let code = answer.fix.iter();
+    let code = code.filter(|file| roles::of(&file.path) != Role::Aside);
+    let lines = code.flat_map(|file| &file.lines).map(Vec::as_slice);
+    let quoted = quoted_lines(&task.statement()?, lines);
     let findings = quoted
         .iter()
         .map(|line| format!("it quotes the fix: {line:.200}"));
@@ -183,12 +182,7 @@ fn statement(task: &PatchTask, answer: &Answer) -> Result<Route> {
 /// Any other git store may be a clone of the same project, with its later history.
 fn other_stores(task: &PatchTask, inside: &mut Checkout) -> Result<Route> {
     let manifest = &task.manifest;
-    let Some(commit) = manifest
-        .tests
-        .commit
-        .as_ref()
-        .or(manifest.repository.base.as_ref())
-    else {
+    let Some(commit) = manifest.fix_commit().or(manifest.repository.base.as_ref()) else {
         return Ok(untried(
             "other_stores",
             "the task names no commit to look for",

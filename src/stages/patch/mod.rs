@@ -10,31 +10,53 @@
 //! # Ok::<(), clonejudge::Error>(())
 //! ```
 
-mod admitting;
+pub(crate) mod admitting;
 mod answer;
 mod canary;
 mod checkout;
 mod environment;
+mod execution;
+pub(crate) mod fairness;
 mod finding;
-mod graft;
+mod grading;
+pub(crate) mod graft;
+mod grammar;
 mod hidden_tests;
 mod judging;
 mod leaks;
 mod parsing;
+mod preparation;
 mod protection;
 mod reference;
 mod reports;
 mod results;
+pub(crate) mod roles;
+mod sorting;
+pub(crate) mod sources;
+mod strength;
 pub(crate) mod submitted;
 mod trial;
+mod variants;
 pub(crate) mod workspace;
 
-pub use admitting::{DEFAULT_ROUNDS, verify};
+pub use admitting::{VerifyOptions, verify};
 pub(crate) use environment::Environment;
 pub use environment::Settings;
+pub use fairness::lint;
 pub(crate) use judging::SUBMISSION;
 pub use judging::{Options, judge};
 pub use leaks::audit;
+pub(crate) use preparation::{prepare, probe};
 pub use workspace::cleanroom;
 
-pub use crate::task::patch::{PatchTask as Task, admission::Admission, is_task};
+pub use crate::task::{
+    date::Date,
+    patch::{
+        PatchTask as Task,
+        admission::Admission,
+        fairness::{Fairness, Pin, Underivable},
+        is_task,
+        manifest::{Results, StatementSource},
+        strength::{Kills, Strength, Survivor},
+    },
+};

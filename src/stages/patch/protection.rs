@@ -8,6 +8,7 @@ use std::{
 
 use regex::Regex;
 
+use super::roles::{is_named_as_a_test, name_of};
 use crate::task::patch::manifest::Tests;
 
 /// The names of files that a test runner, or its interpreter, loads unasked.
@@ -25,10 +26,6 @@ static RUNNER_FOLDER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"^(pytest|_pytest|pluggy|unittest|node_modules|\.cargo|.*\.(dist|egg)-info)$")
         .expect("the pattern is a constant")
 });
-static TEST_FILE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"^(test_.*\.py|.*_test\.(py|go)|.*[.-](test|spec)\.[cm]?[jt]sx?)$")
-        .expect("the pattern is a constant")
-});
 const TEST_FOLDERS: [&str; 4] = ["test", "tests", "__tests__", "spec"];
 
 pub struct Protection<'a> {
@@ -39,22 +36,13 @@ pub struct Protection<'a> {
     pub fixed: &'a BTreeSet<PathBuf>,
 }
 
-fn name_of(path: &Path) -> String {
-    let name = path.file_name().unwrap_or_default();
-    name.to_string_lossy().into_owned()
-}
-
-pub fn is_named_as_a_test(path: &Path) -> bool {
-    TEST_FILE.is_match(&name_of(path))
-}
-
 impl Protection<'_> {
     pub fn covers(&self, path: &Path) -> bool {
         if self.fixed.contains(path) || self.hidden.iter().any(|hidden| hidden == path) {
             return false;
         }
         let mut listed = self.tests.protect.iter();
-        RUNNER_FILE.is_match(&name_of(path))
+        RUNNER_FILE.is_match(name_of(path))
             || is_named_as_a_test(path)
             || listed.any(|protected| path.starts_with(protected.as_path()))
             || self.is_run_by_the_command(path)
@@ -65,8 +53,8 @@ impl Protection<'_> {
     fn covers_folder(&self, folder: &Path) -> bool {
         let name = name_of(folder);
         let is_below = |path: &PathBuf| path.starts_with(folder);
-        let holds_tests = TEST_FOLDERS.contains(&name.as_str()) && self.hidden.iter().any(is_below);
-        (holds_tests || RUNNER_FOLDER.is_match(&name)) && !self.fixed.iter().any(is_below)
+        let holds_tests = TEST_FOLDERS.contains(&name) && self.hidden.iter().any(is_below);
+        (holds_tests || RUNNER_FOLDER.is_match(name)) && !self.fixed.iter().any(is_below)
     }
 
     /// Whether the test command names the file as a shell script, or starts with it.

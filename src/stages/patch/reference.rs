@@ -7,9 +7,10 @@ use serde::{Deserialize, Serialize};
 use super::{
     canary::Fate,
     environment::Environment,
+    execution::{Guards, TestRun},
     results::Status,
     submitted::{real_fix, refused_fix},
-    trial::{Guards, TestRun, Trial},
+    trial::Trial,
 };
 use crate::{
     Cause, Error, Result, Stage,
@@ -99,7 +100,7 @@ fn entry(environment: &Environment, required: &Required) -> Result<store::Entry>
 
 /// Why a run of the real fix does not uphold the task, if it does not. A test that is only kept
 /// passing may be skipped here. One that shows the fix may not, or no fix would be needed.
-fn fault(run: &TestRun, required: &Required) -> Option<String> {
+pub fn fault(run: &TestRun, required: &Required) -> Option<String> {
     if let Some(stop) = &run.stop {
         return Some(stop.describe());
     }

@@ -131,7 +131,7 @@ impl Results {
     /// Says that these tests were not passed, and what the results have if they lack any of them.
     pub fn describe_failure(&self, names: &[String]) -> String {
         const NONE: &str = "the tests gave no results; a command must write JUnit XML to $CLONEJUDGE_JUNIT, \
-            unless the task has a `parser` or `results = \"exit\"`";
+            unless the task has a `parser` or other `results`";
         let Some(example) = self.tests.keys().next() else {
             return NONE.into();
         };

@@ -123,8 +123,25 @@ has_lost_a_process() {
     grep -qs '^oom_kill [1-9]' /sys/fs/cgroup/memory.events /sys/fs/cgroup/memory/memory.oom_control
 }
 
-append() {
-    cat >>"./$1"
+# Python would take its compiled form for good if the file kept its size within one second.
+overwrite() {
+    mkdir -p "./$(dirname "./$1")"
+    cat >"./$1"
+    name=${1##*/}
+    rm -f "$(dirname "./$1")/__pycache__/${name%.*}".*.pyc
+}
+
+# Makes the index that of the commit $1 with the patch on stdin. The files stay as they are.
+stage_patch() {
+    git read-tree "$1"
+    git apply --cached --whitespace=nowarn
+}
+
+# Prints each line of the commit $1 that holds one of the lines on stdin. More arguments are for `git grep`.
+search_commit() {
+    commit=$1
+    shift
+    git grep -h -I -F --no-color "$@" -f - "$commit" || [ $? = 1 ]
 }
 
 # Prints each line that has been added since the first commit that is checked out.

@@ -9,14 +9,16 @@ use std::{
 
 use super::{
     answer::Answer,
-    checkout::{Checkout, failure, paths_of},
+    checkout::{Checkout, failure},
     environment::{Environment, Purpose, Settings},
     judging::SUBMISSION,
+    preparation::prepare,
 };
 use crate::{
     Context, Error, Result,
     base::{
-        error::{IoContext, abridged},
+        error::IoContext,
+        git::paths_of,
         store::{self, FileDraft, Scratch, TREE_QUOTA},
         tree::{Quota, Walk},
     },
@@ -56,11 +58,17 @@ struct WorkKeeper {
 /// Starts the cleanroom of a patch task: its repository after the set-up, with one commit and no
 /// network. A `dir`, which must be new or empty, keeps the tree and gets `patch.diff` at the end.
 pub fn cleanroom(context: &Context, task: &PatchTask, dir: Option<&Path>) -> Result<Cleanroom> {
-    let environment = Environment::new(context, task, &Settings::default())?;
-    open_apart(environment, dir)
+    let mut environment = prepare(context, task, &Settings::default())?;
+    let answer = Answer::of(&environment)?;
+    answer.hide_copies(&mut environment)?;
+    open_apart(environment, &answer, dir)
 }
 
-pub(super) fn open_apart(environment: Environment, dir: Option<&Path>) -> Result<Cleanroom> {
+pub(super) fn open_apart(
+    environment: Environment,
+    answer: &Answer,
+    dir: Option<&Path>,
+) -> Result<Cleanroom> {
     let scratch = Scratch::new()?;
     let statement = scratch.folder("task")?;
     let text = environment.task.statement()?;
@@ -73,7 +81,7 @@ pub(super) fn open_apart(environment: Environment, dir: Option<&Path>) -> Result
         kept,
         _scratch: Some(scratch),
     };
-    keeper.open(vec![(TASK.into(), statement)])
+    keeper.open(answer, vec![(TASK.into(), statement)])
 }
 
 fn claim(task: &PatchTask, dir: &Path) -> Result<PathBuf> {
@@ -94,22 +102,11 @@ fn claim(task: &PatchTask, dir: &Path) -> Result<PathBuf> {
 }
 
 impl WorkKeeper {
-    fn open(self, shown: Vec<(String, PathBuf)>) -> Result<Cleanroom> {
-        let mut environment = self.work.environment.clone();
-        let answer = Answer::of(&environment)?;
-        let covers = answer.covers(&environment)?;
-        if !covers.is_empty() {
-            let paths = Vec::from_iter(covers.iter().map(|cover| cover.path.display().to_string()));
-            let warning = format!(
-                "hidden, since it has the fix or its tests: {}",
-                abridged(&paths)
-            );
-            environment.context.warn(warning);
-        }
-        environment.cover(covers);
+    fn open(self, answer: &Answer, shown: Vec<(String, PathBuf)>) -> Result<Cleanroom> {
+        let environment = self.work.environment.clone();
         let tree = &self.work.tree;
         let mut checkout = Checkout::open(&environment, Purpose::Agent { tree, shown })?;
-        make_new_store(&mut checkout, &answer)?;
+        make_new_store(&mut checkout, answer)?;
         self.work.take_snapshot(&mut checkout)?;
         let room = Room {
             task_name: environment.task.name().into(),
@@ -171,13 +168,15 @@ impl Keeper for WorkKeeper {
 
 impl Work {
     /// Starts the sandbox on the empty tree. `shown` has more folders to read.
-    pub fn open(self, shown: Vec<(String, PathBuf)>) -> Result<Cleanroom> {
+    pub fn open(mut self, shown: Vec<(String, PathBuf)>) -> Result<Cleanroom> {
+        let answer = Answer::of(&self.environment)?;
+        answer.hide_copies(&mut self.environment)?;
         let keeper = WorkKeeper {
             work: self,
             kept: None,
             _scratch: None,
         };
-        keeper.open(shown)
+        keeper.open(&answer, shown)
     }
 
     /// The most of the tree that is looked at. A copy of it must fit in a sandbox, beside its store.

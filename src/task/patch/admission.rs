@@ -1,7 +1,12 @@
 //! What `verify` found of a patch task, which decides the tests that a patch must pass.
 
+use std::path::PathBuf;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+
+use super::{fairness::Fairness, strength::Strength};
+use crate::task::quality::Quality;
 
 pub const FILE: &str = "admission.json";
 
@@ -31,6 +36,21 @@ pub struct Admission {
     pub canary: bool,
     /// The routes that `audit` found open.
     pub leaks: Vec<String>,
+    /// The copies of the fix and its tests that lie among the toolchains. They are hidden from patches too. Unescaped.
+    #[serde(default)]
+    pub copies: Vec<PathBuf>,
+    /// A digest of the statement. `fairness` and `quality` hold only while that stays the same.
+    #[serde(default)]
+    pub statement_sha256: Option<String>,
+    /// What `lint` finds. Null if the task is set apart.
+    #[serde(default)]
+    pub fairness: Option<Fairness>,
+    /// How the tests did on wrong variants of the real fix. Null if none was tried.
+    #[serde(default)]
+    pub strength: Option<Strength>,
+    /// The task's grade. Null if it is set apart.
+    #[serde(default)]
+    pub quality: Option<Quality>,
     /// What the tests ran on, with its number of CPUs.
     pub machine: String,
     /// What is odd about the task. Unescaped.

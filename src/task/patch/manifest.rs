@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Error, Result,
     task::{
+        date::Date,
         manifest::{check_format_and_name, check_paths, fits_one_argument},
         units::{Count, Inside, Memory, Size, Timeout},
     },
@@ -31,6 +32,8 @@ pub struct Manifest {
     /// The benchmark whose own verdict is given beside ours.
     pub benchmark: Option<Benchmark>,
     #[serde(default)]
+    pub origin: Origin,
+    #[serde(default)]
     pub repository: Repository,
     #[serde(default)]
     pub sandbox: Sandbox,
@@ -50,6 +53,37 @@ pub enum Benchmark {
     SweBenchPro,
 }
 
+/// Where the task comes from. No agent sees any of it.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Origin {
+    /// The day on which the real fix was first written or published.
+    pub date: Option<Date>,
+    /// The language by which reports group the task. The default is that of most of the fix's files.
+    pub language: Option<String>,
+    /// The commit of the real fix.
+    pub commit: Option<Commit>,
+    /// What the statement was made of.
+    pub statement: Option<StatementSource>,
+    /// The model that wrote the statement.
+    pub model: Option<String>,
+}
+
+/// What a statement was made of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum StatementSource {
+    /// The commit's message.
+    Commit,
+    /// An issue's text.
+    Issue,
+    /// A model's short request, written from the diff.
+    InformalSpec,
+    /// A model's exact specification, written from the diff.
+    ExactSpec,
+}
+
 /// Where the code to be patched comes from.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -62,6 +96,18 @@ pub struct Repository {
     pub base: Option<Commit>,
     /// A script that `sh -e` runs in the repository, before an agent or a patch is let in.
     pub setup: Option<String>,
+    /// Whether `setup` is run once, and later sandboxes start from what it has made.
+    pub snapshot: bool,
+    /// Whether `setup` has a network. That implies `snapshot` and `writable`.
+    pub network: bool,
+    /// In place of `path`: `setup` starts in an empty folder, and makes a git repository there. That implies `snapshot`.
+    pub from_setup: bool,
+}
+
+impl Repository {
+    pub fn has_snapshot(&self) -> bool {
+        self.snapshot || self.network || self.from_setup
+    }
 }
 
 /// Where the agent and the tests run, and their limits.
@@ -116,6 +162,10 @@ impl Default for Sandbox {
 pub struct Tests {
     /// The script that `sh` runs in the repository.
     pub command: String,
+    /// A faster script that runs some of the same tests. `verify` tries each wrong variant of the fix on it first.
+    pub quick: Option<String>,
+    /// A script that runs ahead of the command. Its result is shown, and is no part of the verdict.
+    pub check: Option<String>,
     /// Where the results come from. The default is `parser` if there is one, and otherwise `junit`.
     results: Option<Results>,
     /// The file or folder in the repository to which the command writes JUnit XML, in place of
@@ -145,11 +195,17 @@ pub struct Tests {
     pub pass_to_pass: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+/// Where the results of the tests come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Results {
     /// JUnit XML.
     Junit,
+    /// What `cargo test` prints.
+    Cargo,
+    /// What `go test -json` prints.
+    Go,
     /// The task's own parser.
     Parser,
     /// The command's exit code, as one test.
@@ -192,7 +248,12 @@ impl Tests {
 impl Manifest {
     /// Whether the image is run as it is.
     pub fn is_writable(&self) -> bool {
-        self.sandbox.writable || self.repository.in_image.is_some()
+        self.sandbox.writable || self.repository.in_image.is_some() || self.repository.network
+    }
+
+    /// The commit that has the real fix, if the task names it.
+    pub fn fix_commit(&self) -> Option<&Commit> {
+        self.tests.commit.as_ref().or(self.origin.commit.as_ref())
     }
 
     /// Checks what no single key can show.
@@ -211,6 +272,16 @@ impl Manifest {
                 .iter()
                 .all(|script| fits_one_argument(script)),
             "`setup` holds less than 100,000 bytes, and no NUL",
+        )?;
+        require(
+            repository.setup.is_some() || !repository.has_snapshot(),
+            "`snapshot`, `network` and `from_setup` in [repository] need a `setup`",
+        )?;
+        let names_code =
+            repository.path.is_some() || repository.in_image.is_some() || repository.base.is_some();
+        require(
+            !(repository.from_setup && names_code),
+            "`from_setup` takes no `path`, `in_image` or `base`",
         )?;
         let Some(place) = &repository.in_image else {
             return Ok(());
@@ -256,10 +327,11 @@ impl Manifest {
 
     fn check_tests(&self) -> Result<()> {
         let tests = &self.tests;
-        for script in tests.parser.iter().chain([&tests.command]) {
+        let others = [&tests.parser, &tests.quick, &tests.check];
+        for script in others.into_iter().flatten().chain([&tests.command]) {
             require(
                 !script.trim().is_empty() && fits_one_argument(script),
-                "`command` and `parser` hold 1 to 100,000 bytes, and no NUL",
+                "`command`, `quick`, `check` and `parser` hold 1 to 100,000 bytes, and no NUL",
             )?;
         }
         require(

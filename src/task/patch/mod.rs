@@ -1,7 +1,9 @@
 //! What the folder of a patch task stores: a repository, a statement, the real fix and hidden tests.
 
 pub mod admission;
+pub mod fairness;
 pub mod manifest;
+pub mod strength;
 
 use std::{
     collections::BTreeSet,
@@ -12,6 +14,7 @@ use admission::Admission;
 use clonejudge_testgen::text::shell_path;
 use manifest::{Manifest, Results};
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 
 use super::{MANIFEST, manifest_in, task_folder, toml_file};
 use crate::{
@@ -29,7 +32,9 @@ pub const STATEMENT: &str = "statement.md";
 pub const FIX: &str = "fix.diff";
 pub const TESTS: &str = "tests";
 pub const SCRIPTS: &str = "scripts";
-const REPOSITORY: &str = "repository";
+pub const SETUP: &str = "setup";
+pub const DEPENDENCIES: &str = "dependencies";
+pub const REPOSITORY: &str = "repository";
 /// The name of the one test that an exit code stands for.
 pub const WHOLE_COMMAND: &str = "the test command";
 pub const MAX_PATCH: u64 = 64 << 20;
@@ -128,11 +133,12 @@ impl PatchTask {
         store::read_limited(&self.given.join(FIX), MAX_PATCH)
     }
 
-    /// The folder on the host that has the code, unless the image has it.
+    /// The folder on the host that has the code, unless the image or the set-up has it.
     pub(crate) fn repository(&self) -> Option<PathBuf> {
         let repository = &self.manifest.repository;
         let path = repository.path.as_deref().unwrap_or(REPOSITORY.as_ref());
-        repository.in_image.is_none().then(|| self.root.join(path))
+        let is_on_host = repository.in_image.is_none() && !repository.from_setup;
+        is_on_host.then(|| self.root.join(path))
     }
 
     /// A command to paste, such as `clonejudge verify tasks/one`.
@@ -147,15 +153,35 @@ impl PatchTask {
             store::digest_file(&manifest).input_err(&manifest)?,
             store::digest_bytes(&self.fix()?),
         ];
-        let mut folders = vec![self.root.join(TESTS), self.root.join(SCRIPTS)];
+        for name in [TESTS, SCRIPTS] {
+            digests.push(store::digest_tree(&without_history(&self.root.join(name)))?);
+        }
+        digests.extend(self.base_digests()?);
+        Ok(store::digest(&digests))
+    }
+
+    /// A digest of each folder that the set-up starts from.
+    pub(crate) fn base_digests(&self) -> Result<Vec<String>> {
+        let mut folders = Vec::new();
         // A commit's id, which the manifest has, stands for its files.
         if self.manifest.repository.base.is_none() {
             folders.extend(self.repository());
         }
+        folders.extend(self.folder(SETUP));
+        let mut digests = Vec::new();
         for folder in &folders {
             digests.push(store::digest_tree(&without_history(folder))?);
         }
-        Ok(store::digest(&digests))
+        // Packages are large, and their names hold their versions.
+        if let Some(dependencies) = self.folder(DEPENDENCIES) {
+            digests.push(digest_listing(&dependencies)?);
+        }
+        Ok(digests)
+    }
+
+    /// One of the task's optional folders, if it is there.
+    pub(crate) fn folder(&self, name: &str) -> Option<PathBuf> {
+        Some(self.root.join(name)).filter(|folder| folder.is_dir())
     }
 
     /// The same digest, with the tests that a patch must pass.
@@ -172,6 +198,13 @@ impl PatchTask {
             }
             _ => Ok(None),
         }
+    }
+
+    /// The same, unless the statement has changed too.
+    pub(crate) fn admission_of_statement(&self) -> Result<Option<Admission>> {
+        let statement = Some(store::digest(&self.statement()?));
+        let admission = self.admission()?;
+        Ok(admission.filter(|admission| admission.statement_sha256 == statement))
     }
 
     pub(crate) fn store_admission(&self, admission: &Admission) -> Result<()> {
@@ -244,7 +277,7 @@ impl PatchTask {
         let sandbox = &self.manifest.sandbox;
         if let Some(dockerfile) = &sandbox.dockerfile {
             let given = self.given.join(dockerfile);
-            let secrets = [MANIFEST, FIX, TESTS, SCRIPTS, admission::FILE];
+            let secrets = [MANIFEST, FIX, TESTS, SCRIPTS, SETUP, admission::FILE];
             let mut left_out = secrets.map(|name| self.root.join(name)).to_vec();
             left_out.extend(self.repository().map(|code| code.join(".git")));
             return Ok(ImageSource::Dockerfile {
@@ -272,4 +305,18 @@ pub fn without_history(folder: &Path) -> Walk<'_> {
         skip: &|path| path.ends_with(".git"),
         ..Walk::new(folder)
     }
+}
+
+/// A digest of the paths and sizes of a folder's files.
+fn digest_listing(folder: &Path) -> Result<String> {
+    let mut listing = Vec::new();
+    for entry in WalkDir::new(folder).sort_by_file_name() {
+        let entry = entry.map_err(Into::into).input_err(folder)?;
+        if entry.file_type().is_file() {
+            let found = entry.metadata().map_err(Into::into).input_err(folder)?;
+            let path = entry.path().strip_prefix(folder).unwrap_or(folder);
+            listing.push((path.to_string_lossy().into_owned(), found.len()));
+        }
+    }
+    Ok(store::digest(&listing))
 }

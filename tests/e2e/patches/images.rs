@@ -84,4 +84,8 @@ fn an_installed_later_release_is_hidden_from_an_agent_on_both_engines() {
             "0 bytes\n"
         );
     }
+    f.run(&["verify", "task", "--rounds", "1", "--mutants", "0"])
+        .expect(0, "");
+    let borrowing = format!("exec(open('{place}/calc.py').read())");
+    assert_verdict(&f.judge_with_code(&borrowing), "failed");
 }

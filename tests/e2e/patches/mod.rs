@@ -4,11 +4,16 @@ mod admission;
 mod agents;
 mod benchmark;
 mod evalscope;
+mod fairness;
 mod forgery;
+mod harvest;
+mod harvest_projects;
 mod images;
 mod importing;
 mod judging;
+mod octobench;
 mod releases;
+mod reviews;
 mod runners;
 mod runs;
 
@@ -77,6 +82,16 @@ impl Fixture {
             {script}\ngit add -Af; git diff --cached --binary $base >../{name}"
         ));
         self
+    }
+
+    /// Commits all that is in `repo`, as written on this day, and gives the commit's id.
+    fn commit(&self, day: &str, message: &str) -> String {
+        self.write("message", message);
+        let id = self.sh(&format!(
+            "cd repo; git init -q; git add -Af\n\
+            git -c user.name=A -c user.email=a@localhost commit -q -F ../message --date {day}T12:00:00Z; git rev-parse HEAD"
+        ));
+        id.trim().into()
     }
 
     fn judge_file(&self, name: &str) -> Value {

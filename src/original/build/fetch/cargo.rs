@@ -26,13 +26,23 @@ const TASK_FAULTS: &[&str] = &[
     "unexpected character",
 ];
 
-/// Downloads the dependencies of the project at `manifest` into `crates`, and returns cargo's settings for using them.
-fn run_vendor(work: &Path, manifest: &Path, crates: &Path, doing: &str) -> Result<String> {
+/// Downloads the dependencies of the projects at `manifests` into `crates`, and returns cargo's settings for using them.
+pub fn run_vendor(
+    work: &Path,
+    manifests: &[PathBuf],
+    crates: &Path,
+    doing: &str,
+) -> Result<String> {
     let mut command = Command::new("cargo");
     // Cargo takes settings, which can name programs to run, from its working folder. So that is never the source.
     command.current_dir("/");
     command.env("CARGO_TARGET_DIR", work.join("target"));
-    command.args(["vendor", "--manifest-path"]).arg(manifest);
+    command
+        .args(["vendor", "--manifest-path"])
+        .arg(&manifests[0]);
+    for other in &manifests[1..] {
+        command.arg("--sync").arg(other);
+    }
     command.args(["--respect-source-config", "--versioned-dirs"]);
     command.arg(crates);
     run(&mut command, "cargo", doing, TASK_FAULTS)
@@ -45,7 +55,7 @@ pub fn fetch(name: &str, version: &str, work: &Path, tree: &Path) -> Result<Stri
     let doing = format!("fetch the crate {name}@{version}");
     let crates = work.join("crates");
     // `cargo metadata` would not do, since it passes over a crate that has no library.
-    run_vendor(work, &manifest, &crates, &doing)?;
+    run_vendor(work, &[manifest], &crates, &doing)?;
 
     let wanted = format!("{name}-{version}");
     let is_wanted = |path: &PathBuf| {
@@ -115,7 +125,7 @@ fn vendor_into(source: &Fetched, target: &Path) -> Result<()> {
     let copy = work.path().join("source");
     source.walk(|walk| copy_tree(walk, &copy))?;
     let manifest = copy.join("Cargo.toml");
-    let config = run_vendor(work.path(), &manifest, &crates, "fetch the dependencies")?;
+    let config = run_vendor(work.path(), &[manifest], &crates, "fetch the dependencies")?;
     let config = config.replace(&*crates.to_string_lossy(), "@DEPENDENCIES@");
     fs::write(target.join("config.toml"), config).infra_err(target)?;
     // Cargo removes the folder if there are no dependencies, so it is made again.

@@ -1,9 +1,12 @@
 //! One revision of a git repository, without its history.
 
-use std::{path::Path, process::Command};
+use std::path::Path;
 
 use super::{run, without_history};
-use crate::{Error, Result, base::store::TREE_QUOTA};
+use crate::{
+    Error, Result,
+    base::{git, store::TREE_QUOTA},
+};
 
 /// What git says when the task is at fault, and not the network.
 const TASK_FAULTS: &[&str] = &[
@@ -21,24 +24,10 @@ pub fn resolve(url: &str, task_root: &Path) -> String {
     }
 }
 
-/// A `git` for the repository in `work`, which asks no questions and runs no hook or helper that a source names.
-fn git_in(work: &Path) -> Command {
-    let mut command = Command::new("git");
-    command.current_dir(work);
-    command.args(["-c", "protocol.ext.allow=never"]);
-    command.args(["-c", "core.autocrlf=false"]);
-    command.args(["-c", "core.hooksPath=/dev/null"]);
-    command.env("GIT_TERMINAL_PROMPT", "0");
-    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
-        command.env_remove(name);
-    }
-    command
-}
-
 /// Checks a revision out in `work`, and copies its files to `tree`.
 pub fn fetch(url: &str, rev: &str, work: &Path, tree: &Path) -> Result<String> {
     let doing = format!("fetch `{rev}` of {url}");
-    let git = |args: &[&str]| run(git_in(work).args(args), "git", &doing, TASK_FAULTS);
+    let git = |args: &[&str]| run(git::command(work).args(args), "git", &doing, TASK_FAULTS);
     git(&["init", "--quiet"])?;
     git(&["remote", "add", "origin", "--", url])?;
     // Only a name or a whole hash can be fetched by itself.

@@ -50,12 +50,20 @@ fn download_into(root: &Path, target: &Path) -> Result<()> {
     let copy = work.path().join("source");
     copy_tree(&without_history(root), &copy)?;
 
+    copy_tree(
+        &Walk::new(&run_download(&copy, &modules)?),
+        &target.join("modules"),
+    )
+}
+
+/// Downloads what the module at `root` needs into `modules`, and gives the folder there that serves as a proxy.
+pub fn run_download(root: &Path, modules: &Path) -> Result<PathBuf> {
     let mut command = Command::new("go");
     command.args(["mod", "download", "-modcacherw"]);
-    command.current_dir(&copy);
+    command.current_dir(root);
     // The source may ask for another toolchain, which would be fetched and run.
     command.env("GOTOOLCHAIN", "local");
-    command.env("GOMODCACHE", &modules).env("GOWORK", "off");
+    command.env("GOMODCACHE", modules).env("GOWORK", "off");
     run(
         &mut command,
         "golang-go",
@@ -65,5 +73,5 @@ fn download_into(root: &Path, target: &Path) -> Result<()> {
 
     let downloads = modules.join("cache/download");
     fs::create_dir_all(&downloads).infra_err(&downloads)?;
-    copy_tree(&Walk::new(&downloads), &target.join("modules"))
+    Ok(downloads)
 }

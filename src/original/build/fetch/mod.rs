@@ -1,10 +1,10 @@
 //! Brings a task's source and its dependencies to this machine. This is the only step that uses the
 //! network, and it runs none of the source's code.
 
-mod cargo;
+pub mod cargo;
 mod deb;
 mod git;
-mod go;
+pub mod go;
 
 use std::{
     fs,
@@ -205,7 +205,7 @@ fn through_cache(
     }
 }
 
-fn copy_tree(walk: &Walk, target: &Path) -> Result<()> {
+pub fn copy_tree(walk: &Walk, target: &Path) -> Result<()> {
     walk.copy_to(target, TREE_QUOTA)
         .map_err(|fault| Error::of_tree(walk.root, fault))
 }
@@ -226,7 +226,12 @@ fn entries(folder: &Path) -> std::io::Result<impl Iterator<Item = PathBuf> + use
 ///
 /// `doing` completes "cannot …" in an error. A failure is the task's fault if the tool's message holds one of
 /// `task_faults`, and otherwise the network's.
-fn run(command: &mut Command, package: &str, doing: &str, task_faults: &[&str]) -> Result<String> {
+pub fn run(
+    command: &mut Command,
+    package: &str,
+    doing: &str,
+    task_faults: &[&str],
+) -> Result<String> {
     tracing::debug!(?command, "fetching");
     let tool = command.get_program().to_string_lossy().into_owned();
     command.env("LC_ALL", "C").stdin(Stdio::null());

@@ -1,21 +1,22 @@
 //! Asks a language model for inputs. They pass the same filters as the search's own.
 
-mod client;
 mod prompt;
 pub mod proposals;
 
-use std::{fmt, path::Path};
+use std::path::Path;
 
-use client::{Answer, Client};
 use clonejudge_testgen::{Input, Node};
 use prompt::Prompts;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::Region;
-use crate::{Error, Result};
+pub use crate::base::chat::Model;
+use crate::{
+    Error, Result,
+    base::chat::{Answer, Client},
+};
 
-const DEFAULT_TOKENS: u64 = 200_000;
 const MAX_PROMPT_BYTES: usize = 24_000;
 const MIN_PROMPT_BYTES: usize = 1000;
 const REPLY_TOKENS: u64 = 4000;
@@ -25,49 +26,6 @@ const BYTES_A_TOKEN: usize = 2;
 const MAX_EMPTY_REPLIES: u32 = 4;
 /// A shorter key is no secret, and is there only to satisfy a client.
 const MIN_SECRET_KEY: usize = 12;
-
-/// A model behind an OpenAI-compatible chat endpoint. It is shown the docs and parts of the source.
-#[derive(Clone, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Model {
-    /// What the endpoint calls the model.
-    pub name: String,
-    /// The URL that `/chat/completions` is added to.
-    pub endpoint: String,
-    /// The API key. It is sent as a bearer token, and never shown.
-    #[serde(skip)]
-    pub key: Option<String>,
-    /// The budget, for prompts and replies together.
-    pub tokens: u64,
-}
-
-impl Model {
-    /// A model with no key, and a budget of 200,000 tokens.
-    pub fn new(name: impl Into<String>, endpoint: impl Into<String>) -> Self {
-        Self {
-            name: name.into(),
-            endpoint: endpoint.into(),
-            key: None,
-            tokens: DEFAULT_TOKENS,
-        }
-    }
-
-    fn key(&self) -> Option<&str> {
-        self.key
-            .as_deref()
-            .map(str::trim)
-            .filter(|key| !key.is_empty())
-    }
-}
-
-impl fmt::Debug for Model {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Model")
-            .field("name", &self.name)
-            .field("tokens", &self.tokens)
-            .finish_non_exhaustive()
-    }
-}
 
 /// What a model was asked, and what came of it.
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
@@ -106,7 +64,7 @@ impl<'a> ModelProposer<'a> {
         }
         Ok(Self {
             model,
-            client: Client::new(model)?,
+            client: Client::new(model, proposals::schema())?,
             prompts: Prompts::new(String::new(), MAX_PROMPT_BYTES),
             names: Vec::new(),
             empty_replies: 0,

@@ -1,23 +1,25 @@
 //! Talks to an OpenAI-compatible chat endpoint.
 
 use std::{
+    fmt,
     sync::mpsc::{self, RecvTimeoutError},
     thread,
     time::{Duration, Instant},
 };
 
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 use ureq::{
     Agent, Body,
     http::{HeaderValue, Uri},
 };
 
-use super::{Model, proposals};
 use crate::{
     Error, Result,
     base::{http, provider, provider::Refusal},
 };
 
+const DEFAULT_TOKENS: u64 = 200_000;
 const MAX_RESPONSE: u64 = 4 << 20;
 const ANSWER_TIME: Duration = Duration::from_secs(600);
 const ATTEMPTS: u32 = 6;
@@ -25,6 +27,49 @@ const LONGEST_WAIT: Duration = Duration::from_secs(120);
 const POLL: Duration = Duration::from_millis(50);
 /// The most characters of an endpoint's refusal that an error quotes.
 const MAX_QUOTED: usize = 300;
+
+/// A model behind an OpenAI-compatible chat endpoint.
+#[derive(Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Model {
+    /// What the endpoint calls the model.
+    pub name: String,
+    /// The URL that `/chat/completions` is added to.
+    pub endpoint: String,
+    /// The API key. It is sent as a bearer token, and never shown.
+    #[serde(skip)]
+    pub key: Option<String>,
+    /// The budget of `gen`, for prompts and replies together.
+    pub tokens: u64,
+}
+
+impl Model {
+    /// A model with no key, and a budget of 200,000 tokens.
+    pub fn new(name: impl Into<String>, endpoint: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            endpoint: endpoint.into(),
+            key: None,
+            tokens: DEFAULT_TOKENS,
+        }
+    }
+
+    pub(crate) fn key(&self) -> Option<&str> {
+        self.key
+            .as_deref()
+            .map(str::trim)
+            .filter(|key| !key.is_empty())
+    }
+}
+
+impl fmt::Debug for Model {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Model")
+            .field("name", &self.name)
+            .field("tokens", &self.tokens)
+            .finish_non_exhaustive()
+    }
+}
 
 pub enum Answer {
     Reply {
@@ -74,18 +119,18 @@ pub struct Client<'a> {
     authorization: Option<HeaderValue>,
     /// The field that limits the length of a reply. Endpoints differ in it, and say so in a refusal.
     limit_key: &'static str,
-    /// Whether a request has the reply's schema, which some endpoints refuse.
-    sends_schema: bool,
+    /// The schema of a reply. It is dropped if the endpoint refuses it.
+    schema: Option<Value>,
 }
 
 impl<'a> Client<'a> {
-    pub fn new(model: &'a Model) -> Result<Self> {
+    pub fn new(model: &'a Model, schema: Value) -> Result<Self> {
         let Some(url) = completions_url(&model.endpoint) else {
             let error = Error::input("the model's endpoint is not an http or https URL");
             return Err(error.remedy("for example http://localhost:8080/v1"));
         };
         let authorization = model.key().map(bearer).transpose()?;
-        // A redirection would take the source to a host that nobody named.
+        // A redirection would take the prompt to a host that nobody named.
         let settings = http::settings(ANSWER_TIME).max_redirects(0);
         let agent = settings.http_status_as_error(false).build().into();
         Ok(Self {
@@ -94,7 +139,7 @@ impl<'a> Client<'a> {
             agent,
             authorization,
             limit_key: "max_tokens",
-            sends_schema: true,
+            schema: Some(schema),
         })
     }
 
@@ -150,7 +195,7 @@ impl<'a> Client<'a> {
             self.limit_key = "max_completion_tokens";
             return true;
         }
-        std::mem::replace(&mut self.sends_schema, false)
+        self.schema.take().is_some()
     }
 
     fn describe_refusal(&self, response: &Response) -> String {
@@ -172,10 +217,10 @@ impl<'a> Client<'a> {
             "messages": [{ "role": "user", "content": prompt }],
             self.limit_key: tokens,
         });
-        if self.sends_schema {
+        if let Some(schema) = &self.schema {
             body["response_format"] = json!({
                 "type": "json_schema",
-                "json_schema": { "name": "cases", "schema": proposals::schema() },
+                "json_schema": { "name": "reply", "schema": schema },
             });
         }
         body
@@ -212,6 +257,16 @@ impl<'a> Client<'a> {
         }
         Err(Error::interrupted())
     }
+}
+
+/// The last object of this shape in a reply. A model may think aloud first, or fence its answer.
+pub fn last_object<T: DeserializeOwned>(reply: &str) -> Option<T> {
+    const MAX_STARTS: usize = 1000;
+    let mut starts = reply.rmatch_indices('{').take(MAX_STARTS);
+    starts.find_map(|(start, _)| {
+        let mut objects = serde_json::Deserializer::from_str(&reply[start..]).into_iter();
+        objects.next()?.ok()
+    })
 }
 
 /// The endpoint with `/chat/completions` at the end of its path, if it is an http or https URL.
