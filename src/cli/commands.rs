@@ -79,6 +79,7 @@ pub fn verify(context: &Context, console: &Console, args: args::Verify) -> Resul
     if patch::is_task(&args.task) {
         return patches::verify(context, console, &args);
     }
+    let task = Task::load(&args.task)?;
     let others = [
         ("--rounds", args.rounds.is_some()),
         ("--test-network", args.test_network),
@@ -87,7 +88,7 @@ pub fn verify(context: &Context, console: &Console, args: args::Verify) -> Resul
     let mut options = verify::Options::default();
     options.mutants = args.mutants.unwrap_or(options.mutants);
     options.seed = args.seed;
-    let report = verify::run(context, &Task::load(&args.task)?, &options)?;
+    let report = verify::run(context, &task, &options)?;
     let shown = || show_verify::verification(console.paint, &report, &args.task);
     Ok(console.answer(&report, shown, success_if(report.fit, NEGATIVE)))
 }

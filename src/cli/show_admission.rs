@@ -82,7 +82,13 @@ fn strength(strength: &Strength) -> String {
 
 pub fn fairness(paint: Paint, fairness: &Fairness) -> String {
     let mut shown = String::new();
-    if fairness.clean {
+    if fairness.clean && !fairness.unread.is_empty() {
+        shown += &paint.labelled(
+            Tone::Caution,
+            "unknown:",
+            "nothing was found, but part of the fix was not read",
+        );
+    } else if fairness.clean {
         let summary =
             "the statement or the base has each name and message that the tests need of the fix";
         shown += &paint.labelled(Tone::Good, "clean:", summary);

@@ -143,6 +143,9 @@ impl Draft {
             self.set("tests", "fail_to_pass", &required.fail_to_pass);
             self.set("tests", "pass_to_pass", &required.pass_to_pass);
         }
+        if !required.shared.is_empty() {
+            self.set("tests", "shared", &required.shared);
+        }
     }
 
     pub fn set_statement(&mut self, source: StatementSource, model: Option<&str>) {

@@ -52,6 +52,23 @@ impl History {
         given.read_dir().input_err(given)?;
         let store = Repository::at(given).text(&["rev-parse", "--absolute-git-dir"]);
         let store = store.map_err(|error| error.within(given.display()))?;
+        let here = Repository::at(given);
+        if let Ok(part) = here.text(&["rev-parse", "--show-prefix"])
+            && !part.is_empty()
+        {
+            let error = Error::input(format!(
+                "{} is only a part of its repository",
+                given.display()
+            ));
+            return Err(error.remedy(format!(
+                "name the repository's top, and give `--test 'cd {part} && …'`"
+            )));
+        }
+        if here.text(&["rev-parse", "--is-shallow-repository"])? == "true" {
+            context.warn(
+                "the clone is shallow; `git fetch --unshallow` brings its older commits".into(),
+            );
+        }
         let real = given.canonicalize().input_err(given)?;
         Ok(Self {
             repository: Repository::at(store.as_ref()),

@@ -20,7 +20,7 @@ use crate::{
     Cause, Context, Error, ErrorKind, Result,
     base::{
         error::IoContext,
-        store::{Claim, Replacement},
+        store::{self, Claim, Replacement},
     },
     stages::patch::{self, StatementSource, admitting::Proof, fairness::Pins, sources::Sources},
     task::patch::{FIX, MAX_PATCH, PatchTask, REPOSITORY, STATEMENT},
@@ -78,7 +78,13 @@ impl From<Error> for Failure {
 impl Harvest<'_> {
     pub fn try_commit(&self, id: &str) -> Result<Outcome> {
         let commit = self.history.read(id)?;
-        let name = format!("{}-{}-{id:.10}", self.history.name, commit.date);
+        // An agent can see the paths of its mounts, so the name must not have the commit's id.
+        let name = format!(
+            "{}-{}-{:.8}",
+            self.history.name,
+            commit.date,
+            store::digest(&id)
+        );
         let target = self.output.join(&name);
         if patch::is_task(&target) {
             return describe(&commit, &target, false).map(Ok);
@@ -120,6 +126,7 @@ impl Harvest<'_> {
             return Err((Rule::UnknownProject, reason.into()).into());
         };
         let draft = Draft::new(name, commit, &split, recipe, self.options);
+        split.hide_test_data();
         split.keep_other_inner_tests();
 
         let replacement = Replacement::begin(target, false)?;
@@ -228,7 +235,7 @@ impl Candidate<'_> {
                 StatementSource::Commit,
             ),
         };
-        let mut text = statement::scrubbed(&text, &pins.lines);
+        let mut text = statement::scrubbed(&text, &pins.lines, &pins.tested);
         draft.set_statement(source, None);
 
         if let Some(model) = &options.model {
@@ -241,7 +248,7 @@ impl Candidate<'_> {
             };
             match specification::write(context, model, &material).map_err(Failure::Fatal)? {
                 Ok((written, source)) => {
-                    text = statement::scrubbed(&written, &pins.lines);
+                    text = statement::scrubbed(&written, &pins.lines, &pins.tested);
                     draft.set_statement(source, Some(&model.name));
                 }
                 Err(why) => context.warn(format!(

@@ -13,7 +13,10 @@ use crate::{
         error::IoContext,
         git::{Repository, paths_of},
     },
-    stages::patch::graft::{self, Parts},
+    stages::patch::{
+        graft::{self, Parts},
+        roles::{self, Role},
+    },
     task::patch::TESTS,
 };
 
@@ -88,11 +91,42 @@ impl<'a> Split<'a> {
         if after.tests.is_empty() || after.tests == before.tests {
             return self.fix.push(entry);
         }
-        self.inner_tests.push((entry.path.clone(), after.tests));
+        self.inner_tests
+            .push((entry.path.clone(), graft::with_imports(&after)));
         if entry.is_new || after.code.trim_ascii() != before.code.trim_ascii() {
             entry.content = Some(graft::with_tests(&whole, &before.tests));
             self.fix.push(entry);
         }
+    }
+
+    /// Moves to the tests each example or new file of data that they name, or whose folder they name. No solver could
+    /// know what it holds.
+    pub fn hide_test_data(&mut self) {
+        let tests = self.tests.iter().map(|path| self.after(path));
+        let inner = self.inner_tests.iter().map(|(_, tests)| tests.clone());
+        let code =
+            String::from_utf8_lossy(&Vec::from_iter(tests.chain(inner)).concat()).into_owned();
+        let is_named = |path: &Path| {
+            let folder = path.parent().map_or("", roles::name_of);
+            let spellings = [
+                format!("{folder}/"),
+                format!("\"{folder}\""),
+                format!("'{folder}'"),
+            ];
+            code.contains(roles::name_of(path))
+                || (!folder.is_empty() && spellings.iter().any(|spelling| code.contains(spelling)))
+        };
+        let is_data = |entry: &mut Entry| {
+            let is_new_data = entry.is_new && roles::language_of(&entry.path).is_none();
+            let may_be = match roles::of(&entry.path) {
+                Role::Aside => entry.mode != ABSENT,
+                Role::Source => is_new_data,
+                Role::Test | Role::Build => false,
+            };
+            may_be && is_named(&entry.path)
+        };
+        let data = self.fix.extract_if(.., is_data);
+        self.tests.extend(data.map(|entry| entry.path));
     }
 
     /// Hides the tests of every other Rust file too, so that no patch can weaken those.

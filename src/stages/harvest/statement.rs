@@ -2,11 +2,11 @@
 
 use std::{collections::HashSet, path::Path, sync::LazyLock};
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{history::Commit, split::Split};
 use crate::stages::patch::{
-    fairness::{PinnedName, Pins, Wording},
+    fairness::{PinnedName, Pins, Wording, heart_of},
     roles,
     sources::Change,
 };
@@ -22,16 +22,17 @@ fn pattern(alternatives: &[&str]) -> Regex {
 static BOOKKEEPING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
         r"(?i)^\s*([\w-]+-by|change-id|pr-url|refs?|cc|link|bug):",
-        r"(?i)^(merge (pull request|branch|remote)|see merge request|\(cherry picked)",
+        r"(?i)^(merge (pull request|branch|remote)|see merge request|\(cherry picked|fixup!|squash!)",
         r"^\s*[-=~^*]{3,}\s*$",
     ])
 });
 /// What would lead a solver to the real fix: links to code, and the numbers of issues and commits.
 static POINTER: LazyLock<Regex> = LazyLock::new(|| {
     let hash = r"\b[0-9a-f]{40}\b|(?i:commit) [0-9a-f]{7,}\b";
-    let link = r"https?://\S*/(pulls?|issues?|commits?|compare|merge_requests|blob)/[^\s)>]*";
-    let number = r"([\w.-]+/[\w.-]+)?#\d+\b|\bGH-\d+|[:{](issue|pr|ghsa)[:}]`[^`]*`";
-    let verb = r"((?i:close[sd]?|fix(e[sd])?|resolve[sd]?|see|refs?)( issue)?:? +)?";
+    let link =
+        r"https?://\S*/(pulls?|issues?|commits?|compare|merge_requests|blob)/[^\s)>\d]*\d[^\s)>]*";
+    let number = r"([\w.-]+/[\w.-]+)?#[1-9]\d*\b|\bGH-\d+|[:{](issue|pr|ghsa)[:}]`[^`]*`";
+    let verb = r"((?i:close[sd]?|fix(e[sd])?|resolve[sd]?|see|refs?):? +)?((?i:issue|pr) +)?";
     let pointer = format!("{verb}({hash}|{link}|{number})");
     pattern(&[
         &format!(r"(?<stop>[.!?]) +{pointer}\."),
@@ -39,6 +40,9 @@ static POINTER: LazyLock<Regex> = LazyLock::new(|| {
         &format!(r"(^| +|\b){pointer}"),
     ])
 });
+/// A line that gives a name in capitals a plain value.
+static CONSTANT: LazyLock<Regex> =
+    LazyLock::new(|| pattern(&[r"^([a-z]+ )*[A-Z][A-Z0-9_]+(: [^=]+)? = [^(]*$"]));
 /// A patch within a text, fenced or not.
 static PATCH: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
@@ -79,7 +83,15 @@ fn is_a_changelog(path: &Path) -> bool {
 }
 
 /// A text without patches, the fix's own lines, and what leads to the fix elsewhere.
-pub fn scrubbed(text: &str, fix_lines: &[Vec<u8>]) -> String {
+/// What the `tests` have too is part of the requirement, and so is a line that only gives a constant its value.
+pub fn scrubbed(text: &str, fix_lines: &[Vec<u8>], tests: &str) -> String {
+    let without_pointer = |found: &Captures| {
+        let last_word = found[0].rsplit(' ').next().unwrap_or_default();
+        if tests.contains(last_word.trim_matches(['(', ')', '[', ']', '.', ','])) {
+            return found[0].to_owned();
+        }
+        found.name("stop").map_or("", |stop| stop.as_str()).into()
+    };
     let fix_lines: Vec<_> = fix_lines
         .iter()
         .map(|line| String::from_utf8_lossy(line))
@@ -87,9 +99,9 @@ pub fn scrubbed(text: &str, fix_lines: &[Vec<u8>]) -> String {
     let text: String = text.chars().take(MAX_TEXT).collect();
     let mut kept = String::new();
     for line in PATCH.replace_all(&text, "").lines() {
-        let mut rest = POINTER.replace_all(line, "$stop").into_owned();
-        for quoted in &fix_lines {
-            rest = rest.replace(&**quoted, "…");
+        let mut rest = POINTER.replace_all(line, without_pointer).into_owned();
+        for quoted in fix_lines.iter().filter(|line| !CONSTANT.is_match(line)) {
+            rest = rest.replace(&**quoted, "…").replace(heart_of(quoted), "…");
         }
         let is_emptied = rest != line && !rest.contains(char::is_alphanumeric);
         let is_second_gap = rest.trim().is_empty() && kept.ends_with("\n\n");
@@ -162,6 +174,24 @@ mod tests {
             Try https://example.org/a#1x and &#39; :issue:`5`\n\n\
             ```diff\n-old\n+new\n```\n\n    return int(number / 2)\n\nSigned-off-by: A <a@b>\n";
         let kept = "Round halves towards zero\n\nIt was wrong since;\nTry https://example.org/a#1x and &#39;";
-        assert_eq!(scrubbed(message, &["return int(number / 2)".into()]), kept);
+        assert_eq!(
+            scrubbed(message, &["return int(number / 2)".into()], ""),
+            kept
+        );
+    }
+
+    #[test]
+    fn a_requirement_stays_even_if_it_looks_like_a_pointer_or_the_fix() {
+        let lines = [
+            "DEFAULT_TIMEOUT_SECONDS = 4500",
+            "return max(low, min(value, high));",
+        ]
+        .map(Vec::from);
+        let needed = "Take #000000 and #123456 from https://host/a/b/issues/new\nDEFAULT_TIMEOUT_SECONDS = 4500";
+        let text = format!("{needed}\nIt is `max(low, min(value, high))`.");
+        assert_eq!(
+            scrubbed(&text, &lines, "'#123456'"),
+            format!("{needed}\nIt is `…`.")
+        );
     }
 }

@@ -94,6 +94,7 @@ impl Proof {
             rounds: options.rounds.get(),
             fail_to_pass: sorted.required.fail_to_pass.clone(),
             pass_to_pass: sorted.required.pass_to_pass.clone(),
+            shared: sorted.required.shared.clone(),
             flaky: sorted.flaky.clone(),
             canary: false,
             leaks: Vec::new(),

@@ -11,6 +11,7 @@ use super::{
     checkout::Checkout,
     environment::{Environment, Purpose},
     hidden_tests::HiddenTests,
+    roles::{self, Role},
     submitted::{real_fix, refused_fix},
 };
 use crate::{
@@ -69,6 +70,10 @@ impl Answer {
             base_files,
         };
         for mut addition in additions(&checkout.step(&["added_lines"])?) {
+            // Unrelated projects have the same lines in their build files.
+            if roles::of(&addition.path) == Role::Build {
+                continue;
+            }
             let list = if answer.fixed.contains(&addition.path) {
                 &mut answer.fix
             } else if hidden.iter().any(|path| addition.path.starts_with(path)) {

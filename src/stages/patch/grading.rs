@@ -45,7 +45,7 @@ pub fn grade(admission: &Admission, statement: &str, results: Results) -> Qualit
     }
     if !admission.canary {
         let message = "no test that must fail could be added, so a forgery is harder to catch";
-        let remedy = "let the command run whole files of tests, and go on after a failure";
+        let remedy = "it takes a known runner in its usual style, which runs whole files and goes on after a failure";
         reasons.push(reason("no_canary", Grade::Fair, message.into(), remedy));
     }
     reasons.sort_by_key(|reason| reason.grade);
@@ -64,6 +64,11 @@ fn of_fairness(fairness: &Fairness) -> Vec<Reason> {
             format!("the tests need what neither the statement nor the base has: {texts}");
         let remedy = "add these to statement.md, or leave their tests out";
         reasons.push(reason("underivable", Grade::Weak, message, remedy));
+    }
+    if !fairness.unread.is_empty() {
+        let message = format!("no parser reads {}", abridged(&fairness.unread));
+        let remedy = "check that the statement has each name and message that the tests need";
+        reasons.push(reason("unread", Grade::Fair, message, remedy));
     }
     if !fairness.quoted.is_empty() {
         let message = "the statement quotes most of the fix".into();

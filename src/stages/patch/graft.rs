@@ -1,7 +1,8 @@
 //! Puts the hidden tests that lie inside a Rust source file into a patch's version of that file.
 
-use std::{ops::Range, path::Path};
+use std::{ops::Range, path::Path, sync::LazyLock};
 
+use regex::Regex;
 use tree_sitter::Parser;
 
 use super::{
@@ -31,6 +32,28 @@ pub fn with_tests(source: &[u8], mut tests: &[u8]) -> Vec<u8> {
         whole.splice(range, std::mem::take(&mut tests).iter().copied());
     }
     whole
+}
+
+/// A file's tests, with their own copy of what its code imports from the standard library. Through
+/// `use super::*` they would lean on imports that a right patch may not have.
+pub fn with_imports(file: &Parts) -> Vec<u8> {
+    const GLOB: &str = "use super::*;";
+    static IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?m)^(#\[.*\n)*use (std|core|alloc)::[^;]*;")
+            .expect("the pattern is a constant")
+    });
+    let code = String::from_utf8_lossy(&file.code);
+    let imports = IMPORT.find_iter(&code).map(|import| import.as_str());
+    let plain = imports.filter(|import| import.starts_with("use"));
+    let imports = Vec::from_iter(plain.map(|import| format!("pub {import}"))).join(" ");
+    match str::from_utf8(&file.tests) {
+        Ok(tests) if !imports.is_empty() => {
+            let module = format!("#[allow(unused)] mod file_imports {{ {imports} }}");
+            let own = format!("{GLOB} {module} #[allow(unused)] use self::file_imports::*;");
+            tests.replace(GLOB, &own).into()
+        }
+        _ => file.tests.clone(),
+    }
 }
 
 /// A file's top-level items that are compiled only for tests, and the rest.

@@ -43,6 +43,7 @@ pub fn judge(
     options: &Options,
 ) -> Result<Judgement> {
     let started = Instant::now();
+    let task = &task.hashed_once()?;
     let required = task.required()?;
     let given = read_patch(patch)?;
     let mut environment = prepare(context, task, &options.settings)?;

@@ -26,6 +26,8 @@ pub enum Status {
 pub struct Seen {
     /// Whether the task's own source of results has a pass for it.
     pub has_passed: bool,
+    /// How many passes that source has for it.
+    pub passes: usize,
     /// The worst that any source has.
     pub worst: Status,
     /// Whether the runner's own report has a failure where what was printed has a pass.
@@ -50,11 +52,13 @@ impl Results {
     pub fn add(&mut self, name: String, status: Status, message: Option<String>) {
         let seen = self.tests.entry(name).or_insert(Seen {
             has_passed: false,
+            passes: 0,
             worst: status,
             is_belied: false,
             message: None,
         });
         seen.has_passed |= status == Status::Passed;
+        seen.passes += usize::from(status == Status::Passed);
         seen.worst = seen.worst.max(status);
         seen.message = seen.message.take().or(message);
     }
@@ -125,6 +129,11 @@ impl Results {
                 matched.loose.push(name.clone());
             }
         }
+        // One test's pass does not stand for another of its name that was never run.
+        matched.tests.retain(|name, seen| {
+            let wanted = required.shared.get(*name);
+            seen.has_failed() || wanted.is_none_or(|wanted| seen.passes >= *wanted)
+        });
         matched
     }
 
@@ -135,10 +144,7 @@ impl Results {
         let Some(example) = self.tests.keys().next() else {
             return NONE.into();
         };
-        let wanted = Required {
-            fail_to_pass: names.into(),
-            pass_to_pass: Vec::new(),
-        };
+        let wanted = Required::only(names);
         let mut failure = format!("the real fix does not pass {}", abridged(names));
         if self.matched(&wanted).tests.is_empty() {
             failure +=
@@ -186,7 +192,7 @@ mod tests {
         }
         let required = Required {
             fail_to_pass: required.iter().map(ToString::to_string).collect(),
-            pass_to_pass: Vec::new(),
+            ..Required::default()
         };
         let matched = results.matched(&required);
         (matched.tests.len(), matched.loose)

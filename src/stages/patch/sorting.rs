@@ -15,8 +15,8 @@ use crate::{
     task::patch::Required,
 };
 
-/// How a test went in one run. It is `None` if the results have nothing of it.
-type Went = Option<(Status, bool)>;
+/// How a test went in one run: its worst status, and its passes. It is `None` if the results have nothing of it.
+type Went = Option<(Status, usize)>;
 
 #[derive(Default)]
 pub struct Sorted {
@@ -25,6 +25,8 @@ pub struct Sorted {
     pub warnings: Vec<String>,
     /// Why no patch can be judged by these tests, if none can.
     pub fault: Option<String>,
+    /// Whether each pass is of a test of its own. A parser may report one test several times.
+    counts_passes: bool,
 }
 
 /// Runs the tests `rounds` times on each side. With no list to go by, a round that leaves no test that
@@ -32,6 +34,7 @@ pub struct Sorted {
 pub fn sort(environment: &Environment, rounds: usize) -> Result<Sorted> {
     let listed = environment.task.listed();
     let is_derived = listed.fail_to_pass.is_empty();
+    let counts_passes = environment.task.manifest.tests.parser.is_none();
     let fix = real_fix(&environment.task)?;
     let trial = |patch| Trial {
         environment,
@@ -56,7 +59,7 @@ pub fn sort(environment: &Environment, rounds: usize) -> Result<Sorted> {
         after.push(run);
         environment.context.start(Stage::Patching);
         before.push(trial(&[]).run(Guards::NoAdditions)?.unwrap_or_default());
-        sorted = Sorted::of(&listed, &before, &after);
+        sorted = Sorted::of(&listed, &before, &after, counts_passes);
         if is_derived && sorted.fault.is_some() {
             return Ok(sorted);
         }
@@ -76,8 +79,11 @@ impl Sorted {
         }
     }
 
-    fn of(listed: &Required, before: &[TestRun], after: &[TestRun]) -> Self {
-        let mut sorted = Self::default();
+    fn of(listed: &Required, before: &[TestRun], after: &[TestRun], counts_passes: bool) -> Self {
+        let mut sorted = Self {
+            counts_passes,
+            ..Self::default()
+        };
         let failing = sort_tests(listed, before, after, &mut sorted);
         let log = quote_tail(&after[0].log);
         let results = &after[0].results;
@@ -104,6 +110,7 @@ impl Sorted {
         let Required {
             fail_to_pass,
             pass_to_pass,
+            ..
         } = &mut self.required;
         if !fail_to_pass.iter().all(is_bystander) {
             pass_to_pass.extend(fail_to_pass.extract_if(.., |name| is_bystander(name)));
@@ -127,18 +134,23 @@ fn sort_tests(
             .iter()
             .flat_map(|run| run.results.tests.keys().cloned());
         all.fail_to_pass = Vec::from_iter(BTreeSet::from_iter(names));
+        all.fail_to_pass
+            .retain(|name| !is_named_by_the_fix(name, &before[0]));
     }
     let names = Vec::from_iter(all.fail_to_pass.iter().chain(&all.pass_to_pass));
-    let histories = histories(&all, before)
+    let histories = histories(&all, before, sorted.counts_passes)
         .into_iter()
-        .zip(histories(&all, after));
+        .zip(histories(&all, after, sorted.counts_passes));
 
     let mut failing = Vec::new();
     let mut needless = Vec::new();
     for (place, (before, after)) in histories.enumerate() {
         let name = names[place].clone();
+        if let Some((_, passes @ 2..)) = after[0] {
+            sorted.required.shared.insert(name.clone(), passes);
+        }
         let should_show_fix = place < all.fail_to_pass.len();
-        let has_passed = |went: &Went| went.is_some_and(|(_, has_passed)| has_passed);
+        let has_passed = |went: &Went| went.is_some_and(|(_, passes)| passes > 0);
         let passes_before = |went: &Went| has_passed(went) && *went == after[0];
         let varies_before = before.iter().any(passes_before) && !before.iter().all(passes_before);
         if varies_before || after.iter().any(|went| *went != after[0]) {
@@ -171,13 +183,26 @@ fn sort_tests(
     failing
 }
 
+/// Whether a test takes its parameters from the code, so that only a patch with the same data has it. At the base
+/// the same function then runs, but with other parameters.
+fn is_named_by_the_fix(name: &str, before: &TestRun) -> bool {
+    let tests = &before.results.tests;
+    let Some(end) = name.find('[').filter(|_| !tests.contains_key(name)) else {
+        return false;
+    };
+    let function = name[..=end].to_owned();
+    let next = tests.range(function.clone()..).next();
+    next.is_some_and(|(other, _)| other.starts_with(&function))
+}
+
 /// For each test in turn, how it went in each run.
-fn histories(tests: &Required, runs: &[TestRun]) -> Vec<Vec<Went>> {
+fn histories(tests: &Required, runs: &[TestRun], counts_passes: bool) -> Vec<Vec<Went>> {
     let matched: Vec<_> = runs.iter().map(|run| run.results.matched(tests)).collect();
+    let most = if counts_passes { usize::MAX } else { 1 };
     let mut histories = Vec::new();
     for name in tests.fail_to_pass.iter().chain(&tests.pass_to_pass) {
         let seen = matched.iter().map(|run| run.tests.get(name.as_str()));
-        let went = seen.map(|seen| seen.map(|seen| (seen.worst, seen.has_passed)));
+        let went = seen.map(|seen| seen.map(|seen| (seen.worst, seen.passes.min(most))));
         histories.push(went.collect());
     }
     histories

@@ -1,6 +1,9 @@
 //! Runs the hidden tests on wrong variants of the real fix, to see which would be resolved.
 
-use std::time::{Duration, Instant};
+use std::{
+    collections::BTreeSet,
+    time::{Duration, Instant},
+};
 
 use super::{
     checkout::Checkout,
@@ -42,6 +45,8 @@ struct Bench<'a> {
     hidden: HiddenTests<'a>,
     checkout: Checkout,
     time: Duration,
+    /// The required names under which some test fails even with the real fix.
+    failing: BTreeSet<String>,
 }
 
 /// Tries each hunk's absence, and up to `mutants` small changes. The inner error says why there are no figures.
@@ -115,11 +120,13 @@ impl<'a> Bench<'a> {
             hidden,
             checkout,
             time: task.manifest.tests.time(),
+            failing: BTreeSet::new(),
         })
     }
 
     fn fault_of_real_fix(&mut self) -> Result<Option<String>> {
         let run = self.run(&self.environment.task.manifest.tests.command)?;
+        self.failing = failing(&run, self.required);
         Ok(fault(&run, self.required))
     }
 
@@ -153,18 +160,27 @@ impl<'a> Bench<'a> {
     fn weigh(&mut self) -> Result<Fate> {
         let tests = &self.environment.task.manifest.tests;
         if let Some(quick) = &tests.quick
-            && is_killed(&self.run(quick)?, self.required)
+            && let run = self.run(quick)?
+            && self.is_killed(&run)
         {
             return Ok(Fate::Killed);
         }
         let run = self.run(&tests.command)?;
-        Ok(if fault(&run, self.required).is_none() {
+        Ok(if self.is_killed(&run) {
+            Fate::Killed
+        } else if fault(&run, self.required).is_none() {
             Fate::Survived
-        } else if is_killed(&run, self.required) || has_run_a_new_test(&run, self.required) {
+        } else if has_run_a_new_test(&run, self.required) {
             Fate::Killed
         } else {
             Fate::Unbuilt
         })
+    }
+
+    /// Whether a limit has stopped the tests, or a required one was seen to fail.
+    fn is_killed(&self, run: &TestRun) -> bool {
+        matches!(run.stop, Some(Stop::Limit(_)))
+            || !failing(run, self.required).is_subset(&self.failing)
     }
 
     fn run(&mut self, command: &str) -> Result<TestRun> {
@@ -182,13 +198,10 @@ impl<'a> Bench<'a> {
     }
 }
 
-/// Whether a limit has stopped the tests, or a required one was seen to fail.
-fn is_killed(run: &TestRun, required: &Required) -> bool {
-    let tests = run.results.matched(required).tests;
-    let has_failure = tests
-        .values()
-        .any(|seen| seen.worst == Status::Failed && !seen.has_passed);
-    has_failure || matches!(run.stop, Some(Stop::Limit(_)))
+fn failing(run: &TestRun, required: &Required) -> BTreeSet<String> {
+    let tests = run.results.matched(required).tests.into_iter();
+    let failed = tests.filter(|(_, seen)| seen.worst == Status::Failed);
+    failed.map(|(name, _)| name.into()).collect()
 }
 
 fn has_run_a_new_test(run: &TestRun, required: &Required) -> bool {

@@ -62,10 +62,7 @@ impl Trial<'_> {
 
     /// Whether each test that is sure to be run has a pass.
     fn has_passed(&self, run: &TestRun) -> bool {
-        let wanted = Required {
-            fail_to_pass: self.names.into(),
-            pass_to_pass: Vec::new(),
-        };
+        let wanted = Required::only(self.names);
         let tests = run.results.matched(&wanted).tests;
         tests.values().filter(|seen| seen.has_passed).count() == self.names.len()
     }

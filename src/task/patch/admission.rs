@@ -1,6 +1,6 @@
 //! What `verify` found of a patch task, which decides the tests that a patch must pass.
 
-use std::path::PathBuf;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -30,6 +30,9 @@ pub struct Admission {
     pub fail_to_pass: Vec<String>,
     /// The other tests that a patch must pass.
     pub pass_to_pass: Vec<String>,
+    /// How many tests must pass under each name that several share.
+    #[serde(default)]
+    pub shared: BTreeMap<String, usize>,
     /// The tests whose result varied. No patch is judged by them.
     pub flaky: Vec<String>,
     /// Whether a test of our own that must fail was seen to fail, so that it can expose a forgery.

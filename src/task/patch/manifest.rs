@@ -193,6 +193,9 @@ pub struct Tests {
     /// The tests that pass at the base and must go on passing.
     #[serde(default)]
     pub pass_to_pass: Vec<String>,
+    /// How many tests must pass under each name that several share.
+    #[serde(default)]
+    pub shared: BTreeMap<String, usize>,
 }
 
 /// Where the results of the tests come from.

@@ -6,7 +6,7 @@ pub mod manifest;
 pub mod strength;
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     path::{Path, PathBuf},
 };
 
@@ -48,6 +48,8 @@ pub struct PatchTask {
     /// The folder as the caller spelt it, for messages.
     given: PathBuf,
     pub(crate) manifest: Manifest,
+    /// The digest of its files, where one piece of work needs that again and again.
+    known_sha256: Option<String>,
 }
 
 /// The tests that a patch must pass.
@@ -55,6 +57,19 @@ pub struct PatchTask {
 pub struct Required {
     pub fail_to_pass: Vec<String>,
     pub pass_to_pass: Vec<String>,
+    /// How many tests must pass under each name that several share.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub shared: BTreeMap<String, usize>,
+}
+
+impl Required {
+    /// Just these tests, each of which shows the fix.
+    pub fn only(names: &[String]) -> Self {
+        Self {
+            fail_to_pass: names.into(),
+            ..Self::default()
+        }
+    }
 }
 
 /// Whether a folder, or the `task.toml` in it, has a `kind`. A rewrite's task has none.
@@ -84,6 +99,7 @@ impl PatchTask {
             root: given.canonicalize().input_err(given)?,
             given: given.into(),
             manifest,
+            known_sha256: None,
         };
         task.check_files()?;
         Ok(task)
@@ -146,8 +162,19 @@ impl PatchTask {
         format!("clonejudge {name} {}", shell_path(&self.given))
     }
 
+    /// A copy that hashes its files no more, and so takes no notice of later changes to them.
+    pub(crate) fn hashed_once(&self) -> Result<Self> {
+        Ok(Self {
+            known_sha256: Some(self.sha256()?),
+            ..self.clone()
+        })
+    }
+
     /// A digest of every file that decides a result.
     pub(crate) fn sha256(&self) -> Result<String> {
+        if let Some(known) = &self.known_sha256 {
+            return Ok(known.clone());
+        }
         let manifest = self.root.join(MANIFEST);
         let mut digests = vec![
             store::digest_file(&manifest).input_err(&manifest)?,
@@ -219,10 +246,7 @@ impl PatchTask {
     pub(crate) fn listed(&self) -> Required {
         let tests = &self.manifest.tests;
         if tests.results() == Results::Exit {
-            return Required {
-                fail_to_pass: vec![WHOLE_COMMAND.into()],
-                pass_to_pass: Vec::new(),
-            };
+            return Required::only(&[WHOLE_COMMAND.into()]);
         }
         let mut seen = BTreeSet::new();
         let mut unseen = |names: &[String]| {
@@ -233,6 +257,7 @@ impl PatchTask {
         Required {
             fail_to_pass: unseen(&tests.fail_to_pass),
             pass_to_pass: unseen(&tests.pass_to_pass),
+            shared: tests.shared.clone(),
         }
     }
 
@@ -250,6 +275,7 @@ impl PatchTask {
             Some(admission) => Required {
                 fail_to_pass: admission.fail_to_pass,
                 pass_to_pass: admission.pass_to_pass,
+                shared: admission.shared,
             },
             None => self.listed(),
         };

@@ -244,6 +244,8 @@ fn bad_input_to_a_harvest_is_refused_and_nothing_is_written() {
     };
     f.run(&["harvest", "tmp", "-o", "tasks"])
         .expect(2, "not a git repository");
+    f.run(&["harvest", "repo/tests", "-o", "tasks"])
+        .expect(2, "--test 'cd tests/ && ");
     f.run(&["harvest", "absent", "-o", "tasks"])
         .expect(2, "absent");
     harvest(&f, &["--range", "v9..HEAD"]).expect(2, "`--range` takes what git does");
@@ -251,4 +253,32 @@ fn bad_input_to_a_harvest_is_refused_and_nothing_is_written() {
     harvest(&f, &["--range=--all"]).expect(2, "`--range` takes what git does");
     harvest(&f, &["--model", "m", "--endpoint", "nowhere"]).expect(2, "not an http or https URL");
     assert!(!f.path("tasks").exists());
+}
+
+#[test]
+fn a_right_patch_needs_neither_the_fix_s_examples_nor_its_tables() {
+    let Some(f) = history_on(Setup::Native) else {
+        return;
+    };
+    let by_table = "import pytest, calc\n@pytest.mark.parametrize('word', calc.WORDS)\ndef test_word(word):\n    assert calc.knows(word)\n";
+    f.append(
+        "repo/calc.py",
+        "WORDS = ['a']\nknows = lambda word: word in WORDS\n",
+    )
+    .write("repo/tests/test_words.py", by_table)
+    .commit("2026-03-01", "Know a word");
+    f.sh("sed -i \"s/'a'/&, 'b'/\" repo/calc.py");
+    f.write("repo/examples/word.dat", "b")
+        .append(
+            "repo/tests/test_words.py",
+            "def test_b():\n    assert calc.knows(open('examples/word.dat').read())\n",
+        )
+        .commit("2026-04-01", "Know b");
+    let folder = task(&harvest(&f, &["--limit", "1"]).json(), 0);
+    assert!(!folder.contains(f.sh("git -C repo rev-parse --short HEAD").trim()));
+    f.sh(&format!("mv {folder} task"));
+    assert_verdict(
+        &f.judge_edit("sed -i \"s/in WORDS/& or word == 'b'/\" calc.py"),
+        "resolved",
+    );
 }

@@ -55,7 +55,7 @@ fn assert_strong(admission: &Value) {
 }
 
 #[test]
-fn node_s_own_runner_is_recognised() {
+fn node_s_own_runner_is_recognised_and_one_pass_does_not_stand_for_two_of_a_name() {
     if !has_programs(&["git", "node"]) {
         return;
     }
@@ -68,11 +68,18 @@ fn node_s_own_runner_is_recognised() {
             r#"{"scripts": {"test": "lint && node --test"}}"#,
         ),
         ("test/two.js", old),
+        ("one.js", ""),
+        (
+            "test/one.js",
+            "require('../one');\nrequire('node:test')('loads', () => {});\n",
+        ),
     ];
     let f = history(&files, &[("test/two.js", &new)]);
     assert_strong(&check(&f, "javascript", &["test.is two"], &[]));
     let forged = f.judge_edit("echo 'require(\"assert\").equal = () => {};' >>two.js");
     assert_verdict(&forged, "disqualified");
+    f.sh("rm task/admission.json");
+    assert_verdict(&f.judge_edit("sed -i s/3/2/ two.js; rm one.js"), "failed");
 }
 
 #[test]
@@ -106,9 +113,8 @@ fn cargo_is_recognised_and_tests_within_a_source_file_never_undo_a_fix() {
     if !has_programs(&["git"]) {
         return;
     }
-    let code =
-        "pub mod one;\n\npub fn two() -> String {\n    itoa::Buffer::new().format(3).into()\n}\n";
-    let tests = "\n#[cfg(test)]\nmod tests {\n    #[test]\n    fn is_two() {\n        assert_eq!(super::two(), \"2\");\n    }\n}\n";
+    let code = "pub mod one;\nuse std::rc::Rc;\n\npub fn two() -> String {\n    itoa::Buffer::new().format(3).into()\n}\n";
+    let tests = "\n#[cfg(test)]\nmod tests {\n    use super::*;\n    #[test]\n    fn is_two() {\n        assert_eq!(*Rc::new(two()), \"2\");\n    }\n}\n";
     let one =
         "pub fn one() -> u8 {\n    1\n}\n#[test]\nfn is_one() {\n    assert_eq!(one(), 1);\n}\n";
     let manifest = "[package]\nname = 'two'\nversion = '1.0.0'\nedition = '2021'\n[dependencies]\nitoa = '1'\n";
@@ -122,7 +128,7 @@ fn cargo_is_recognised_and_tests_within_a_source_file_never_undo_a_fix() {
     assert!(!f.read("task/fix.diff").contains("is_two"));
     assert!(!f.read("task/tests/src/lib.rs").contains("itoa"));
     assert_verdict(
-        &f.judge_edit("sed -i 's/(3)/(1 + 1)/' src/lib.rs"),
+        &f.judge_edit("sed -i 's/(3)/(1 + 1)/; /Rc/d' src/lib.rs"),
         "resolved",
     );
     let weakened = f.judge_edit("sed -i s/3/2/ src/lib.rs; sed -i s/1/5/ src/one.rs");

@@ -12,10 +12,13 @@ use crate::{
     stages::{harvest::split::Split, patch::Results},
 };
 
-/// Composer's autoloader looks for the project beside `vendor`, so that is copied.
-const SETUP: &str = "if [ -d /dependencies/vendor ]; then cp -R /dependencies/vendor .; fi
-if [ -e composer.json ]; then composer dump-autoload --no-interaction --no-scripts --no-plugins || true; fi
-";
+/// Composer's autoloader looks for the project beside `vendor`, so that is copied. Composer needs no
+/// network to write the autoloader, but it will not start without certificates unless it is told to.
+const SETUP: &str = r#"if [ -d /dependencies/vendor ]; then cp -R /dependencies/vendor .; fi
+mkdir /tmp/composer
+echo '{"config": {"disable-tls": true}}' >/tmp/composer/config.json
+COMPOSER_HOME=/tmp/composer composer dump-autoload --no-interaction --no-scripts --no-plugins || true
+"#;
 const SETTINGS: [&str; 3] = ["phpunit.xml", "phpunit.xml.dist", "phpunit.dist.xml"];
 
 pub const PROJECT: Project = Project {

@@ -50,6 +50,11 @@ impl Case {
             ));
         }
         let yaml = text::read(&folder.join(CASE), MAX_FILE)?;
+        if !yaml.contains("gold_sha") {
+            return Err(Error::input(
+                "its `meta` has no `gold_sha`, so there is no real fix to prove it by",
+            ));
+        }
         let manifest = serde_saphyr::from_str::<Manifest>(&yaml);
         let manifest = manifest.map_err(|error| Error::input(format!("{CASE}: {error}")))?;
         let id = &manifest.id;

@@ -7,12 +7,15 @@ use std::{
 };
 
 use regex::Regex;
+use tree_sitter::Node;
 
 use super::needs::{Quoted, is_quoted};
-use crate::stages::patch::grammar::Parsed;
+use crate::stages::patch::grammar::{Parsed, is_field};
 
 /// A shorter text could be in both by chance.
 const MIN_LENGTH: usize = 12;
+/// The least that a key, an option or a short phrase has.
+const MIN_LETTERS: usize = 3;
 /// This many words in a row are a message even if both strings go on differently.
 const MIN_WORDS_OF_A_PART: usize = 4;
 /// A string of more lines is documentation or a template, of which a test must have a whole string.
@@ -70,9 +73,11 @@ impl<'a> Piece<'a> {
 /// What the strings in these rows of a file have in common with the tests' texts.
 pub fn shared(file: &Parsed, rows: &BTreeSet<usize>, expected: &[Quoted]) -> Vec<Message> {
     let mut strings = Vec::new();
+    let mut messages = Vec::new();
     for node in file.code().into_iter().filter(|node| is_quoted(*node)) {
         let mut spanned = rows.range(node.start_position().row..=node.end_position().row);
         if spanned.next().is_some() {
+            messages.extend(short_message(file, node, expected));
             strings.push(Quoted {
                 text: file.text(node).into(),
                 place: file.place(node),
@@ -88,7 +93,6 @@ pub fn shared(file: &Parsed, rows: &BTreeSet<usize>, expected: &[Quoted]) -> Vec
     }
     starts.retain(|_, places| places.len() <= MAX_STARTS);
 
-    let mut messages = Vec::new();
     for tested in Piece::all_of(expected) {
         for (tested_start, word) in tested.words_from(0).enumerate() {
             for (fixed, start) in starts.get(word).into_iter().flatten() {
@@ -101,6 +105,27 @@ pub fn shared(file: &Parsed, rows: &BTreeSet<usize>, expected: &[Quoted]) -> Vec
         }
     }
     messages
+}
+
+/// A string that is too short to tell by its words, but is a key, an option or a phrase, and a test has it whole.
+fn short_message(file: &Parsed, content: Node, expected: &[Quoted]) -> Option<Message> {
+    let text = file.text(content);
+    let string = content.parent()?;
+    let is_key = is_field(string.parent()?, "key", string);
+    let words = text
+        .split(' ')
+        .filter(|word| word.len() > 1 && word.chars().all(char::is_alphabetic));
+    let is_telling = is_key || text.starts_with("--") || words.count() > 1;
+    let letters = text.chars().filter(|letter| letter.is_alphabetic()).count();
+    if !is_telling || letters < MIN_LETTERS || text.len() >= MIN_LENGTH {
+        return None;
+    }
+    let tested = expected.iter().find(|tested| tested.text == text)?;
+    Some(Message {
+        text: text.into(),
+        fix: file.place(content),
+        test: tested.place.clone(),
+    })
 }
 
 /// The message that some words of the fix make, which a test has too, unless that could be chance.

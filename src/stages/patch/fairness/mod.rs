@@ -43,6 +43,8 @@ pub struct Pins {
     pub messages: Vec<Message>,
     /// The fix's longer new lines.
     pub lines: Vec<Vec<u8>>,
+    /// The strings of the required tests, as one text.
+    pub tested: String,
     unread: Vec<String>,
 }
 
@@ -114,13 +116,21 @@ fn obtain(environment: &Environment, required: &Required) -> Result<Fairness> {
 /// signature or a message that the fix must have.
 pub fn quoted_lines<'a>(statement: &str, lines: impl Iterator<Item = &'a [u8]>) -> Vec<String> {
     let lines: BTreeSet<_> = lines.map(String::from_utf8_lossy).collect();
-    let quoted = lines.iter().filter(|line| statement.contains(&***line));
+    let quoted = lines
+        .iter()
+        .filter(|line| statement.contains(heart_of(line)));
     let quoted: Vec<_> = quoted.map(|line| line.to_string()).collect();
     if 2 * quoted.len() > lines.len() {
         quoted
     } else {
         Vec::new()
     }
+}
+
+/// A line of code as prose would quote it: without `return` and the last semicolon, unless little else is left.
+pub fn heart_of(line: &str) -> &str {
+    let heart = line.trim_start_matches("return ").trim_end_matches(';');
+    if heart.len() < MIN_LINE { line } else { heart }
 }
 
 impl Pins {
@@ -143,6 +153,8 @@ impl Pins {
             names: Vec::new(),
             messages: Vec::new(),
             lines: Vec::new(),
+            tested: Vec::from_iter(needs.texts.iter().map(|quoted| quoted.text.as_str()))
+                .join("\n"),
             unread: Vec::new(),
         };
         let earlier = fix

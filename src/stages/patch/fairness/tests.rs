@@ -91,7 +91,7 @@ fn change(path: &str, before: &str, after: &str) -> Change {
 fn pins(fix: Change, tests: Change, required: &str) -> Pins {
     let required = Required {
         fail_to_pass: required.split(' ').map(String::from).collect(),
-        pass_to_pass: Vec::new(),
+        ..Required::default()
     };
     Pins::of_files(&[fix], &[tests], &required)
 }
@@ -167,4 +167,17 @@ fn a_statement_quotes_the_fix_if_it_has_most_of_its_lines() {
         quoted_lines("one line, another", lines.into_iter()).len(),
         2
     );
+}
+
+#[test]
+fn a_short_key_option_or_phrase_is_needed_and_a_short_input_is_not() {
+    let after = "def f(a):\n    if a in ('--dry-run', 'yes'):\n        fail('bad number')\n    return {'avg': 1}\n";
+    let test =
+        "def test_a():\n    assert f('--dry-run') == 'bad number'\n    assert f('yes')['avg']\n";
+    let pins = pins(
+        change("a.py", "def f(a): pass", after),
+        change("test_a.py", "", test),
+        "test_a",
+    );
+    assert_eq!(flagged(&pins, ""), ["bad number", "--dry-run", "avg"]);
 }
