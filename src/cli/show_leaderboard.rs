@@ -125,7 +125,7 @@ fn pairings(paint: Paint, pairings: &[Pairing]) -> String {
     let Some(first) = pairings.first() else {
         return String::new();
     };
-    let heading = format!("less {}", text::line(&first.against));
+    let heading = format!("against {}", text::line(&first.against));
     let mut rows = vec![row([
         &heading,
         "language",

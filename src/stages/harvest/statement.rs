@@ -21,7 +21,7 @@ fn pattern(alternatives: &[&str]) -> Regex {
 /// A line that only keeps the books: a trailer, a merge's header or a ruler.
 static BOOKKEEPING: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&[
-        r"(?i)^\s*([\w-]+-by|change-id|pr-url|refs?|cc|link|bug):",
+        r"(?i)^\s*([\w-]+-by|change-id|pr-url|refs?|cc):",
         r"(?i)^(merge (pull request|branch|remote)|see merge request|\(cherry picked|fixup!|squash!)",
         r"^\s*[-=~^*]{3,}\s*$",
     ])

@@ -139,7 +139,7 @@ fn usable(text: &str, parts: &[(&str, String)]) -> Result<Reply, &'static str> {
     let mut reply = reply.ok_or("the model's reply held no score from 0 to 100")?;
     reply
         .defects
-        .retain(|defect| defect.contains(char::is_alphanumeric));
+        .retain(|defect| defect.contains(char::is_alphabetic));
     if reply.score < CLEAN_SCORE && reply.defects.is_empty() {
         return Err("the model took points off, and named no defect");
     }

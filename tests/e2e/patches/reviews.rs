@@ -95,7 +95,7 @@ fn a_review_that_fails_is_no_score() {
         ),
         (Provider::saying(|_| scoring(101)), "no score from 0 to 100"),
         (
-            Provider::saying(|_| r#"{"defects": [], "score": 20}"#.into()),
+            Provider::saying(|_| r#"{"defects": ["45"], "score": 20}"#.into()),
             "named no defect",
         ),
         (
