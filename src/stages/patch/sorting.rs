@@ -134,8 +134,10 @@ fn sort_tests(
             .iter()
             .flat_map(|run| run.results.tests.keys().cloned());
         all.fail_to_pass = Vec::from_iter(BTreeSet::from_iter(names));
+        let is_steady =
+            |name: &String| after.iter().all(|run| run.results.tests.contains_key(name));
         all.fail_to_pass
-            .retain(|name| !is_named_by_the_fix(name, &before[0]));
+            .retain(|name| !(is_steady(name) && is_named_by_the_fix(name, &before[0])));
     }
     let names = Vec::from_iter(all.fail_to_pass.iter().chain(&all.pass_to_pass));
     let histories = histories(&all, before, sorted.counts_passes)
