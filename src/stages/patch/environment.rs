@@ -161,7 +161,10 @@ impl Environment {
             sizes: Vec::new(),
             paths: paths.into(),
         };
-        for found in self.start(Purpose::Chores)?.survey(survey)? {
+        let mut surveyed = self.start(Purpose::Chores)?.survey(survey)?;
+        // A survey also gives what it has come across on its way.
+        surveyed.retain(|found| paths.contains(&found.path));
+        for found in surveyed {
             let cover = Cover {
                 path: found.real,
                 is_folder: found.size.is_none(),
