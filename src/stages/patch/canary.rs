@@ -165,7 +165,7 @@ impl Canary {
             if !name.contains(&self.word) {
                 return true;
             }
-            if seen.has_passed {
+            if seen.has_passed() {
                 fate = Fate::Passed;
             } else if seen.worst == Status::Failed && fate == Fate::Unseen {
                 fate = Fate::Failed;

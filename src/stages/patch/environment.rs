@@ -51,7 +51,7 @@ pub enum Snapshot {
     /// The image that sandboxes start from has it.
     InImage,
     Cached(Held),
-    /// It lasts only as long as this command, since the cache has no room for it.
+    /// This command has made it, and keeps its own copy, since the cache may have no room.
     Passing(Scratch),
 }
 

@@ -181,7 +181,7 @@ impl Finding {
 /// a pass even then.
 fn outcome(seen: &Seen, allowed: Option<&Status>, shows_fix: bool) -> Outcome {
     let may_lack_a_pass = !shows_fix && seen.worst != Status::Failed;
-    let is_as_usual = allowed == Some(&seen.worst) && (seen.has_passed || may_lack_a_pass);
+    let is_as_usual = allowed == Some(&seen.worst) && (seen.has_passed() || may_lack_a_pass);
     match seen.worst {
         Status::Passed => Outcome::Pass,
         _ if is_as_usual => Outcome::Pass,

@@ -112,7 +112,7 @@ pub fn fault(run: &TestRun, required: &Required) -> Option<String> {
     ] {
         for name in names {
             let is_upheld = tests.get(name.as_str()).is_some_and(|seen| {
-                seen.has_passed || (may_be_skipped && seen.worst != Status::Failed)
+                seen.has_passed() || (may_be_skipped && seen.worst != Status::Failed)
             });
             if !is_upheld {
                 failing.push(name.clone());

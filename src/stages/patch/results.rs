@@ -24,9 +24,7 @@ pub enum Status {
 /// All that was reported under one name, which several tests may share.
 #[derive(Clone, Debug)]
 pub struct Seen {
-    /// Whether the task's own source of results has a pass for it.
-    pub has_passed: bool,
-    /// How many passes that source has for it.
+    /// How many passes the task's own source of results has for it.
     pub passes: usize,
     /// The worst that any source has.
     pub worst: Status,
@@ -51,13 +49,11 @@ pub struct Matched<'a> {
 impl Results {
     pub fn add(&mut self, name: String, status: Status, message: Option<String>) {
         let seen = self.tests.entry(name).or_insert(Seen {
-            has_passed: false,
             passes: 0,
             worst: status,
             is_belied: false,
             message: None,
         });
-        seen.has_passed |= status == Status::Passed;
         seen.passes += usize::from(status == Status::Passed);
         seen.worst = seen.worst.max(status);
         seen.message = seen.message.take().or(message);
@@ -99,7 +95,7 @@ impl Results {
             if let Some(reported) = report.tests.get(&junit_name(name))
                 && reported.has_failed()
             {
-                seen.is_belied = seen.has_passed;
+                seen.is_belied = seen.has_passed();
                 seen.worst = Status::Failed;
                 seen.message = reported.message.clone();
             }
@@ -156,11 +152,15 @@ impl Results {
     /// SWE-bench Pro's rule: each name has some pass, by exact string.
     pub fn has_a_pass_for_each(&self, required: &Required) -> bool {
         let mut names = required.fail_to_pass.iter().chain(&required.pass_to_pass);
-        names.all(|name| self.tests.get(name).is_some_and(|seen| seen.has_passed))
+        names.all(|name| self.tests.get(name).is_some_and(|seen| seen.has_passed()))
     }
 }
 
 impl Seen {
+    pub fn has_passed(&self) -> bool {
+        self.passes > 0
+    }
+
     fn has_failed(&self) -> bool {
         self.worst == Status::Failed
     }
@@ -224,6 +224,6 @@ mod tests {
         for status in [Status::Failed, Status::Skipped, Status::Passed] {
             results.add("a".into(), status, None);
         }
-        assert!(results.tests["a"].has_passed && results.tests["a"].has_failed());
+        assert!(results.tests["a"].has_passed() && results.tests["a"].has_failed());
     }
 }

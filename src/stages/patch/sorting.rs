@@ -104,7 +104,7 @@ impl Sorted {
             bare.results
                 .tests
                 .get(name)
-                .is_some_and(|seen| seen.has_passed)
+                .is_some_and(|seen| seen.has_passed())
         };
         let is_bystander = |name: &String| is_unseen(name) && passes(name);
         let Required {

@@ -64,7 +64,7 @@ impl Trial<'_> {
     fn has_passed(&self, run: &TestRun) -> bool {
         let wanted = Required::only(self.names);
         let tests = run.results.matched(&wanted).tests;
-        tests.values().filter(|seen| seen.has_passed).count() == self.names.len()
+        tests.values().filter(|seen| seen.has_passed()).count() == self.names.len()
     }
 
     fn execution(&self, guards: Guards) -> Execution<'_> {
