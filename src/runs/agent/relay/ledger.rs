@@ -42,6 +42,8 @@ pub struct CallOutcome {
     pub status: Option<u16>,
     /// What went wrong, if the answer is not a whole reply.
     pub failure: Option<String>,
+    /// When the last of the reply came from the provider, which is before the agent had it.
+    pub last_heard: Option<Instant>,
     pub usage: Usage,
     pub response: Value,
 }
@@ -57,10 +59,6 @@ pub struct Ledger {
     failing: Option<Failing>,
     /// When the latest call that has succeeded began.
     answered: Option<Instant>,
-    /// How the agent has brought the latest failure on itself, if it has.
-    rejected: Option<Ended>,
-    /// Whether the latest failure may be the request's fault as well as the account's.
-    is_in_doubt: bool,
     /// How many requests the relay has refused, for each reason.
     refused: BTreeMap<String, u64>,
     /// The limit that the agent has reached.
@@ -75,9 +73,17 @@ pub struct Ledger {
 
 /// A series of calls with no success among them.
 struct Failing {
-    /// Why the last of them failed.
-    cause: String,
+    /// When the first of them began.
     since: Instant,
+    latest: Failure,
+}
+
+struct Failure {
+    began: Instant,
+    status: Option<u16>,
+    cause: String,
+    /// Whether the provider has since taken a good request, which puts the fault with this one.
+    is_bad_request: bool,
 }
 
 /// A request, split by what the request before it had too.
@@ -122,7 +128,8 @@ impl Ledger {
         (self.bill.highest_cost() >= cost_limit).then_some(Ended::CostLimit)
     }
 
-    /// Notes that a call has ended.
+    /// Notes that a call has ended. The agent has its answer by then, so its next call may be
+    /// settled first.
     pub fn settle(&mut self, call: Call, outcome: CallOutcome) {
         if let Some(place) = self.open.iter().position(|open| *open == call.began) {
             self.open.swap_remove(place);
@@ -132,8 +139,13 @@ impl Ledger {
         // A call that has been overtaken says nothing of how things stand.
         if Some(call.began) > self.answered {
             match &outcome.failure {
-                Some(cause) => self.note_failure(call.began, outcome.status, cause),
-                None => self.note_success(call.began),
+                Some(cause) => self.note_failure(Failure {
+                    began: call.began,
+                    status: outcome.status,
+                    cause: cause.clone(),
+                    is_bad_request: false,
+                }),
+                None => self.note_success(call.began, outcome.last_heard),
             }
         }
         let mut line = json!({
@@ -154,39 +166,59 @@ impl Ledger {
         self.write(&line);
     }
 
-    fn note_success(&mut self, began: Instant) {
+    fn note_success(&mut self, began: Instant, last_heard: Option<Instant>) {
         self.answered = Some(began);
-        self.failing = None;
-        self.rejected = None;
-        self.is_in_doubt = false;
+        self.failing
+            .take_if(|failing| Some(failing.latest.began) < last_heard);
     }
 
-    fn note_failure(&mut self, began: Instant, status: Option<u16>, cause: &str) {
-        let since = self.failing.as_ref().map_or(began, |failing| failing.since);
-        self.failing = Some(Failing {
-            cause: cause.into(),
-            since,
-        });
-        // A failure can be the agent's doing only once one of its calls has succeeded.
-        if self.bill.steps() == 0 {
+    fn note_failure(&mut self, failure: Failure) {
+        let Some(failing) = &mut self.failing else {
+            self.failing = Some(Failing {
+                since: failure.began,
+                latest: failure,
+            });
             return;
+        };
+        failing.since = failing.since.min(failure.began);
+        if failure.began > failing.latest.began {
+            failing.latest = failure;
         }
-        self.rejected = match provider::classify(status, cause) {
+    }
+
+    /// A failure can be the agent's doing only once one of its calls has succeeded.
+    fn failure_after_success(&self) -> Option<&Failure> {
+        let failing = self.failing.as_ref()?;
+        (self.bill.steps() > 0).then_some(&failing.latest)
+    }
+
+    /// How the agent has brought the latest failure on itself, if it has.
+    fn rejected(&self) -> Option<Ended> {
+        let failure = self.failure_after_success()?;
+        if failure.is_bad_request {
+            return Some(Ended::BadRequest);
+        }
+        match provider::classify(failure.status, &failure.cause) {
             Refusal::Malformed => None,
             trouble => Ended::by(trouble),
-        };
+        }
+    }
+
+    /// Whether the latest failure may be the request's fault as well as the account's.
+    pub fn is_in_doubt(&self) -> bool {
+        let status = self
+            .failure_after_success()
+            .and_then(|failure| failure.status);
         // The text may quote the request, so with these statuses it proves nothing against the
         // provider.
         let may_be_provoked = matches!(status, Some(400..=405 | 415 | 422));
-        self.is_in_doubt = self.rejected.is_none() && may_be_provoked;
-    }
-
-    pub fn is_in_doubt(&self) -> bool {
-        self.is_in_doubt && self.reached.is_none()
+        may_be_provoked && self.rejected().is_none() && self.reached.is_none()
     }
 
     pub fn blame_the_request(&mut self) {
-        self.rejected = Some(Ended::BadRequest);
+        if let Some(failing) = &mut self.failing {
+            failing.latest.is_bad_request = true;
+        }
     }
 
     /// When the oldest open call began that no later call has overtaken.
@@ -238,8 +270,11 @@ impl Ledger {
             account.warnings.push("its trajectory is cut short".into());
         }
 
-        let failure = self.failing.as_ref().map(|failing| failing.cause.as_str());
-        if let Some(ended) = self.reached.or(self.rejected) {
+        let failure = self
+            .failing
+            .as_ref()
+            .map(|failing| failing.latest.cause.as_str());
+        if let Some(ended) = self.reached.or(self.rejected()) {
             account.ended = Some(ended);
             account.detail = failure.map(String::from);
             return;
@@ -291,6 +326,63 @@ impl Delta {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    const SECOND: Duration = Duration::from_secs(1);
+
+    fn settle(ledger: &mut Ledger, began: Instant, outcome: CallOutcome) {
+        let call = Call {
+            began,
+            path: "/messages",
+            model: None,
+            request: &Map::new(),
+        };
+        ledger.settle(call, outcome);
+    }
+
+    fn refused(status: u16) -> CallOutcome {
+        CallOutcome {
+            status: Some(status),
+            failure: Some(format!("HTTP {status}")),
+            ..CallOutcome::default()
+        }
+    }
+
+    fn heard_at(time: Instant) -> CallOutcome {
+        CallOutcome {
+            last_heard: Some(time),
+            ..CallOutcome::default()
+        }
+    }
+
+    fn ending(mut ledger: Ledger) -> Option<Ended> {
+        let mut account = Account {
+            ended: Some(Ended::Submitted),
+            ..Account::default()
+        };
+        ledger.close(false, SECOND, &mut account);
+        account.ended
+    }
+
+    #[test]
+    fn a_failure_stands_though_the_call_before_it_is_settled_later() {
+        let start = Instant::now();
+        for (status, ended) in [(503, Ended::Outage), (413, Ended::ContextLimit)] {
+            let mut ledger = Ledger::default();
+            settle(&mut ledger, start + 3 * SECOND, refused(status));
+            settle(&mut ledger, start + 2 * SECOND, refused(500));
+            settle(&mut ledger, start, heard_at(start + SECOND));
+            assert_eq!(ending(ledger), Some(ended));
+        }
+    }
+
+    #[test]
+    fn a_reply_that_comes_after_a_failure_shows_that_the_provider_works() {
+        let start = Instant::now();
+        let mut ledger = Ledger::default();
+        settle(&mut ledger, start + SECOND, refused(503));
+        settle(&mut ledger, start, heard_at(start + 2 * SECOND));
+        assert_eq!(ending(ledger), Some(Ended::Submitted));
+    }
 
     #[test]
     fn a_request_is_written_without_what_it_repeats() {

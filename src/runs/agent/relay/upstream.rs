@@ -2,7 +2,7 @@
 
 use std::{
     io::{BufRead, BufReader, Read, Write},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use ::http::{Response, StatusCode};
@@ -202,6 +202,10 @@ impl Upstream {
                 }
             }
             let line = self.redact(&bytes);
+            // An agent need not wait for the blank line that follows an event.
+            if !line.trim().is_empty() {
+                outcome.last_heard = Some(Instant::now());
+            }
             if let Some(event) = event_in(&line) {
                 let is_for_us = has_asked && has_only_usage(&event);
                 outcome.usage.record(&event);
