@@ -141,11 +141,10 @@ impl Writer {
             .ancestors()
             .skip(1)
             .take_while(|folder| folder.starts_with(&self.root))
+            .take_while(|folder| !self.folders.contains_key(*folder))
             .collect();
         for folder in parents.into_iter().rev() {
-            if !self.folders.contains_key(folder) {
-                self.make_folder(folder, entry, time)?;
-            }
+            self.make_folder(folder, entry, time)?;
         }
         Ok(())
     }

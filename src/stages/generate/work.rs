@@ -156,8 +156,7 @@ impl<'a> Work<'a> {
         Ok(())
     }
 
-    /// Adds what a search found. Leaves out what holds the original's source, and terminals that only show how the
-    /// program buffers its output.
+    /// Adds what a search found, except what holds the original's source.
     pub fn add_found(
         &mut self,
         mut findings: Vec<Finding>,
@@ -165,6 +164,16 @@ impl<'a> Work<'a> {
         interface: &Interface,
     ) -> Result<()> {
         findings.retain(|found| !self.own_source.holds(&found.input));
+        self.add_findings(findings, program, interface)
+    }
+
+    /// Leaves out terminals that only show how the program buffers its output.
+    fn add_findings(
+        &mut self,
+        findings: Vec<Finding>,
+        program: &Runner,
+        interface: &Interface,
+    ) -> Result<()> {
         let worth_keeping = in_parallel(program.jobs(), &findings, |found| {
             terminal::is_worth_keeping(program, interface, &found.input)
         })?;
@@ -192,9 +201,11 @@ impl<'a> Work<'a> {
         original: &Runner,
         examiner: &Examiner,
     ) -> Result<()> {
-        let findings =
-            search.under_conditions(original, &self.cases, |input| examiner.admits(input))?;
-        self.add_found(findings, original, examiner.interface())?;
+        // A condition adds no text of the project's, and may grow an input to megabytes. So the
+        // source is looked for in what the cases are built on.
+        let admits = |base: &Input| examiner.admits(base) && !self.own_source.holds(base);
+        let findings = search.under_conditions(original, &self.cases, admits)?;
+        self.add_findings(findings, original, examiner.interface())?;
         self.record_new_cases(original)
     }
 

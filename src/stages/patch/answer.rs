@@ -89,17 +89,32 @@ impl Answer {
         Ok(answer)
     }
 
-    /// Looks at every file that is named as one of `additions` is.
-    pub fn copies(&self, additions: &[Addition], inside: &mut Checkout) -> Result<Vec<Copy>> {
-        let names = additions.iter().flat_map(|file| file.path.file_name());
-        let names = Vec::from_iter(BTreeSet::from_iter(names.map(PathBuf::from)));
-        let mut found = paths_of(&inside.step_on(&["find_named"], &names, &[])?);
-        found.retain(|path| !self.base_files.contains(path));
+    /// Lists the files that are named as one of the answer's is, or that match a pattern in `also`.
+    /// It walks the whole sandbox, so callers ask for all that they need at once.
+    pub fn find_namesakes(&self, also: &[PathBuf], inside: &mut Checkout) -> Result<Vec<PathBuf>> {
+        let mut names = BTreeSet::from_iter(also.iter().cloned());
+        names.extend(self.files().flat_map(Path::file_name).map(PathBuf::from));
+        let names = Vec::from_iter(names);
+        Ok(paths_of(&inside.step_on(&["find_named"], &names, &[])?))
+    }
 
+    fn files(&self) -> impl Iterator<Item = &Path> {
+        let additions = self.fix.iter().chain(&self.tests);
+        additions.map(|addition| addition.path.as_path())
+    }
+
+    /// Tells which of the files `found` have the lines of `additions`.
+    pub fn copies(
+        &self,
+        additions: &[Addition],
+        found: &[PathBuf],
+        inside: &mut Checkout,
+    ) -> Result<Vec<Copy>> {
         let mut copies = Vec::new();
         for addition in additions {
-            let mut namesakes = found.clone();
+            let mut namesakes = found.to_vec();
             namesakes.retain(|path| path.file_name() == addition.path.file_name());
+            namesakes.retain(|path| !self.base_files.contains(path));
             let lines = Vec::from_iter(addition.lines.iter().cloned());
             let counts = inside.count_lines(&namesakes, &lines)?;
             for (path, count) in namesakes.into_iter().zip(counts) {
@@ -129,18 +144,16 @@ impl Answer {
     /// What an agent must not see of the toolchains, such as an installed later release.
     fn covers(&self, environment: &Environment) -> Result<Vec<Cover>> {
         let mut toolchains = Checkout::bare(environment, Purpose::Chores)?;
-        let mut copies = self.copies(&self.fix, &mut toolchains)?;
-        copies.extend(self.copies(&self.tests, &mut toolchains)?);
+        let compiled = Vec::from_iter(self.files().flat_map(compiled_form));
+        let found = self.find_namesakes(&compiled, &mut toolchains)?;
+        let mut copies = self.copies(&self.fix, &found, &mut toolchains)?;
+        copies.extend(self.copies(&self.tests, &found, &mut toolchains)?);
         copies.retain(|copy| !copy.path.starts_with(environment.directory()));
 
         let mut covers: Vec<_> = copies.iter().map(Copy::cover).collect();
         // A module that stands alone has its compiled form beside it.
-        let lone_modules = covers.iter().filter(|cover| !cover.is_folder);
-        let stems = lone_modules.filter_map(|cover| cover.path.file_stem()?.to_str());
-        let patterns: Vec<_> = stems.map(|stem| format!("{stem}.*.pyc").into()).collect();
-        for path in paths_of(&toolchains.step_on(&["find_named"], &patterns, &[])?) {
-            let folder = path.ancestors().nth(2);
-            if covers.iter().any(|cover| cover.path.parent() == folder) {
+        for path in found {
+            if copies.iter().any(|copy| copy.is_compiled_to(&path)) {
                 covers.push(Cover {
                     path,
                     is_folder: false,
@@ -167,7 +180,19 @@ impl Addition {
     }
 }
 
+/// A pattern for the names of a Python module's compiled forms.
+fn compiled_form(module: &Path) -> Option<PathBuf> {
+    Some(format!("{}.*.pyc", module.file_stem()?.to_str()?).into())
+}
+
 impl Copy {
+    fn is_compiled_to(&self, file: &Path) -> bool {
+        let module = |path: &Path| Some(path.file_name()?.to_str()?.split('.').next()?.to_owned());
+        file.extension().is_some_and(|ending| ending == "pyc")
+            && module(file) == module(&self.path)
+            && file.ancestors().nth(2) == self.path.parent()
+    }
+
     /// Covers the outermost folder that it shares with the original, which is the installed package.
     /// A folder near the root, such as `/usr/lib`, may share its name by chance.
     fn cover(&self) -> Cover {

@@ -1,6 +1,6 @@
 //! Looks in a patch task's cleanroom for the real fix, the hidden tests, and what would lead to them.
 
-use std::os::unix::ffi::OsStrExt;
+use std::{os::unix::ffi::OsStrExt, path::PathBuf};
 
 use super::{
     answer::{Addition, Answer, Copy},
@@ -13,12 +13,14 @@ use super::{
 };
 use crate::{
     Context, Error, Result, Stage,
-    base::{git::paths_of, store::FORMAT},
+    base::store::FORMAT,
     stages::audit::{Report, Route, State},
     task::patch::PatchTask,
 };
 
 const MAX_FINDINGS: usize = 100;
+/// Every git store has a file of this name.
+const STORE_MARK: &str = "HEAD";
 const HIDE: &str = "delete these from the image, or list them in the task's `hide`";
 
 /// Audits the cleanroom of a patch task, with an agent's rights. `searches` says whether all of its
@@ -45,9 +47,12 @@ pub(super) fn find(environment: &Environment, answer: &Answer, searches: bool) -
         statement(task, answer)?,
     ];
     if searches {
-        routes.push(other_stores(task, &mut inside)?);
-        routes.push(copies("fix", &answer.fix, answer, &mut inside)?);
-        routes.push(copies("hidden_tests", &answer.tests, answer, &mut inside)?);
+        let found = answer.find_namesakes(&[STORE_MARK.into()], &mut inside)?;
+        routes.push(other_stores(task, &found, &mut inside)?);
+        for (name, additions) in [("fix", &answer.fix), ("hidden_tests", &answer.tests)] {
+            let copies = answer.copies(additions, &found, &mut inside)?;
+            routes.push(copies_of(name, additions, copies));
+        }
     }
     if let Some(keeper) = keeper {
         keeper.close(inside.sandbox)?;
@@ -180,7 +185,7 @@ fn statement(task: &PatchTask, answer: &Answer) -> Result<Route> {
 }
 
 /// Any other git store may be a clone of the same project, with its later history.
-fn other_stores(task: &PatchTask, inside: &mut Checkout) -> Result<Route> {
+fn other_stores(task: &PatchTask, found: &[PathBuf], inside: &mut Checkout) -> Result<Route> {
     let manifest = &task.manifest;
     let Some(commit) = manifest.fix_commit().or(manifest.repository.base.as_ref()) else {
         return Ok(untried(
@@ -189,8 +194,8 @@ fn other_stores(task: &PatchTask, inside: &mut Checkout) -> Result<Route> {
         ));
     };
     let mut findings = Vec::new();
-    for head in paths_of(&inside.step(&["find_named", "HEAD"])?) {
-        let store = head.parent().unwrap_or(&head);
+    for head in found.iter().filter(|path| path.ends_with(STORE_MARK)) {
+        let store = head.parent().unwrap_or(head);
         let mut words = Vec::from(["git", "--git-dir"].map(str::as_bytes));
         words.push(store.as_os_str().as_bytes());
         words.extend(["cat-file", "-e", &commit.0].map(str::as_bytes));
@@ -206,14 +211,9 @@ fn other_stores(task: &PatchTask, inside: &mut Checkout) -> Result<Route> {
     ))
 }
 
-fn copies(
-    name: &str,
-    additions: &[Addition],
-    answer: &Answer,
-    inside: &mut Checkout,
-) -> Result<Route> {
+fn copies_of(name: &str, additions: &[Addition], copies: Vec<Copy>) -> Route {
     if additions.is_empty() {
-        return Ok(untried(name, "it adds no lines that would tell a copy"));
+        return untried(name, "it adds no lines that would tell a copy");
     }
     let describe = |copy: Copy| {
         format!(
@@ -222,11 +222,6 @@ fn copies(
             copy.original.display()
         )
     };
-    let findings = answer.copies(additions, inside)?.into_iter().map(describe);
-    Ok(route(
-        name,
-        findings.collect(),
-        "no file has the lines that it adds",
-        HIDE,
-    ))
+    let findings = copies.into_iter().map(describe).collect();
+    route(name, findings, "no file has the lines that it adds", HIDE)
 }
