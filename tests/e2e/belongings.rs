@@ -7,7 +7,7 @@ use nix::sys::signal::Signal;
 use crate::{
     agents::{SOLVE, first, task},
     fixture::{
-        BINARY, Fixture, Run, can_run, copy_env, eventually, is_running, send, unique_seconds,
+        Fixture, Run, binary, can_run, copy_env, eventually, is_running, send, unique_seconds,
     },
 };
 
@@ -95,7 +95,7 @@ fn a_hang_up_under_nohup_stops_nothing() {
     ]);
     let mut command = Command::new("nohup");
     command
-        .arg(BINARY)
+        .arg(binary())
         .args(plain.get_args())
         .current_dir(f.path(""));
     copy_env(&plain, &mut command);
@@ -153,7 +153,7 @@ fn with_small_disk(f: &Fixture, script: &str) -> Option<Run> {
         .args(["--mount", "sh", "-c", &whole])
         .current_dir(f.path(""));
     command
-        .env("CJ", BINARY)
+        .env("CJ", binary())
         .env("CLONEJUDGE_CACHE", f.path("cache"))
         .env("TMPDIR", f.path("tmp"));
     let run = f.finish(f.start(&mut command));

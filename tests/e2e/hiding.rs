@@ -87,7 +87,7 @@ fn a_copy_that_appears_on_the_host_later_is_hidden_too() {
     let prepare = format!(
         "mount -t tmpfs -o mode=755 none /usr/games; mkdir -p /usr/games/a/b; '{}' cleanroom task -- true
         cp task/build/executable /usr/games/a/b/copy; echo other > /usr/games/a/b/other",
-        crate::fixture::BINARY
+        crate::fixture::binary()
     );
     let run = after(
         &f,

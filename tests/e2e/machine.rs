@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::json;
 
 use crate::fixture::{
-    BINARY, Fixture, Run, Setup, can_run, copy_env, eventually, has_programs, is_root,
+    Fixture, Run, Setup, binary, can_run, copy_env, eventually, has_programs, is_root,
 };
 
 /// A shell command that forbids new user namespaces beneath the current one.
@@ -192,7 +192,7 @@ fn bad_usage_exits_with_2() {
         &["gen", "t", "--execs", "1", "--no-search"],
         &["-j", "0", "doctor"],
     ] {
-        let output = Command::new(BINARY).args(args).output().unwrap();
+        let output = Command::new(binary()).args(args).output().unwrap();
         assert_eq!(output.status.code(), Some(2), "{args:?}");
     }
     assert_eq!(Fixture::new().json(&["gen"])["error"]["kind"], "input");
