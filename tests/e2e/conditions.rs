@@ -72,6 +72,7 @@ fn suite_blames(f: &Fixture, faults: &[(&str, &str)]) {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn a_generated_suite_has_every_condition_at_a_small_share_of_its_score() {
     let f = desk(Setup::Native);
     let report = f.json(&["gen", "task", "--execs", "3000"]);
@@ -281,15 +282,12 @@ int main(int argc, char **argv) {
 }"#;
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn a_program_that_draws_a_quarter_of_a_second_after_a_key_is_seen_to_draw() {
     let f = Fixture::new();
     let case = |how| format!("[[case]]\nname = '{how}'\nargs = ['{how}']\nterminal.keys = ['x']\n");
-    f.c_task(LATE, "[lint]\nasan = 'off'\nubsan = 'off'").write(
-        "task/cases/late.toml",
-        ["poll", "alarm", "timer"].map(case).concat(),
-    );
-    // The cases spend their time waiting, so each gets a job.
-    f.json(&["gen", "task", "--no-search", "--jobs", "3"]);
+    f.c_task(LATE, "[lint]\nasan = 'off'\nubsan = 'off'")
+        .record_toml(&["poll", "alarm", "timer"].map(case).concat());
     for case in f.cases() {
         let screens = &case["steps"][0]["expect"]["screens"];
         assert_eq!(screens[1], "drawn\u{1b}[1;6H", "{}", case["name"]);

@@ -75,6 +75,7 @@ fn a_rust_program_built_without_cargo_is_covered_too() {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn a_seed_gives_the_same_suite_at_any_number_of_jobs() {
     let f = Fixture::new();
     f.copy_program("tally");

@@ -76,6 +76,7 @@ fn a_static_program_gets_its_suite_in_an_image_of_busybox_alone() {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn an_image_needs_no_shell_and_no_glibc() {
     if has_image(IMAGE) && has_programs(&["musl-gcc"]) {
         let f = Fixture::with(Setup::Docker);

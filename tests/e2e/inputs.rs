@@ -130,6 +130,7 @@ fn samples_come_from_all_over_the_source_and_from_the_user() {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn the_projects_tests_are_recorded_though_they_link_the_program_anew() {
     if !has_programs(&["make"]) {
         return;
@@ -243,6 +244,7 @@ fn the_tests_of_cmake_cargo_and_go_projects_are_found() {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn a_test_command_that_gives_nothing_is_only_a_warning() {
     let f = Fixture::new();
     f.c_task(SHOW, &format!("{QUICK}\ntest = \"no-such-harness\""));

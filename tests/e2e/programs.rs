@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use crate::fixture::{Fixture, IMAGE, has_image, has_programs};
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn the_demo_shows_each_stage() {
     let f = Fixture::new();
     let run = f.run(&["demo", "--dir", "kept"]);

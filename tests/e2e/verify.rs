@@ -66,6 +66,7 @@ pub fn check_hollow(report: &Value, emptied: u64, skipped: u64) {
 }
 
 #[test]
+#[ignore = "slow; run by .ci/full"]
 fn each_covered_function_is_emptied_and_the_survivors_are_named() {
     let f = Fixture::new();
     f.c_task(C_FUNCTIONS, "")

@@ -6,6 +6,7 @@ use super::in_every_setup;
 use crate::fixture::{Fixture, outcomes};
 
 in_every_setup! {
+    ; native by default:
     modes_times_and_hard_links_are_given_and_compared,
     streams_are_files_held_open_or_broken,
 }
