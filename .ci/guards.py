@@ -63,7 +63,8 @@ def build(*arguments: str) -> dict[str, Path]:
             executables[news["target"]["name"]] = Path(news["executable"])
         elif news.get("message", {}).get("level") == "error":
             print(news["message"]["rendered"], file=sys.stderr)
-    done.check_returncode()
+    if done.returncode != 0:
+        sys.exit("an edit in guards.tsv does not compile")
     return executables
 
 
