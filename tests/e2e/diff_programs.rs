@@ -84,7 +84,7 @@ fn a_script_finds_files_by_listing_its_folder_and_never_replaces_one_that_it_cal
         .expect(1, "stdout differs in numbers");
     fixture.write("a/wrapper", "#!/bin/sh\n. \"$(dirname \"$0\")/tool\"\n");
     fixture
-        .run(&["diff", "a/tool", "a/wrapper"])
+        .run(&["diff", "a/tool", "a/wrapper", "--execs", "4"])
         .expect(2, "`--argv0`");
     fixture
         .run(&[
