@@ -120,9 +120,10 @@ class Trials:
             failure = self.first_failure(guard.test, program)
         took = f"{time.monotonic() - started:3.0f} s"
         if failure:
-            print(f"caught {took} {guard.test}: {failure:.140}", flush=True)
+            line = f"caught {took} {guard.test}: {failure:.140}\n"
         else:
-            print(f"IDLE   {took} {guard.test} passes, with {guard.file} edited")
+            line = f"IDLE   {took} {guard.test} passes, with {guard.file} edited\n"
+        print(line, end="", flush=True)
         return failure is not None
 
 

@@ -105,7 +105,7 @@ fn a_program_with_a_line_editor_keeps_most_of_its_cases_on_pipes() {
         .json(&["gen", "task", "--execs", "1500"]);
     let [typed, all] = ["on_terminal", "required"].map(|key| report[key].as_u64().unwrap());
     assert!(
-        report["full_screen"] == true && typed > 0 && 3 * typed < all,
+        report["full_screen"] == true && typed > 0 && 8 * typed < all,
         "{report:#}"
     );
 }
