@@ -289,3 +289,35 @@ fn describe_zip_member(member: &mut zip::read::ZipFile<BufReader<File>>) -> Resu
         modified: modified.unwrap_or(UNIX_EPOCH),
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+
+    use super::*;
+    use crate::base::store::TREE_QUOTA;
+
+    #[test]
+    fn a_zip_with_an_empty_field_for_its_times_is_refused() {
+        let name_and_field = b"aUT\0\0\0";
+        let lengths = [1, 0, 5, 0];
+        let listing = [
+            b"PK\x01\x02".as_slice(),
+            &[0; 24],
+            &lengths,
+            &[0; 14],
+            name_and_field,
+        ]
+        .concat();
+        let counts_and_size = [1, 0, 1, 0, listing.len() as u8];
+        let end = [b"PK\x05\x06".as_slice(), &[0; 4], &counts_and_size, &[0; 9]].concat();
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.zip");
+        fs::write(&path, [listing, end].concat()).unwrap();
+
+        let file = BufReader::new(File::open(path).unwrap());
+        let mut writer = Writer::new(&folder.path().join("tree"), TREE_QUOTA);
+        let fault = read_zip(file, &mut writer, |_| false).unwrap_err();
+        assert!(matches!(fault, Fault::Refused(_)), "{fault:?}");
+    }
+}
