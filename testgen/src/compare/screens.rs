@@ -182,7 +182,7 @@ fn excerpt(row: &[Cell], left: usize) -> String {
         if width(&shown) >= SHOWN_COLUMNS {
             return shown + "…";
         }
-        shown += &text::block(cell.character.to_string());
+        shown += &text::block(cell.character.to_string()).replace('\t', "\\t");
     }
     shown
 }
@@ -261,5 +261,10 @@ mod tests {
             "+cursor hidden\n",
         ];
         assert_eq!(shown, expected.join("\n"));
+    }
+
+    #[test]
+    fn a_tab_in_a_stored_screen_moves_no_column() {
+        assert!(side_by_side(b"a\tb", b"a b").contains("│a\\tb     │a b"));
     }
 }
