@@ -112,7 +112,7 @@ fn mini_swe_agent_resolves_a_task_on_both_engines_in_both_protocols() {
         let rows = table
             .stdout
             .lines()
-            .filter(|line| line.split_whitespace().rev().take(2).eq(["4", "$0.80"]));
+            .filter(|line| line.contains(" $0.80 ") && line.ends_with(" 4"));
         assert_eq!(rows.count(), 2, "{}", table.stdout);
     }
 }
