@@ -35,6 +35,7 @@ const SCHEMAS: &[(&str, Make)] = &[
         schema_for!(folder::review_record::ReviewRecord)
     }),
     ("init-report", || schema_for!(init::Report)),
+    ("init-batch-report", || schema_for!(init::BatchReport)),
     ("import-report", || schema_for!(import::Report)),
     ("harvest-report", || schema_for!(harvest::Report)),
     ("build-report", || schema_for!(build::Report)),

@@ -9,8 +9,8 @@ use clonejudge::{
 
 use super::{
     args,
-    console::{Console, FAULT, NEGATIVE, SUCCESS, success_if},
-    paint, patches, show_audit, show_leaderboard, show_lint, show_reports, show_verify,
+    console::{Console, FAULT, NEGATIVE, SUCCESS, exit_code, success_if},
+    paint, patches, show_audit, show_init, show_leaderboard, show_lint, show_reports, show_verify,
 };
 
 pub fn demo(
@@ -41,9 +41,18 @@ pub fn init(context: &Context, console: &Console, args: args::Init) -> Result<u8
     let mut options = init::Options::default();
     options.rev = args.rev;
     options.image = args.image;
-    let report = init::run(context, &args.source, &args.output, &options)?;
+    options.executable = args.executable;
+    options.install = args.install;
+    let [source] = &args.sources[..] else {
+        let batch = init::run_many(context, &args.sources, &args.output, &options)?;
+        let errors = batch.tasks.iter().flat_map(|task| &task.error);
+        let code = errors.map(exit_code).max().unwrap_or(SUCCESS);
+        let shown = || show_init::batch(console.paint, &batch, &args.output);
+        return Ok(console.answer(&batch, shown, code));
+    };
+    let report = init::run(context, source, &args.output, &options)?;
     let next = format!("Next: clonejudge gen {}\n", paint::word(&args.output));
-    let shown = || show_reports::init(console.paint, &report) + &next;
+    let shown = || show_init::report(console.paint, &report) + &next;
     Ok(console.answer(&report, shown, SUCCESS))
 }
 

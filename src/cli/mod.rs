@@ -18,6 +18,7 @@ mod show_cases;
 mod show_diff;
 mod show_features;
 mod show_gen;
+mod show_init;
 mod show_judgement;
 mod show_leaderboard;
 mod show_lint;

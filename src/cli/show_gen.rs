@@ -4,7 +4,7 @@ use clonejudge::generate::Report;
 use clonejudge_testgen::text;
 
 use super::{
-    paint::{Paint, Tone, count, field},
+    paint::{Paint, Tone, count, field, names},
     show_lint, show_quality,
 };
 
@@ -43,6 +43,10 @@ fn coverage(report: &Report) -> String {
         coverage.lines_total
     );
     let mut shown = field("coverage", figures);
+    if !coverage.generated.is_empty() {
+        let files = names(&coverage.generated);
+        shown += &field("left out", format!("{files} (generated)"));
+    }
     for (number, region) in coverage.uncovered.iter().take(REGIONS).enumerate() {
         let label = if number == 0 { "missed" } else { "" };
         let file = text::line(&region.file);

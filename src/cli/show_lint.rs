@@ -11,7 +11,7 @@ use clonejudge::{
 };
 use clonejudge_testgen::{Origin, text};
 
-use super::paint::{Paint, Tone, count, word};
+use super::paint::{Paint, Tone, count, indent, word};
 
 /// How many cases or tests are named under one rule.
 const NAMED: usize = 10;
@@ -123,7 +123,24 @@ fn rule(paint: Paint, all: &[&Finding]) -> String {
         }
         shown += "\n";
     }
-    shown + &more(named.len(), NAMED, "    ")
+    shown + &more(named.len(), NAMED, "    ") + &example(all)
+}
+
+/// What differed in one of the cases, if any was seen to vary. The shortest difference is the easiest to read.
+fn example(all: &[&Finding]) -> String {
+    let seen = all
+        .iter()
+        .filter_map(|finding| Some((finding, finding.difference.as_ref()?)));
+    let Some((finding, difference)) = seen.min_by_key(|(_, difference)| difference.diff.len())
+    else {
+        return String::new();
+    };
+    let case = text::line(format!("{} {}", finding.id, finding.name));
+    format!(
+        "    what differed in {case}: {}\n{}",
+        difference.place,
+        indent(&difference.diff, "      ")
+    )
 }
 
 /// Each finding that is new or of an authored case, and one finding for each reason.

@@ -2,31 +2,13 @@
 
 use std::path::Path;
 
-use clonejudge::{build, clean, demo, doctor, export, init};
+use clonejudge::{build, clean, demo, doctor, export};
 use clonejudge_testgen::text;
 
 use super::{
     paint::{Paint, Tone, count, field, indent, word},
     show_admission, show_gen, show_judgement,
 };
-
-pub fn init(paint: Paint, report: &init::Report) -> String {
-    let mut shown = format!(
-        "{} {}, for {}\n",
-        paint.on(Tone::Good, "wrote:"),
-        word(&report.manifest),
-        report.kind
-    );
-    let lists = [
-        ("executable", report.executable.as_slice()),
-        ("docs", &report.docs),
-        ("assets", &report.assets),
-    ];
-    for (label, paths) in lists.into_iter().filter(|(_, paths)| !paths.is_empty()) {
-        shown += &format!("  {label:<10} {}\n", text::line(paths.join(", ")));
-    }
-    shown + &paint.warnings(&report.warnings)
-}
 
 pub fn build(paint: Paint, report: &build::Report) -> String {
     let record = &report.record;

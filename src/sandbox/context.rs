@@ -84,6 +84,11 @@ impl Context {
         self.engines
             .get_or_make(&wanted, || Engine::new(&self.monitor, self.choice, &wanted))
     }
+
+    /// Drops the engine for toolchains that have changed.
+    pub(crate) fn forget_engine(&self, changed: &ImageSource) {
+        self.engines.forget(changed);
+    }
 }
 
 /// A context serves wherever only its monitor is needed.

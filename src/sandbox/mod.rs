@@ -32,7 +32,9 @@ mod tunnel;
 use std::path::PathBuf;
 
 pub use context::Context;
-pub use docker::{Access, Daemon, Template, UPLOAD_DIR, WritableSandbox, packed};
+pub use docker::{
+    Access, Daemon, Template, UPLOAD_DIR, WritableSandbox, default_dockerfile, packed,
+};
 pub use engine::{Engine, EngineChoice, LimitMethod};
 pub use image::ImageSource;
 pub use losses::Losses;

@@ -35,6 +35,12 @@ impl<K: Clone + PartialEq, T> Pool<K, T> {
         }
     }
 
+    /// Has the next call with `key` make its value anew.
+    pub fn forget(&self, key: &K) {
+        let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        slots.retain(|(known, _)| known != key);
+    }
+
     fn slot(&self, key: &K) -> Slot<T> {
         let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let slot = match slots.iter().position(|(known, _)| known == key) {

@@ -27,12 +27,17 @@ pub const MAX_EXCUSED: Duration = Duration::from_secs(100);
 pub const NOT_FILES: [&str; 4] = ["/proc", "/sys", "/dev", "/.clonejudge"];
 /// Where an instrumented program finds the shared counters of its edges.
 pub const EDGE_FD: i32 = 197;
+/// Where an instrumented program finds the socket of its fork server, and the most bytes that one message there has.
+pub const SERVER_FD: i32 = 198;
+pub const MAX_FORK_REQUEST: usize = 32 << 10;
 pub const EDGE_COUNT: usize = 1 << 17;
 /// How many of its last comparisons an instrumented program can note beside its edges.
 pub const OPERAND_COUNT: usize = 1 << 12;
 /// Where an instrumented Go program writes its counters, in place of [`EDGE_FD`],
 /// in a sandbox that has this folder.
 pub const GO_COUNTERS: &str = "/counters";
+/// The real-time signal at which an instrumented program writes out what it has covered, and leaves.
+pub const PROFILE_SIGNAL: i32 = 61;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Request {
@@ -265,8 +270,12 @@ pub struct Case {
     pub steps: Vec<Step>,
     /// Whether to offer [`EDGE_FD`].
     pub count_edges: bool,
+    /// Whether to offer [`SERVER_FD`], and to have the server that answers there start each step on pipes.
+    pub forks: bool,
     /// Whether to ask for the operands of comparisons, through the same descriptor.
     pub note_operands: bool,
+    /// Whether a program that is still at its terminal after the last key is sent [`PROFILE_SIGNAL`] before it is killed.
+    pub wants_profile: bool,
     /// Whether to hold the case to one CPU.
     pub one_cpu: bool,
     /// A time limit that is shorter than the sandbox's.
@@ -407,6 +416,9 @@ pub struct CaseResult {
     /// The most that one process held, in bytes. Files that it mapped are left out.
     pub peak_memory: u64,
     pub terminal_use: TerminalUse,
+    /// Whether each step is known to have been one process with one thread. It is looked into only with `count_edges`
+    /// and without `forks`.
+    pub ran_alone: bool,
     /// Whether the case left something that cannot be cleared away. No other case may run in this
     /// sandbox.
     pub is_spoilt: bool,

@@ -15,6 +15,9 @@ pub struct Coverage {
     pub lines_total: usize,
     /// The coverage of each file, by its path in the source.
     pub files: BTreeMap<String, FileCoverage>,
+    /// The files that do not count, since a tool wrote them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub generated: Vec<String>,
     /// The largest stretches that no required case runs, largest first.
     pub uncovered: Vec<Region>,
 }

@@ -8,6 +8,7 @@ use std::{
 };
 
 use clonejudge_testgen::{
+    Bytes,
     lint::{self, Severity},
     mask::{Mask, Masks},
 };
@@ -32,6 +33,8 @@ use crate::{
 pub const MAX_SIZE: u64 = 1 << 20;
 const MAX_NAME: usize = 128;
 const MAX_PATHS: usize = 500;
+const MAX_FIXED_ARGS: usize = 8;
+const MAX_FIXED_ARG: usize = 1000;
 const MAX_SCRIPT: usize = 100_000;
 
 /// The manifest of a task.
@@ -243,6 +246,8 @@ pub struct Search {
     /// The command that runs the project's own tests, whose calls are recorded. Without it one is
     /// looked for, and an empty one runs nothing.
     pub test: Option<String>,
+    /// The arguments that each step of every generated case starts with, such as those that make the output repeat.
+    pub args: Vec<String>,
     /// Whether inputs are tried on a terminal too.
     pub terminals: bool,
     /// Whether inputs are tried under conditions too, such as file modes, write errors and long lines.
@@ -254,6 +259,7 @@ impl Default for Search {
         Self {
             samples: Vec::new(),
             test: None,
+            args: Vec::new(),
             terminals: true,
             conditions: true,
         }
@@ -261,7 +267,17 @@ impl Default for Search {
 }
 
 impl Search {
+    pub fn fixed_args(&self) -> Vec<Bytes> {
+        self.args.iter().map(|arg| arg.as_str().into()).collect()
+    }
+
     fn check(&self) -> Result<()> {
+        let is_unfit = |arg: &String| arg.len() > MAX_FIXED_ARG || arg.contains('\0');
+        if self.args.len() > MAX_FIXED_ARGS || self.args.iter().any(is_unfit) {
+            return Err(Error::input(format!(
+                "`args` holds at most {MAX_FIXED_ARGS} arguments, each of up to {MAX_FIXED_ARG} bytes and with no NUL"
+            )));
+        }
         if self.samples.len() > MAX_PATHS {
             return Err(
                 Error::input(format!("`samples` holds at most {MAX_PATHS} paths"))

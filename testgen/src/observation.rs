@@ -108,6 +108,10 @@ pub struct Observation {
     pub terminal_use: TerminalUse,
     /// Whether the program was seen to read the date. Only a run with a shifted clock can tell.
     pub reads_clock: bool,
+    /// Whether the program is known to have started no thread or process.
+    pub ran_alone: bool,
+    /// Whether it is also known to have read no clock, random source or process id. Only a perturbed run can tell.
+    pub is_plainly_repeatable: bool,
 }
 
 impl Reply {

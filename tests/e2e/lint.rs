@@ -296,3 +296,31 @@ fn a_time_in_milliseconds_is_seen_however_often_the_clock_was_read_before() {
         [false, true]
     );
 }
+
+#[test]
+fn a_program_may_bind_itself_to_each_cpu_that_it_counts() {
+    let source = r#"#include <unistd.h>
+        int sched_setaffinity(), pthread_setaffinity_np();
+        long pthread_self(void);
+        int main(int argc, char **argv) {
+            long last = sysconf(_SC_NPROCESSORS_ONLN) - 1, set[16] = {0};
+            set[last / 64] = 1L << last % 64;
+            if (pthread_setaffinity_np(pthread_self(), sizeof set, set)) puts("no such CPU for a thread");
+            if (sched_setaffinity(0, sizeof set, set)) puts("no such CPU");
+            printf("workers: %ld\n", argv[1][0] == 'c' ? last : 1);
+        }"#;
+    let f = Fixture::new();
+    f.c_task(source, "[lint]\nasan = 'off'\nubsan = 'off'");
+    f.write(
+        "task/cases/a.toml",
+        "[[case]]\nname = 'bind'\nargs = ['b']\n[[case]]\nname = 'count'\nargs = ['c']",
+    );
+    f.run(&["gen", "task", "--no-search"])
+        .expect(0, " count: stdout\n")
+        .expect(0, "+workers: ");
+    let found = flags(&f);
+    assert_eq!(
+        json!([found["bind"][2], found["count"][2]]),
+        json!([[], ["cpu_count"]])
+    );
+}

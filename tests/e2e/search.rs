@@ -174,3 +174,29 @@ fn inputs_that_take_much_memory_are_left_out_unless_every_run_takes_much() {
         assert_eq!(f.read("task/suite/cases.jsonl").contains("much"), is_kept);
     }
 }
+
+#[test]
+fn a_task_s_fixed_arguments_start_every_generated_step() {
+    let script = r#"[ "$1 $2" = "--seed 7" ] || { echo "-u  in capitals"; echo "--seed N"; echo $$; exit; }
+        case $3 in -u) tr a-z A-Z ;; *) sed 's/^/> /' ;; esac"#;
+    let f = Fixture::new();
+    f.script_task(
+        script,
+        "[search]\nargs = ['--seed', '7']\nterminals = false\nconditions = false",
+    );
+    let report = f.json(&["gen", "task", "--execs", "100"]);
+    for case in f.cases() {
+        assert_eq!(case["required"], true, "{case}");
+        for step in case["steps"].as_array().unwrap() {
+            assert_eq!(step["args"].as_array().unwrap()[..2], ["--seed", "7"]);
+        }
+    }
+    let features = report["features"].as_array().unwrap();
+    assert_eq!(
+        Vec::from_iter(features.iter().map(|feature| &feature["name"])),
+        ["-u"]
+    );
+    f.edit_manifest("'7'", "\"\\u0000\"")
+        .run(&["gen", "task"])
+        .expect(2, "`args` holds");
+}

@@ -134,8 +134,9 @@ pub enum Command {
 pub struct Init {
     /// A folder, a source file, an executable, a git URL, crate:NAME@VERSION or deb:NAME[=VERSION]
     #[allow(rustdoc::broken_intra_doc_links)]
-    pub source: String,
-    /// The task's folder
+    #[arg(required = true, value_name = "SOURCE")]
+    pub sources: Vec<String>,
+    /// The task's folder; with several sources, the folder to make one in for each
     #[arg(long, short, value_name = "TASK")]
     pub output: PathBuf,
     /// The commit, tag or branch of a git repository [default: HEAD]
@@ -144,6 +145,12 @@ pub struct Init {
     /// Build and run in this image [default: this machine's toolchains]
     #[arg(long)]
     pub image: Option<String>,
+    /// Take this program, of several that the source makes
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    pub executable: Option<String>,
+    /// Install what the build lacks into a Docker image of the task's own
+    #[arg(long)]
+    pub install: bool,
 }
 
 #[derive(Debug, Args)]

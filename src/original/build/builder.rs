@@ -2,11 +2,10 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use super::{MAX_MUTANTS, SOURCE, Variant, fetch::Fetched, missing};
+use super::{MAX_MUTANTS, SOURCE, Variant, fetch::Fetched, missing, trial::Failure};
 use crate::{
     Context, Error, Result, Task,
     base::{
-        error::quote_tail,
         store::{Scratch, TREE_QUOTA},
         tree::Walk,
     },
@@ -29,9 +28,12 @@ const DEPENDENCIES: &str = "/dependencies";
 
 const CONFIG_SITE: &str = include_str!("shims/config.site");
 const EDGES_RUNTIME: &str = include_str!("shims/edges.c");
-/// The linker's arguments for the edge runtime, which also sees the operands of these functions.
+const FORK_SERVER: &str = include_str!("shims/fork_server.c");
+/// The linker's arguments for the edge runtime, which also sees the operands of these functions, and for the fork
+/// server, in which every symbol is bound once for all runs.
 const EDGES_LINKING: &str = "/tmp/edges.o,--wrap=strcmp,--wrap=strncmp,--wrap=strcasecmp,--wrap=strncasecmp,\
-                             --wrap=memcmp,--wrap=bcmp";
+                             --wrap=memcmp,--wrap=bcmp,/tmp/fork_server.o,--wrap=__libc_start_main,-z,now";
+const PROFILE_RUNTIME: &str = include_str!("shims/profile.c");
 const MUTANTS_RUNTIME: &str = include_str!("shims/mutants.h");
 /// How many bytes of a build's output are searched for the mutants that it refuses.
 const MAX_COMPLAINTS: usize = 32 << 20;
@@ -39,7 +41,13 @@ const MAX_COMPLAINTS: usize = 32 << 20;
 /// Everything of ours that goes into a variant's build, for its key in the cache.
 pub fn additions(language: Language, variant: Variant) -> Vec<&'static str> {
     let mut parts = language::instrumentation_key(language, variant);
-    parts.extend([EDGES_RUNTIME, MUTANTS_RUNTIME, env!("CARGO_PKG_VERSION")]);
+    parts.extend([
+        EDGES_RUNTIME,
+        FORK_SERVER,
+        PROFILE_RUNTIME,
+        MUTANTS_RUNTIME,
+        env!("CARGO_PKG_VERSION"),
+    ]);
     parts
 }
 
@@ -76,9 +84,9 @@ impl<'a> Builder<'a> {
     /// Runs the task's script on a fresh copy of the source.
     pub(super) fn make(&mut self, source: &Fetched, variant: Variant) -> Result<()> {
         self.prepare(source, variant)?;
-        let (ending, log) = self.sandbox.run_logged(self.script(variant))?;
+        let (ending, log) = self.run_script(variant)?;
         if !ending.is_success() {
-            return Err(self.script_failure(source, ending, &log));
+            return Err(self.script_failure(source, ending, &log).error);
         }
         let executable = self.executable();
         if !self.shell(r#"test -f "./$1""#, &[executable])?.succeeded() {
@@ -90,17 +98,18 @@ impl<'a> Builder<'a> {
         Ok(())
     }
 
-    fn script_failure(&self, source: &Fetched, ending: Ending, log: &str) -> Error {
-        let remedy = missing::remedy(log)
-            .or_else(|| missing::remedy_for_debian_source(&self.task.source, source))
-            .unwrap_or_else(|| "mend `script` in task.toml; it runs with no network".into());
+    /// Runs the task's script on the source as it stands, and gives the end of its log.
+    pub(super) fn run_script(&mut self, variant: Variant) -> Result<(Ending, String)> {
+        self.sandbox.run_logged(self.script(variant))
+    }
+
+    pub(super) fn script_failure(&self, source: &Fetched, ending: Ending, log: &str) -> Failure {
+        let task = self.task.given.display();
         let message = format!(
-            "the build script of {} failed ({}){}",
-            self.task.given.display(),
-            ending::describe(ending),
-            quote_tail(log)
+            "the build script of {task} failed ({})",
+            ending::describe(ending)
         );
-        Error::input(message).remedy(remedy)
+        Failure::new(&message, log, missing::of_build(self.task, source, log))
     }
 
     /// Builds the source with the mutated files of `overlay` in the place of its own. Gives the log if the build fails.
@@ -182,6 +191,15 @@ impl<'a> Builder<'a> {
         if variant == Variant::Edges && self.instrumentation.edge_source == EdgeSource::Runtime {
             self.compile_edge_runtime()?;
         }
+        if variant == Variant::Lines
+            && let Some(writer) = self.instrumentation.profile_writer
+        {
+            let signal = protocol::PROFILE_SIGNAL;
+            self.compile_runtime(
+                "profile",
+                &format!("-DPROFILE_SIGNAL={signal} -DWRITE_PROFILE={writer}"),
+            )?;
+        }
         Ok(())
     }
 
@@ -199,12 +217,22 @@ impl<'a> Builder<'a> {
     }
 
     fn compile_edge_runtime(&mut self) -> Result<()> {
-        let script = "cc -O2 -fPIC -DEDGE_FD=$1 -DEDGE_COUNT=$2 -DOPERAND_COUNT=$3 \
-                      -c /tools/Edges/edges.c -o /tmp/edges.o";
-        let fd = protocol::EDGE_FD.to_string();
-        let edges = protocol::EDGE_COUNT.to_string();
-        let operands = protocol::OPERAND_COUNT.to_string();
-        self.step(script, &[&fd, &edges, &operands])
+        use protocol::{EDGE_COUNT, EDGE_FD, MAX_FORK_REQUEST, OPERAND_COUNT, SERVER_FD};
+        let counts = format!("-DEDGE_COUNT={EDGE_COUNT} -DOPERAND_COUNT={OPERAND_COUNT}");
+        self.compile_runtime("edges", &format!("-DEDGE_FD={EDGE_FD} {counts}"))?;
+        // In a static program the server's entry runs before the stack can be guarded.
+        let flags = format!(
+            "-fno-stack-protector -DSERVER_FD={SERVER_FD} -DMAX_REQUEST={MAX_FORK_REQUEST}"
+        );
+        self.compile_runtime("fork_server", &flags)
+    }
+
+    /// Compiles `NAME.c` of the tools to `/tmp/NAME.o`.
+    fn compile_runtime(&mut self, name: &str, flags: &str) -> Result<()> {
+        self.step(
+            "cc -O2 -fPIC $2 -c /tools/$1.c -o /tmp/$1.o",
+            &[name, flags],
+        )
     }
 
     fn script(&self, variant: Variant) -> Invocation {
@@ -262,7 +290,14 @@ impl<'a> Builder<'a> {
             Variant::Sanitized => set("CLONEJUDGE_PROGRAM_FLAGS", "-no-pie"),
             // One build then names the refused mutants of every file.
             Variant::Mutants => set("MAKEFLAGS", "--keep-going"),
-            Variant::Plain | Variant::Lines => {}
+            Variant::Lines => {
+                set("CLONEJUDGE_RUNTIME", "/tmp/profile.o");
+                set(
+                    "CLONEJUDGE_PROFILE_SIGNAL",
+                    &protocol::PROFILE_SIGNAL.to_string(),
+                );
+            }
+            Variant::Plain => {}
         }
         // These are for instrumented programs that the build itself runs.
         set("ASAN_OPTIONS", "detect_leaks=0");
@@ -281,11 +316,19 @@ fn provide_tools(scratch: &Scratch, instrumentation: &Instrumentation) -> Result
     ] {
         let folder = scratch.folder(format!("tools/{variant:?}"))?;
         for name in instrumentation.shim_names {
+            // Debian's packaging calls a compiler by its full name.
+            let name = name.replace("@ARCH@", std::env::consts::ARCH);
             provide_file(&folder.join(name), instrumentation.shim.as_bytes(), 0o755)?;
         }
-        provide_file(&folder.join("edges.c"), EDGES_RUNTIME.as_bytes(), 0o755)?;
     }
     let tools = scratch.path().join("tools");
+    for (name, source) in [
+        ("edges.c", EDGES_RUNTIME),
+        ("fork_server.c", FORK_SERVER),
+        ("profile.c", PROFILE_RUNTIME),
+    ] {
+        provide_file(&tools.join(name), source.as_bytes(), 0o644)?;
+    }
     let switch = MUTANTS_RUNTIME
         .replace("@COUNT@", &MAX_MUTANTS.to_string())
         .replace("@FD@", &protocol::EDGE_FD.to_string());

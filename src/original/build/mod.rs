@@ -9,6 +9,7 @@ mod missing;
 mod original;
 mod recording;
 pub(crate) mod toolchain;
+mod trial;
 mod variants;
 
 use std::path::PathBuf;
@@ -20,6 +21,7 @@ pub(crate) use fetch::{Fetched, fetch};
 pub(crate) use recording::Recording;
 use schemars::JsonSchema;
 use serde::Serialize;
+pub(crate) use trial::{Failure, try_script};
 pub(crate) use variants::VariantBuilder;
 
 pub(crate) use crate::original::language::{
@@ -28,7 +30,7 @@ pub(crate) use crate::original::language::{
 };
 pub use crate::task::build_record::Record;
 use crate::{
-    Context, Result, Stage, Task,
+    Context, Result, Task,
     base::store::{self, Lock},
     task::{build_record, suite::Suite},
 };
@@ -126,16 +128,6 @@ pub(crate) fn staleness(task: &Task, suite: &Suite, record: &Record) -> Result<V
         format!("the {part} have changed since the suite was written; run `{command} --no-search`")
     };
     Ok(parts.into_iter().map(warn).collect())
-}
-
-/// Runs the task's script, and returns the text of the file that it names as its executable. Nothing is stored.
-pub(crate) fn try_script(context: &Context, task: &Task) -> Result<String> {
-    let source = fetch(context, task, false)?;
-    let mut builder = Builder::start(context, task, &source)?;
-    context.start(Stage::Building);
-    builder.make(&source, Variant::Plain)?;
-    let printed = builder.shell(r#"cat "./$1""#, &[builder.executable()])?;
-    Ok(String::from_utf8_lossy(&printed.stdout).into_owned())
 }
 
 /// Whether the task's suite was recorded from this build.

@@ -18,7 +18,11 @@ use crate::{
 const MAX_REGIONS: usize = 20;
 
 #[derive(Default)]
-pub struct Lines(BTreeMap<String, BTreeMap<u64, bool>>);
+pub struct Lines {
+    files: BTreeMap<String, BTreeMap<u64, bool>>,
+    /// The files that were left out, as a tool wrote them.
+    generated: Vec<String>,
+}
 
 impl Lines {
     /// Adds the lines of the program's own files, and passes over system headers, dependencies and cargo's output.
@@ -31,13 +35,13 @@ impl Lines {
     }
 
     pub fn add(&mut self, other: Self) {
-        for (file, lines) in other.0 {
+        for (file, lines) in other.files {
             self.add_file(file, lines);
         }
     }
 
     fn add_file(&mut self, file: String, lines: impl IntoIterator<Item = (u64, bool)>) {
-        let known = self.0.entry(file).or_default();
+        let known = self.files.entry(file).or_default();
         for (number, ran) in lines {
             *known.entry(number).or_default() |= ran;
         }
@@ -45,22 +49,39 @@ impl Lines {
 
     /// Each file's path in the source, and whether each of its lines ran.
     pub fn files(&self) -> impl Iterator<Item = (&String, &BTreeMap<u64, bool>)> {
-        self.0.iter()
+        self.files.iter()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.values().all(BTreeMap::is_empty)
+        self.files.values().all(BTreeMap::is_empty)
     }
 
     pub(super) fn exclude(&mut self, paths: &[Inside]) {
         let is_excluded = |file: &Path| paths.iter().any(|path| file.starts_with(path.as_path()));
-        self.0.retain(|file, _| !is_excluded(Path::new(file)));
+        self.files.retain(|file, _| !is_excluded(Path::new(file)));
+    }
+
+    /// Leaves out the files that `is_generated` picks, unless they have most of the lines. They are then the program
+    /// itself, as when a build joins or copies its source.
+    pub(super) fn leave_out_generated(&mut self, is_generated: impl Fn(&str) -> bool) {
+        let total: usize = self.files.values().map(BTreeMap::len).sum();
+        let generated: Vec<_> = self
+            .files
+            .keys()
+            .filter(|file| is_generated(file))
+            .cloned()
+            .collect();
+        let their_lines: usize = generated.iter().map(|file| self.files[file].len()).sum();
+        if 3 * their_lines <= 2 * total {
+            self.files.retain(|file, _| !generated.contains(file));
+            self.generated = generated;
+        }
     }
 
     /// Every stretch that did not run, largest first.
     pub fn uncovered(&self) -> Vec<Region> {
         let mut regions = Vec::new();
-        for (file, lines) in &self.0 {
+        for (file, lines) in &self.files {
             let lines: Vec<_> = lines.iter().collect();
             for missed in lines.split(|(_, ran)| **ran) {
                 if let (Some((first, _)), Some((last, _))) = (missed.first(), missed.last()) {
@@ -86,6 +107,7 @@ impl Lines {
             lines_hit: files.values().map(|file| file.lines_hit).sum(),
             lines_total: files.values().map(|file| file.lines_total).sum(),
             files,
+            generated: self.generated.clone(),
             uncovered: self.uncovered().into_iter().take(MAX_REGIONS).collect(),
         }
     }
@@ -94,7 +116,7 @@ impl Lines {
     /// among jobs.
     pub fn to_lcov(&self) -> String {
         let mut text = String::new();
-        for (path, lines) in &self.0 {
+        for (path, lines) in &self.files {
             text += &format!("SF:{}\n", path.replace('\n', " "));
             for (number, ran) in lines {
                 text += &format!("DA:{number},{}\n", u8::from(*ran));

@@ -1,6 +1,7 @@
 //! Measures which lines of the original's own source a suite runs.
 
 mod exclusions;
+mod generated;
 mod lines;
 
 use std::{
@@ -121,6 +122,7 @@ impl<'a> Meter<'a> {
         if lines.is_empty() {
             return Ok(Err("`exclude` in task.toml leaves no file".into()));
         }
+        lines.leave_out_generated(|file| generated::is_generated(&self.source, file));
         Ok(Ok(lines))
     }
 
@@ -129,6 +131,7 @@ impl<'a> Meter<'a> {
         let limits = limits::case_limits(self.task);
         let mut runner = Runner::new(context, self.staging, &self.program, limits);
         runner.keep(PROFILES);
+        runner.wants_profile = true;
         for &language in language::ALL {
             for &(name, value) in language::describe(language).coverage_tool.variables {
                 runner.variables.insert(name.into(), value.into());

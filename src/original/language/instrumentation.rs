@@ -29,7 +29,8 @@ pub enum Variant {
 /// Where the search learns which edges a run took.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EdgeSource {
-    /// Our runtime, which is linked into the [`Variant::Edges`] build. It also notes the operands of comparisons.
+    /// Our runtime, which is linked into the [`Variant::Edges`] build. It also notes the operands of comparisons, and
+    /// has a fork server.
     Runtime,
     /// The counter files that Go's [`Variant::Lines`] build leaves, so that one build serves for both.
     GoCounters,
@@ -42,7 +43,7 @@ pub struct Instrumentation {
     pub cannot_build: fn(Variant, &Toolchain) -> Option<String>,
     /// A script that stands in for the compiler and adds the variant's flags, whatever the build script does.
     pub shim: &'static str,
-    /// The names under which the shim is put on the `PATH`.
+    /// The names under which the shim is put on the `PATH`. `@ARCH@` stands for the machine's architecture.
     pub shim_names: &'static [&'static str],
     /// Variables through which a build tool finds the shim, each with the name of the shim that it points to.
     pub shim_variables: &'static [(&'static str, &'static str)],
@@ -51,6 +52,8 @@ pub struct Instrumentation {
     pub edge_source: EdgeSource,
     pub edges_flags: &'static str,
     pub lines_flags: &'static str,
+    /// The C function that writes out the lines which have run. A language without one sees to that in its shim.
+    pub profile_writer: Option<&'static str>,
     pub mutants_flags: &'static str,
 }
 

@@ -12,6 +12,23 @@ const MAX_TIME: Duration = Duration::from_secs(20);
 /// Deeper trees are refused, since finding a node's parent costs as much as its depth.
 const MAX_DEPTH: u32 = 400;
 
+/// The grammar for files with this extension.
+pub fn grammar_for(extension: &str) -> Option<Language> {
+    let grammar = match extension {
+        "c" => tree_sitter_c::LANGUAGE,
+        "cc" | "cpp" | "cxx" | "h" | "hh" | "hpp" | "hxx" | "ipp" => tree_sitter_cpp::LANGUAGE,
+        "go" => tree_sitter_go::LANGUAGE,
+        "php" => tree_sitter_php::LANGUAGE_PHP,
+        "py" | "pyi" => tree_sitter_python::LANGUAGE,
+        "rs" => tree_sitter_rust::LANGUAGE,
+        "ts" | "mts" | "cts" => tree_sitter_typescript::LANGUAGE_TYPESCRIPT,
+        // TSX takes in JavaScript and JSX, but not TypeScript's `<Type>value`.
+        "js" | "jsx" | "mjs" | "cjs" | "tsx" => tree_sitter_typescript::LANGUAGE_TSX,
+        _ => return None,
+    };
+    Some(grammar.into())
+}
+
 /// Parses `text`, or gives the reason if it is past a limit. Syntax errors are nodes of the tree.
 pub fn parse(language: &Language, text: &[u8]) -> Result<Tree, String> {
     let mut parser = Parser::new();

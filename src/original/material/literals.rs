@@ -38,14 +38,9 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 fn grammar(path: &str) -> Option<Language> {
-    Some(match role::extension(path).as_str() {
-        "c" => tree_sitter_c::LANGUAGE.into(),
-        "cc" | "cpp" | "cxx" => tree_sitter_cpp::LANGUAGE.into(),
-        "go" => tree_sitter_go::LANGUAGE.into(),
-        "py" => tree_sitter_python::LANGUAGE.into(),
-        "rs" => tree_sitter_rust::LANGUAGE.into(),
-        _ => return None,
-    })
+    let extension = role::extension(path);
+    let is_read = ["c", "cc", "cpp", "cxx", "go", "py", "rs"].contains(&extension.as_str());
+    syntax::grammar_for(&extension).filter(|_| is_read)
 }
 
 /// The values of the literals in `text`, which is the content of `path`, without names, messages and expectations.

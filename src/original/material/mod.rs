@@ -5,6 +5,7 @@ mod extensions;
 mod fences;
 mod files;
 pub mod given;
+mod grammar;
 mod harvest;
 mod literals;
 mod own_source;
@@ -113,6 +114,8 @@ pub fn gather(
     let given = without_own_source(given, &own_source, &mut warnings);
     let mut material = Material::default();
     material.samples = choose_samples(given, harvest.samples, &own_source);
+    material.grammar = grammar::of(&material.samples);
+    material.fixed_args = task.manifest.search.fixed_args();
     material.calls = choose_calls(harvest.calls, &own_source);
     material.tests = test_scripts(&inputs, &own_source);
     material.docs = documents(&docs);
@@ -171,6 +174,7 @@ fn test_scripts(inputs: &[&File], own_source: &OwnSource) -> Vec<Document> {
 pub fn documented_interface(task: &Task, original: &Runner) -> Result<Interface> {
     let mut material = Material::default();
     material.docs = docs(task)?;
+    material.fixed_args = task.manifest.search.fixed_args();
     original.learn(material)
 }
 

@@ -68,8 +68,10 @@ pub struct Runner {
     pub variables: BTreeMap<String, String>,
     /// Whether the program reports the edges that it takes.
     pub count_edges: bool,
-    /// Whether it can also report what it compares.
-    pub notes_operands: bool,
+    /// Whether it has our runtime, which can also report what it compares and has a fork server.
+    pub has_runtime: bool,
+    /// Whether it writes what it has covered as it leaves, and so must be asked to leave a terminal.
+    pub wants_profile: bool,
     /// The runner of the same program's build with sanitizers.
     pub sanitized: Option<Box<Runner>>,
     pub masks: Masks,
@@ -162,7 +164,8 @@ impl Runner {
             executable: paths::EXECUTABLE.into(),
             links: Vec::new(),
             count_edges: false,
-            notes_operands: false,
+            has_runtime: false,
+            wants_profile: false,
             sanitized: None,
             masks: Masks::default(),
             time_to_draw: scene::TIME_TO_DRAW,
@@ -370,7 +373,7 @@ impl Executor for Runner {
     }
 
     fn comparisons(&self, input: &Input) -> Result<Vec<(Bytes, Bytes)>> {
-        if !self.notes_operands {
+        if !self.has_runtime {
             return Ok(Vec::new());
         }
         let case = protocol::Case {

@@ -65,6 +65,7 @@ pub fn observation(result: CaseResult, observer: Observer) -> Observation {
     observation.cpu_time = result.cpu_time;
     observation.limit = result.limit.map(ending::limit);
     observation.peak_memory = result.peak_memory;
+    observation.ran_alone = result.ran_alone;
     observation.edges = result.edges;
     observation.terminal_use.is_raw = result.terminal_use.is_raw;
     observation.terminal_use.addresses_cursor = result.terminal_use.addresses_cursor;

@@ -43,8 +43,8 @@ struct Recipe {
     tag: String,
 }
 
-/// The recipe for the default image, on the base that the user may have chosen.
-fn default_recipe() -> Recipe {
+/// The Dockerfile of the default image, on the base that the user may have chosen.
+pub fn default_dockerfile() -> String {
     let mut text = DEFAULT_DOCKERFILE.to_owned();
     if let Ok(base) = env::var("CLONEJUDGE_BASE_IMAGE")
         && !base.is_empty()
@@ -52,6 +52,11 @@ fn default_recipe() -> Recipe {
         let usual = text.lines().find(|line| line.starts_with("ARG BASE="));
         text = text.replace(usual.unwrap_or_default(), &format!("ARG BASE={base}"));
     }
+    text
+}
+
+fn default_recipe() -> Recipe {
+    let text = default_dockerfile();
     Recipe {
         file_name: "Dockerfile".into(),
         tag: tag("default", &store::digest(&text)),

@@ -25,6 +25,7 @@ use std::{
 use bollard::models::SystemInfoCgroupVersionEnum;
 use container::fresh_name;
 pub use daemon::Daemon;
+pub use image_build::default_dockerfile;
 use plan::{Abilities, IPV6_SWITCH, Root};
 pub use plan::{Access, UPLOAD_DIR};
 pub use writable::{Template, WritableSandbox, packed};

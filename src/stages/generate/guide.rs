@@ -38,9 +38,10 @@ pub fn runner(
     let limits = limits(limits::case_limits(task), least_memory);
     let mut runner = Runner::new(context, staging, &program, limits);
     runner.count_edges = edges.is_some();
-    runner.notes_operands = edges.is_some() && edge_source != EdgeSource::GoCounters;
+    runner.has_runtime = edges.is_some() && edge_source != EdgeSource::GoCounters;
     if runner.count_edges && edge_source == EdgeSource::GoCounters {
         runner.keep(GO_COUNTERS);
+        runner.wants_profile = true;
         runner
             .variables
             .insert("GOCOVERDIR".into(), GO_COUNTERS.into());

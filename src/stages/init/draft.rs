@@ -2,7 +2,7 @@
 
 use toml::Value;
 
-use super::origin::Table;
+use super::{origin::Table, own_image::DOCKERFILE};
 use crate::{base::store::FORMAT, task::manifest::Language};
 
 #[derive(Clone)]
@@ -15,13 +15,23 @@ pub struct Draft {
     /// The build script. A ready executable has none.
     pub script: Option<String>,
     pub executable: String,
+    /// The names of the project's other programs.
+    pub others: Vec<String>,
     pub docs: Vec<String>,
     pub assets: Vec<String>,
-    pub image: Option<String>,
+    pub toolchains: Toolchains,
+}
+
+/// Where a task is built and run.
+#[derive(Clone)]
+pub enum Toolchains {
+    Host,
+    Image(String),
+    OwnImage,
 }
 
 impl Draft {
-    pub fn new(name: String, source: Table, image: Option<String>) -> Self {
+    pub fn new(name: String, source: Table, toolchains: Toolchains) -> Self {
         Self {
             executable: name.clone(),
             name,
@@ -29,9 +39,10 @@ impl Draft {
             language: Language::Other,
             source,
             script: None,
+            others: Vec::new(),
             docs: Vec::new(),
             assets: Vec::new(),
-            image,
+            toolchains,
         }
     }
 
@@ -52,9 +63,12 @@ impl Draft {
         let script = self.script_lines();
         let docs = Value::from(self.docs.clone());
         let assets = Value::from(self.assets.clone());
-        let image = match &self.image {
-            Some(image) => format!("image = {}", quoted(image)),
-            None => "# image = \"debian:13\"    # in place of this machine's toolchains".into(),
+        let image = match &self.toolchains {
+            Toolchains::Image(image) => format!("image = {}", quoted(image)),
+            Toolchains::OwnImage => format!("dockerfile = {}", quoted(DOCKERFILE)),
+            Toolchains::Host => {
+                "# image = \"debian:13\"    # in place of this machine's toolchains".into()
+            }
         };
         format!(
             r#"format = {FORMAT}
@@ -75,7 +89,7 @@ assets = {assets}
 # timeout = "10s"        # for each case, in place of a time that follows from the original's
 
 [coverage]
-# exclude = []           # generated or bundled code that the figures should leave out
+# exclude = []           # bundled code that the figures should leave out
 "#
         )
     }

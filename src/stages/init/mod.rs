@@ -1,10 +1,15 @@
 //! Writes a task's manifest, from a look at its source and a trial build.
 
+mod batch;
 mod docs;
 mod draft;
+mod listing;
 mod origin;
+mod own_image;
+mod planning;
 pub(crate) mod recipes;
 mod trial;
+mod unfinished;
 
 use std::{
     fs,
@@ -13,21 +18,23 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use batch::{BatchReport, Started, run_many};
 pub(crate) use docs::manual;
 use draft::Draft;
 use origin::Origin;
-use recipes::Project;
+use planning::Plan;
 use schemars::JsonSchema;
 use serde::Serialize;
+use unfinished::Existing;
 
 use crate::{
-    Context, Error, ErrorKind, Result, Task,
-    base::{error::IoContext, tree::Kind},
-    original::{
-        build::{self, Fetched},
-        executable,
+    Context, Error, Result, Task,
+    base::{
+        error::{IoContext, abridged},
+        store::FileDraft,
     },
-    task::{MANIFEST, manifest::Source},
+    original::build::Failure,
+    task::{MANIFEST, manifest::Inside},
 };
 
 /// How to write a manifest.
@@ -38,6 +45,10 @@ pub struct Options {
     pub rev: Option<String>,
     /// The image to build and run in, as `image` in a manifest.
     pub image: Option<String>,
+    /// The name of the program to take, of several that the source makes.
+    pub executable: Option<String>,
+    /// Whether to give the task an image of its own, and install there what its build lacks.
+    pub install: bool,
 }
 
 /// The answer of [`run`].
@@ -53,6 +64,8 @@ pub struct Report {
     pub kind: String,
     /// The file that the build makes. It is null for a ready executable.
     pub executable: Option<String>,
+    /// The names of the other programs that the source makes.
+    pub other_executables: Vec<String>,
     /// What solvers may read.
     pub docs: Vec<String>,
     /// What the program reads when it runs.
@@ -61,39 +74,108 @@ pub struct Report {
     pub warnings: Vec<String>,
 }
 
-/// A manifest that is ready to be written.
-struct Plan {
-    draft: Draft,
-    /// Why the trial build failed, if it did.
-    failure: Option<Error>,
-}
-
-/// Writes `task.toml` in `dir`, which must not have one. `source` is a folder, a file, a git URL,
+/// Writes `task.toml` in `dir`, which must not have a finished one. `source` is a folder, a file, a git URL,
 /// `crate:NAME@VERSION` or `deb:NAME[=VERSION]`.
 ///
-/// If the trial build fails, the manifest is still written, and the error says what to mend.
+/// If the trial build fails, the manifest is still written, and the error says what to mend. Another call then
+/// finishes it.
 pub fn run(context: &Context, source: &str, dir: &Path, options: &Options) -> Result<Report> {
-    let manifest = dir.join(MANIFEST);
-    if manifest.symlink_metadata().is_ok() {
-        let message = format!("{} is there already", manifest.display());
-        return Err(Error::input(message).remedy("give `-o` another folder"));
-    }
     let origin = Origin::parse(source, options.rev.as_deref())?;
+    attempt(context, &origin, dir, options)?.map_err(|failure| failure.error)
+}
+
+/// As [`run`], with a failed trial build apart from other errors.
+fn attempt(
+    context: &Context,
+    origin: &Origin,
+    dir: &Path,
+    options: &Options,
+) -> Result<Result<Report, Failure>> {
+    let manifest = dir.join(MANIFEST);
+    match Existing::at(&manifest) {
+        Existing::Finished => return Err(is_there_already(&manifest)),
+        Existing::Mended(text) => return finish_mended(context, origin, dir, &text, options),
+        Existing::Nothing | Existing::Untouched => {}
+    }
     let is_new = !dir.exists();
     fs::create_dir_all(dir).input_err(dir)?;
-    let planned = plan(context, &origin, dir, options);
+    let planned = planning::plan(context, origin, dir, options);
     if planned.is_err() && is_new {
         // This removes the folder only if it is still empty.
         let _ = fs::remove_dir(dir);
     }
     let Plan { draft, failure } = planned?;
-    write_new(dir, &manifest, &draft.to_toml())?;
-    if let Some(mut error) = failure {
-        let manifest = manifest.display();
-        error.message += &format!("\n{manifest} is written, with a guess at `executable`");
-        return Err(error);
+    let text = match failure {
+        Some(_) => unfinished::marked(&draft.to_toml()),
+        None => draft.to_toml(),
+    };
+    // A trial is long, and somebody may have begun to edit the manifest meanwhile.
+    match Existing::at(&manifest) {
+        Existing::Untouched => FileDraft::begin(&manifest)?.commit_text(&text)?,
+        _ => write_new(dir, &manifest, &text)?,
     }
-    Ok(report(draft, manifest))
+    let Some(mut failure) = failure else {
+        return Ok(Ok(report(draft, manifest)));
+    };
+    failure.error.message += &format!(
+        "\n{} is written, with a guess at `executable`; after a mend, run `init` again",
+        manifest.display()
+    );
+    Ok(Err(failure))
+}
+
+fn is_there_already(manifest: &Path) -> Error {
+    let message = format!("{} is there already", manifest.display());
+    Error::input(message).remedy("give `-o` another folder")
+}
+
+/// Tries a manifest as somebody has edited it. Of its `text`, only `executable` may change.
+fn finish_mended(
+    context: &Context,
+    origin: &Origin,
+    dir: &Path,
+    text: &str,
+    options: &Options,
+) -> Result<Result<Report, Failure>> {
+    let manifest = dir.join(MANIFEST);
+    let task = Task::load(dir)?;
+    if !origin.is_source_of(&task) {
+        return Err(is_there_already(&manifest));
+    }
+    let find = || trial::find_executable(context, &task);
+    let found = if !options.install {
+        find()?
+    } else if task.manifest.sandbox.dockerfile == Some(own_image::DOCKERFILE.into()) {
+        own_image::install_until_built(context, &task, find)?
+    } else {
+        let message = format!(
+            "{} was edited, and has no image of its own",
+            manifest.display()
+        );
+        return Err(Error::input(message).remedy("leave `--install` out, or delete that file"));
+    };
+    let executable = match found {
+        Ok(executable) => executable,
+        Err(failure) => return Ok(Err(failure)),
+    };
+    if !matches!(Existing::at(&manifest), Existing::Mended(now) if now == text) {
+        let message = format!("{} changed during the trial build", manifest.display());
+        return Err(Error::input(message).remedy("run `init` again"));
+    }
+    FileDraft::begin(&manifest)?.commit_text(&unfinished::with_executable(text, &executable)?)?;
+
+    let build = &task.manifest.build;
+    let paths = |listed: &[Inside]| listed.iter().map(|path| path.as_str().into()).collect();
+    Ok(Ok(Report {
+        task: task.name().into(),
+        manifest,
+        kind: "a script of your own".into(),
+        executable: Some(executable),
+        other_executables: Vec::new(),
+        docs: paths(&build.docs),
+        assets: paths(&build.assets),
+        warnings: Vec::new(),
+    }))
 }
 
 /// Writes a file in `dir` all at once, and never over one that has appeared meanwhile.
@@ -116,93 +198,20 @@ fn report(draft: Draft, manifest: PathBuf) -> Report {
             "no docs were found, so solvers and the search have only the program's own help";
         warnings.push(warning.into());
     }
+    if !draft.others.is_empty() {
+        warnings.push(format!(
+            "the source also makes {}; `--executable NAME` starts a task for one of those",
+            abridged(&draft.others)
+        ));
+    }
     Report {
         task: draft.name,
         manifest,
         kind: draft.kind.into(),
         executable: draft.script.is_some().then_some(draft.executable),
+        other_executables: draft.others,
         docs: draft.docs,
         assets: draft.assets,
         warnings,
     }
-}
-
-/// Fetches the source, and works out how it is built and what solvers may read.
-fn plan(context: &Context, origin: &Origin, dir: &Path, options: &Options) -> Result<Plan> {
-    let mut draft = Draft::new(
-        origin.name(),
-        origin.source_table(dir)?,
-        options.image.clone(),
-    );
-    let task = Task::of_text(dir, &draft.clone().with_script("true").to_toml())?;
-    let source = build::fetch(context, &task, false)?;
-    if let Source::Binary(_) = task.source {
-        executable::check_is_program(&source.root)?;
-        draft.docs = docs::adopt_manual(&source.root, dir)?;
-        return Ok(Plan {
-            draft,
-            failure: None,
-        });
-    }
-    draft.source = origin.pin(draft.source, &source.description);
-    let files = list_files(&source)?;
-    draft.docs = docs::choose(&draft.name, &files);
-    let project = Project {
-        root: &source.root,
-        files: &files,
-        name: &draft.name,
-        is_debian: origin.is_debian(),
-    };
-    try_recipes(context, dir, &project, &draft)?.ok_or_else(|| {
-        let message = format!("{} has no build that is known here", source.description);
-        let remedy = "those are Cargo, Go, Autoconf, Make, CMake, Meson and loose C, C++ or Rust files; \
-                      for others, write task.toml by hand";
-        Error::input(message).remedy(remedy)
-    })
-}
-
-/// The path and size of each of the source's files whose path is UTF-8.
-fn list_files(source: &Fetched) -> Result<Vec<(String, u64)>> {
-    let mut files = Vec::new();
-    let listed = source.walk(|walk| {
-        walk.each(|entry, _| {
-            if matches!(entry.kind, Kind::File { .. })
-                && let Some(path) = entry.relative().to_str()
-            {
-                files.push((path.to_owned(), entry.size()));
-            }
-            Ok(())
-        })
-    });
-    listed.map_err(|fault| Error::of_tree(&source.root, fault))?;
-    Ok(files)
-}
-
-/// The plan of the first recipe that builds, or else of the first that applies. Gives `None` if no recipe applies.
-fn try_recipes(
-    context: &Context,
-    dir: &Path,
-    project: &Project,
-    base: &Draft,
-) -> Result<Option<Plan>> {
-    let mut first_failure = None;
-    for recipe in recipes::all(project) {
-        let mut draft = base.clone();
-        match trial::complete(context, dir, &recipe, &mut draft) {
-            Ok(()) => {
-                return Ok(Some(Plan {
-                    draft,
-                    failure: None,
-                }));
-            }
-            Err(error) if error.kind != ErrorKind::Input => return Err(error),
-            Err(error) => {
-                first_failure.get_or_insert(Plan {
-                    draft,
-                    failure: Some(error),
-                });
-            }
-        }
-    }
-    Ok(first_failure)
 }

@@ -7,8 +7,10 @@ use std::{
 };
 
 use crate::{
-    Error, Result, base::error::IoContext, original::language::language_of,
-    task::manifest::Language,
+    Error, Result, Task,
+    base::{error::IoContext, store},
+    original::language::language_of,
+    task::manifest::{Language, Source},
 };
 
 /// How many characters a task's name may have.
@@ -65,6 +67,33 @@ impl Origin {
         matches!(self, Self::Deb(_))
     }
 
+    /// Whether the task was started from here, at whichever version.
+    pub fn is_source_of(&self, task: &Task) -> bool {
+        let is_same = |ours: &Path, listed: &Path| {
+            let real = task.root.join(listed).canonicalize();
+            real.is_ok_and(|real| ours.canonicalize().is_ok_and(|ours| ours == real))
+        };
+        match (self, &task.source) {
+            (Self::Folder(ours), Source::Path(listed))
+            | (Self::Executable(ours), Source::Binary(listed)) => is_same(ours, listed),
+            (Self::File(file), Source::Path(folder)) => {
+                let copy = task
+                    .root
+                    .join(folder)
+                    .join(file.file_name().unwrap_or_default());
+                has_same_content(file, &copy)
+            }
+            (Self::Git { url, .. }, Source::Git { url: listed, .. }) => url == listed,
+            (Self::Crate(_), Source::Crate { name, .. }) => self.name() == as_task_name(name),
+            // The manifest names the source package, and the user may have named one of its binary packages.
+            (Self::Deb(_), Source::Deb(listed)) => {
+                let name = self.name();
+                name == task.name() || name == Self::Deb(listed.clone()).name()
+            }
+            _ => false,
+        }
+    }
+
     /// A name for the task.
     pub fn name(&self) -> String {
         let name = match self {
@@ -91,7 +120,7 @@ impl Origin {
             Self::File(path) => {
                 let folder = root.join("src");
                 let copy = folder.join(path.file_name().unwrap_or_default());
-                if copy != *path {
+                if !has_same_content(path, &copy) {
                     fs::create_dir(&folder).input_err(&folder)?;
                     fs::copy(path, &copy).input_err(path)?;
                 }
@@ -115,8 +144,13 @@ impl Origin {
     }
 }
 
+fn has_same_content(one: &Path, other: &Path) -> bool {
+    let [one, other] = [one, other].map(|path| store::digest_file(path).ok());
+    one.is_some() && one == other
+}
+
 /// Makes a name fit the rules for a task's name.
-fn as_task_name(name: &str) -> String {
+pub fn as_task_name(name: &str) -> String {
     let is_allowed = |c: char| c.is_alphanumeric() || "._+-".contains(c);
     let name: String = name
         .chars()

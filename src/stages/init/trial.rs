@@ -1,18 +1,18 @@
 //! Builds a project once, to see what it makes and what it installs.
 
-use std::{cmp::Reverse, collections::BTreeSet, path::Path};
+use std::{collections::BTreeSet, path::Path};
 
 use super::{
     docs,
-    draft::Draft,
-    recipes::{Installation, Recipe},
+    draft::{Draft, Toolchains},
+    listing::{self, Found, Listing},
+    recipes::{Installation, Project, Recipe},
 };
-use crate::{Context, Error, Result, Task, original::build};
+use crate::{
+    Context, Result, Task,
+    original::build::{self, Failure},
+};
 
-/// A script that lists what a build made and installed.
-const LIST_FILES: &str = include_str!("found.sh");
-/// The trial names that list as its executable, so that the list is what comes out of the builder.
-const LISTING: &str = ".clonejudge-found";
 const SET_DESTDIR: &str = "export DESTDIR=/tmp/staged";
 /// Folders of `share` that are for people and other programs.
 const NOT_ASSETS: [&str; 16] = [
@@ -34,128 +34,90 @@ const NOT_ASSETS: [&str; 16] = [
     "emacs",
 ];
 
-/// A line of the listing.
-struct Found<'a> {
-    /// One of `file`, `program`, `program-with-assets` and `installed`.
-    kind: &'a str,
-    size: u64,
-    /// The path from the source's folder or, for an installed file, from the prefix.
-    path: &'a str,
-}
-
-/// Fills in `draft` from a recipe, with a trial build if need be. After a failure the draft holds the best guess.
-pub fn complete(context: &Context, dir: &Path, recipe: &Recipe, draft: &mut Draft) -> Result<()> {
+/// Fills in `draft` from a recipe, with a trial build if need be, and gives the name of its program. After a failure
+/// the draft holds the best guess.
+pub fn complete(
+    context: &Context,
+    dir: &Path,
+    project: &Project,
+    recipe: &Recipe,
+    draft: &mut Draft,
+) -> Result<Result<String, Failure>> {
     draft.kind = recipe.kind;
     draft.language = recipe.language;
     draft.script = Some(recipe.script.clone());
-    if let Some(executable) = &recipe.executable {
-        draft.executable = executable.clone();
-        return Ok(());
+    if let Some(product) = &recipe.product {
+        draft.executable.clone_from(&product.executable);
+        draft.others.clone_from(&product.others);
+        draft.docs = docs::choose(&[project.name, &product.name], project.files);
+        let name = product.name.clone();
+        if !product.needs_trial && !matches!(draft.toolchains, Toolchains::OwnImage) {
+            return Ok(Ok(name));
+        }
+        let task = Task::of_text(dir, &draft.to_toml())?;
+        return build::try_script(context, &task, "", |_| Ok(name));
     }
-    let listing = build_and_list(context, dir, recipe, draft)?;
-    let found: Vec<_> = listing.lines().filter_map(parse).collect();
-    let installed: Vec<_> = found
-        .iter()
-        .filter(|file| file.kind == "installed")
-        .map(|file| file.path)
-        .collect();
-    let Some(program) = main_program(&draft.name, &found, &installed) else {
-        let message = format!("built as {}, the source makes no executable", recipe.kind);
-        return Err(Error::input(message).remedy("mend `script` in task.toml"));
-    };
-    draft.executable = program.path.into();
-    add_generated_manuals(draft, file_name(program.path), &found);
-    if program.kind == "program-with-assets"
-        && let Some(installation) = &recipe.installation
-    {
-        add_assets(draft, installation, &installed);
-    }
-    Ok(())
-}
 
-/// Builds the project, tries to install it, and returns what [`LIST_FILES`] printed.
-fn build_and_list(context: &Context, dir: &Path, recipe: &Recipe, draft: &Draft) -> Result<String> {
-    let (build, install) = match &recipe.installation {
+    draft.docs = docs::choose(&[project.name], project.files);
+    let (script, install) = match &recipe.installation {
         Some(Installation { build, install }) => (build, install.as_str()),
         None => (&recipe.script, "true"),
     };
-    // The mark is backdated, since some file systems keep times to the second.
-    let script = format!(
-        "touch -d '2 seconds ago' /tmp/before || touch /tmp/before\n\
-         {build}\n\
-         set +e\n\
-         {SET_DESTDIR}\n\
-         ({install}) >/dev/null 2>&1\n\
-         (\n{LIST_FILES}\n) >/tmp/found\n\
-         cp /tmp/found /src/{LISTING}"
-    );
-    let mut trial = draft.clone().with_script(script);
-    trial.executable = LISTING.into();
-    build::try_script(context, &Task::of_text(dir, &trial.to_toml())?)
-}
-
-fn parse(line: &str) -> Option<Found<'_>> {
-    let (kind, rest) = line.split_once('\t')?;
-    let (size, path) = rest.split_once('\t')?;
-    Some(Found {
-        kind,
-        size: size.trim().parse().ok()?,
-        path,
-    })
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or_default()
-}
-
-/// The likeliest to be the project's program, of the executables that the build made.
-fn main_program<'a>(
-    project: &str,
-    found: &'a [Found<'a>],
-    installed: &[&str],
-) -> Option<&'a Found<'a>> {
-    let is_program =
-        |file: &&Found| file.kind.starts_with("program") && !file_name(file.path).contains(".so");
-    found.iter().filter(is_program).max_by_key(|program| {
-        let name = file_name(program.path);
-        let is_installed = installed
-            .iter()
-            .any(|path| !path.starts_with("lib") && file_name(path) == name);
-        let is_test = program.path.contains("test");
-        let has_similar_name = project.contains(name) || name.contains(project);
-        // Each of these counts for more than all that follow it.
-        (
-            name == project,
-            is_installed,
-            !is_test,
-            has_similar_name,
-            program.size,
-            Reverse(program.path),
-        )
-    })
-}
-
-/// Adds the manual pages that the build made, unless the source has one of the same name.
-fn add_generated_manuals(draft: &mut Draft, program: &str, found: &[Found]) {
-    let made: Vec<_> = found
-        .iter()
-        .filter(|file| file.kind == "file")
-        .map(|file| (file.path.into(), file.size))
-        .collect();
-    for doc in docs::choose(program, &made) {
-        let is_known = draft
-            .docs
-            .iter()
-            .any(|known| file_name(known) == file_name(&doc));
-        if docs::is_manual(&doc) && !is_known {
-            draft.docs.push(doc);
+    let task = Task::of_text(dir, &draft.clone().with_script(script).to_toml())?;
+    build::try_script(context, &task, &survey(install), |printed| {
+        let listing = Listing::parse(printed);
+        let Some(program) = listing.main_program(project.name) else {
+            return Err(format!(
+                "built as {}, the source makes no executable",
+                recipe.kind
+            ));
+        };
+        draft.executable.clone_from(&program.path);
+        draft.others = listing.other_programs(program);
+        draft.docs = docs_of(project, program, &listing);
+        if let Some(installation) = &recipe.installation
+            && program.reads_assets()
+        {
+            add_assets(draft, installation, &listing);
         }
-    }
+        Ok(program.name().into())
+    })
+}
+
+/// Runs the script of a task that somebody has mended, and gives the path of its program.
+pub fn find_executable(context: &Context, task: &Task) -> Result<Result<String, Failure>> {
+    let listed = task.manifest.build.executable.as_ref();
+    let listed = listed.map_or("", |path| path.as_str());
+    build::try_script(context, task, &survey("true"), |printed| {
+        let listing = Listing::parse(printed);
+        let found = listing.made().find(|file| file.path == listed);
+        match found.or(listing.main_program(task.name())) {
+            Some(program) => Ok(program.path.clone()),
+            None => Err("the script makes no executable".into()),
+        }
+    })
+}
+
+/// The script that tries to `install` what was built, and prints the listing.
+fn survey(install: &str) -> String {
+    format!(
+        "{SET_DESTDIR}\n({install}) >/dev/null 2>&1\n{}",
+        listing::SCRIPT
+    )
+}
+
+/// Chooses among the source's files, and the manual pages that the build made.
+fn docs_of(project: &Project, program: &Found, listing: &Listing) -> Vec<String> {
+    let manuals = listing.made().filter(|file| docs::is_manual(&file.path));
+    let mut files = project.files.to_vec();
+    files.extend(manuals.map(|file| (file.path.clone(), file.size)));
+    docs::choose(&[project.name, program.name()], &files)
 }
 
 /// Lists the data files that the project installs as assets, and has the script copy them into the source's folder.
-fn add_assets(draft: &mut Draft, installation: &Installation, installed: &[&str]) {
-    let assets: BTreeSet<_> = installed.iter().filter_map(|path| asset_of(path)).collect();
+fn add_assets(draft: &mut Draft, installation: &Installation, listing: &Listing) {
+    let installed = listing.installed();
+    let assets: BTreeSet<_> = installed.filter_map(|file| asset_of(&file.path)).collect();
     if assets.is_empty() {
         return;
     }

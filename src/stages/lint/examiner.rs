@@ -9,7 +9,7 @@ use std::{
 use clonejudge_testgen::{
     Case, Executor, Input, Observation, Reply, Step,
     harvest::{Document, Interface},
-    lint::{Examination, Original, Perturbation, Settings, Severity, crashed, rule},
+    lint::{Category, Examination, Original, Perturbation, Settings, Severity, crashed, rule},
     search::CaseFilter,
 };
 use walkdir::WalkDir;
@@ -35,8 +35,20 @@ use crate::{
 const FOLDER: &str = "/.lint";
 /// The preloaded library that varies what the original learns of its surroundings.
 const LIBRARY: &str = "libincidental.so";
-/// The counter that the library sets when the original reads the date.
+/// The counters that the library sets: when it is loaded, when the original reads the date, and when it reads any
+/// clock, random bytes or its process id.
+const IS_LOADED: u32 = 0;
 const DATE_WAS_READ: u32 = 1;
+const CHANCE_WAS_READ: u32 = 2;
+/// An executable that holds one of these may get random bytes in a way that the library does not see.
+const UNSEEN_CHANCE: [&[u8]; 6] = [
+    b"/dev/urandom",
+    b"/dev/random",
+    b"arc4random",
+    b"getentropy",
+    b"random_device",
+    GO_MARK,
+];
 /// How many bytes of the docs and assets are read for names.
 const MAX_READ: u64 = 64 << 20;
 /// Every executable that Go builds holds these bytes.
@@ -52,6 +64,8 @@ pub struct Examiner {
     other_user: Runner,
     settings: Settings,
     examination: Examination,
+    /// Whether the library sees each way that the original has to get random bytes.
+    sees_all_chance: bool,
     /// What could not be checked, and why.
     unchecked: Vec<String>,
 }
@@ -109,7 +123,9 @@ impl Examiner {
         other_user.become_another_user();
 
         let settings = settings(task, &plain, limits)?;
+        let holds = |sign: &&[u8]| memchr::memmem::find(&settings.executable, sign).is_some();
         let mut examiner = Self {
+            sees_all_chance: !UNSEEN_CHANCE.iter().any(holds),
             plain,
             varied,
             other_user,
@@ -223,6 +239,7 @@ impl Examiner {
 
     fn findings_of(&self, case: &Case, before: CaseState) -> Vec<Finding> {
         let counts_for_less = case.required != before.required || case.scored != before.scored;
+        let difference = self.examination.difference(case);
         let mut findings = Vec::new();
         for (index, flag) in case.flags.iter().enumerate() {
             let Some(rule) = rule(flag) else {
@@ -237,6 +254,9 @@ impl Examiner {
                 severity: self.settings.severity(rule),
                 explanation: rule.explanation.into(),
                 reason: case.reasons.get(rule.name).cloned(),
+                difference: difference
+                    .filter(|_| rule.category == Category::Unstable)
+                    .cloned(),
                 new: index >= before.flags && counts_for_less,
             });
         }
@@ -336,7 +356,10 @@ impl Original for Examiner {
             &self.varied
         };
         let mut run = runner.run_with_overrides(input, &overrides)?;
-        run.reads_clock = run.edges.iter().any(|(edge, _)| *edge == DATE_WAS_READ);
+        let is_set = |counter| run.edges.iter().any(|(edge, _)| *edge == counter);
+        let reads_no_chance = self.sees_all_chance && is_set(IS_LOADED) && !is_set(CHANCE_WAS_READ);
+        run.reads_clock = is_set(DATE_WAS_READ);
+        run.is_plainly_repeatable = run.ran_alone && reads_no_chance;
         Ok(run)
     }
 

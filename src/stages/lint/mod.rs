@@ -3,7 +3,7 @@
 pub(crate) mod examiner;
 pub mod pytest;
 
-use clonejudge_testgen::Origin;
+use clonejudge_testgen::{Origin, compare::Difference};
 pub use clonejudge_testgen::{
     lint::{Category, Severity, Suggestion},
     mask::Mask,
@@ -43,6 +43,8 @@ pub struct Finding {
     pub explanation: String,
     /// What tripped it, such as an option's name or a line of the source. Unescaped.
     pub reason: Option<String>,
+    /// For a case that was just seen to vary, the first place at which the original did something else.
+    pub difference: Option<Difference>,
     /// Whether the stored suite counts the case for more than this finding allows.
     pub new: bool,
 }

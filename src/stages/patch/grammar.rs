@@ -44,23 +44,16 @@ impl<'a> Parsed<'a> {
     /// There is none for a language that we cannot parse, or for a file that is past the parser's limits.
     pub fn of(path: &'a Path, source: &'a [u8]) -> Option<Self> {
         let grammar = Grammar::of(path)?;
-        let language = match grammar {
-            Grammar::Python => tree_sitter_python::LANGUAGE,
-            Grammar::Rust => tree_sitter_rust::LANGUAGE,
-            Grammar::Go => tree_sitter_go::LANGUAGE,
-            Grammar::Cpp => tree_sitter_cpp::LANGUAGE,
-            // TSX takes in JavaScript and JSX, but not TypeScript's `<Type>value`.
-            Grammar::Script if roles::extension(path).ends_with("ts") => {
-                tree_sitter_typescript::LANGUAGE_TYPESCRIPT
-            }
-            Grammar::Script => tree_sitter_typescript::LANGUAGE_TSX,
-            Grammar::Php => tree_sitter_php::LANGUAGE_PHP,
+        let extension = match grammar {
+            Grammar::Cpp => "cpp",
+            _ => roles::extension(path),
         };
+        let language = syntax::grammar_for(extension)?;
         Some(Self {
             path,
             grammar,
             source,
-            tree: syntax::parse(&language.into(), source).ok()?,
+            tree: syntax::parse(&language, source).ok()?,
         })
     }
 

@@ -1,4 +1,4 @@
-//! Reduces man pages, Markdown and coloured help to the text that a reader would see.
+//! Reduces man pages, Markdown, Texinfo, POD, HTML and coloured help to the text that a reader would see.
 
 use std::sync::LazyLock;
 
@@ -10,8 +10,25 @@ use crate::patterns::pattern;
 static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern(r"\x1b\[[0-9;]*m|.\x08"));
 static ROFF_TITLE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\.(TH|Dt) "));
 static ROFF_ESCAPE: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"\\(f\(..|f\[\w*\]|f.|s[-+]?\d|[&|^,/c])"));
+    LazyLock::new(|| pattern(r"\\(f\(..|f\[\w*\]|f.|s[-+]?\d|[&|^,/c%:])"));
 static EMPHASIS: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b_([A-Za-z][A-Za-z-]*)_\b"));
+static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"<!--(?s:.*?)-->|</?[A-Za-z][^<>]*>"));
+static TEXINFO_COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"@[a-z]+\{([^{}]*)\}"));
+static TEXINFO_LINE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)^@(?:(?:c|comment|node|end|table|set|\w*index)\b.*|[a-z]+ ?)"));
+static POD_CODE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?m)\b[BCFILS]<([^<>]*)>|^=(?:item|head\d) ?"));
+
+const ENTITIES: [(&str, &str); 8] = [
+    ("&lt;", "<"),
+    ("&gt;", ">"),
+    ("&quot;", "\""),
+    ("&#39;", "'"),
+    ("&nbsp;", " "),
+    ("&minus;", "-"),
+    ("&middot;", "."),
+    ("&amp;", "&"),
+];
 
 /// Removes colours and other styles, and also bold and underline that are made by overstriking.
 pub fn without_colour(text: &str) -> String {
@@ -20,12 +37,36 @@ pub fn without_colour(text: &str) -> String {
 
 pub fn plain_text(document: &Document) -> String {
     let text = String::from_utf8_lossy(&document.content);
-    if ROFF_TITLE.is_match(&text) {
-        text.lines().map(|line| roff_line(line) + "\n").collect()
-    } else {
-        let text = text.replace("**", "").replace("\\-", "-");
-        EMPHASIS.replace_all(&text, "$1").into_owned()
+    match document.name.rsplit('.').next() {
+        Some("html" | "htm" | "xml") => without_tags(&text),
+        Some("texi" | "texinfo") => without_texinfo(&text),
+        Some("pod") => POD_CODE.replace_all(&text, "$1").into_owned(),
+        _ if ROFF_TITLE.is_match(&text) => {
+            text.lines().map(|line| roff_line(line) + "\n").collect()
+        }
+        _ => {
+            let text = without_colour(&text).replace("**", "").replace("\\-", "-");
+            EMPHASIS.replace_all(&text, "$1").into_owned()
+        }
     }
+}
+
+fn without_tags(html: &str) -> String {
+    let mut text = TAG.replace_all(html, "").into_owned();
+    for (entity, character) in ENTITIES {
+        text = text.replace(entity, character);
+    }
+    text
+}
+
+fn without_texinfo(texinfo: &str) -> String {
+    // The second pass is for commands that held another, as in `@option{-w@var{n}}`.
+    let inner = TEXINFO_COMMAND.replace_all(texinfo, "$1");
+    let outer = TEXINFO_COMMAND.replace_all(&inner, "$1");
+    let text = TEXINFO_LINE.replace_all(&outer, "");
+    text.replace("@{", "{")
+        .replace("@}", "}")
+        .replace("@@", "@")
 }
 
 /// Requests that lay out a page or define something, and print none of their arguments.
@@ -120,5 +161,20 @@ mod tests {
             plain_text(&Document::new("x.md", "**\\--length** _N_ NO_COLOR")),
             "--length N NO_COLOR"
         );
+    }
+
+    #[test]
+    fn other_forms_of_a_manual_read_alike() {
+        for (name, text) in [
+            (
+                "x.html",
+                "<dt><b>--width</b>=<i>&lt;n&gt;</i><!-- a > b -->",
+            ),
+            ("x.texi", "@opindex width\n@item @option{--width=@var{<n>}}"),
+            ("x.pod", "=item B<--width>=<n>"),
+            ("x.1", ".TH X 1\n.Op \\%\\-\\-width=<n>"),
+        ] {
+            assert_eq!(plain_text(&Document::new(name, text)).trim(), "--width=<n>");
+        }
     }
 }

@@ -1,5 +1,8 @@
 //! What there is to learn from, besides a program's own help.
 
+use std::sync::Arc;
+
+use super::Grammar;
 use crate::{Bytes, Input, Provenance, Start};
 
 /// A named piece of content.
@@ -66,4 +69,8 @@ pub struct Material {
     pub tests: Vec<Document>,
     /// The absolute paths of files and folders that every run can read.
     pub assets: Vec<String>,
+    /// The parser for the language of the samples, if there is one.
+    pub grammar: Option<Arc<dyn Grammar>>,
+    /// The arguments that each step of a generated input starts with.
+    pub fixed_args: Vec<Bytes>,
 }

@@ -4,7 +4,9 @@ mod catalogue;
 mod command;
 mod entry;
 mod examples;
+mod fixed_args;
 mod flag;
+mod grammar;
 mod help;
 mod keys;
 pub(crate) mod markup;
@@ -15,22 +17,26 @@ mod probe;
 mod records;
 mod responses;
 mod subcommands;
+mod subjects;
 pub(crate) mod usage;
 pub(crate) mod variables;
 
 use std::{
     collections::{BTreeSet, HashSet},
     ops::Range,
-    sync::LazyLock,
+    sync::{Arc, LazyLock},
 };
 
 pub use catalogue::FeatureKind;
 pub(crate) use catalogue::{Catalogue, Feature, FeatureId, Request};
 pub(crate) use command::Command;
+use fixed_args::FixedArgs;
 pub(crate) use flag::{Arity, Flag, Kind};
+pub use grammar::{Grammar, Piece, Sort};
 use help::HelpLines;
 pub use material::{Call, Document, Material};
 use regex::Regex;
+use subjects::Subjects;
 
 use crate::{Bytes, Executor, Provenance, Start, Step, patterns::pattern, scene::Key};
 
@@ -73,6 +79,9 @@ pub struct Interface {
     pub(crate) samples: Vec<Document>,
     pub(crate) assets: Vec<String>,
     pub(crate) docs: String,
+    pub(crate) subjects: Subjects,
+    pub(crate) grammar: Option<Arc<dyn Grammar>>,
+    pub(crate) fixed_args: FixedArgs,
 }
 
 impl Interface {
@@ -84,6 +93,8 @@ impl Interface {
         let (mut commands, help) = command::find_all(program, &docs, &mut help_lines)?;
         help_lines.ask_for_version(program)?;
         command::correct_options(program, &mut commands)?;
+        let fixed_args = FixedArgs(material.fixed_args.clone());
+        fixed_args.withdraw_from(&mut commands);
 
         let everything = format!("{help}\n{docs}\n");
         let examples = find_examples(&everything, &material);
@@ -101,6 +112,9 @@ impl Interface {
             samples: material.samples,
             assets: material.assets,
             docs: without_repeats(&everything),
+            subjects: Subjects::of(&everything),
+            grammar: material.grammar,
+            fixed_args,
         })
     }
 

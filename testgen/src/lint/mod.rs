@@ -36,6 +36,7 @@ pub use vocabulary::Vocabulary;
 
 use crate::{
     Behaviour, Case, Executor, Input, Observation,
+    compare::{self, Difference},
     feature::{self, Effects},
     harvest::Interface,
     in_parallel,
@@ -97,6 +98,8 @@ pub struct Examination {
     /// What the features of each of those cases do.
     effects: Vec<Effects>,
     remedies: remedy::Remedies,
+    /// See [`Examination::difference`].
+    differences: BTreeMap<String, Difference>,
     /// See [`Examination::routine_faults`].
     routine_faults: BTreeSet<String>,
 }
@@ -200,6 +203,12 @@ impl Examination {
                 }
                 if let Some(deviation) = &rerun.deviation {
                     self.remedies.note(&case.expect, deviation);
+                    if let Some(first) = compare::differences(&case.expect, deviation)
+                        .into_iter()
+                        .next()
+                    {
+                        self.differences.insert(case.id.clone(), first);
+                    }
                 }
                 for (rule, reason) in rerun.tripped {
                     settings.apply(case, rule, reason);
@@ -239,6 +248,11 @@ impl Examination {
         let tripped = sanitizer::examine(vec![faults], &mut self.routine_faults.clone());
         let sets_aside = |rule| settings.severity(rule) == Severity::SetAside;
         Ok(!tripped.iter().flatten().any(|(rule, _)| sets_aside(rule)))
+    }
+
+    /// The first place at which the original did something else than is expected, if it was seen to.
+    pub fn difference(&self, case: &Case) -> Option<&Difference> {
+        self.differences.get(&case.id)
     }
 
     /// Masks that would make unstable cases stable, the most useful first.

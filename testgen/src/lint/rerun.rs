@@ -4,7 +4,7 @@ use super::{
     Original, Settings, Tripped, clock, crashed, sanitizer, stamps::Stamps, unordered, unsound,
     unstable,
 };
-use crate::{Behaviour, Case};
+use crate::{Behaviour, Case, Observation, Origin};
 
 /// What running one case again showed.
 #[derive(Default)]
@@ -47,7 +47,19 @@ impl Rerun {
         if !case.required {
             return Ok(rerun);
         }
-        let run = unstable::repeat(original, case)?;
+        let mut run = unstable::repeat(original, case)?;
+        let mut perturbed = None;
+        if run.matches(&case.expect) {
+            let other = unstable::perturb_all(original, case)?;
+            // An authored case may name any file, such as a random device.
+            let is_settled = other.is_plainly_repeatable
+                && other.matches(&case.expect)
+                && case.origin == Origin::Generated;
+            if !is_settled {
+                run = unstable::repeat_fully(original, case, run)?;
+            }
+            perturbed = Some(other);
+        }
         rerun.tripped = unsound::examine(settings, &run);
         if run.limit.is_some() {
             return Ok(rerun);
@@ -57,17 +69,21 @@ impl Rerun {
         if unstable::differs(case, &run) {
             rerun.tripped.push((&unstable::UNSTABLE, String::new()));
             rerun.deviation = Some(run.behaviour);
-        } else if !crashed(&run.behaviour) {
-            rerun.perturb(original, case)?;
+        } else if let Some(perturbed) = perturbed.filter(|_| !crashed(&run.behaviour)) {
+            rerun.explain(original, case, perturbed)?;
             rerun.tripped.extend(clock::examine(case));
             rerun.tripped.extend(stamps.examine(case));
         }
         Ok(rerun)
     }
 
-    /// Changes everything that should not matter at once. If that matters, finds out which change does.
-    fn perturb<O: Original>(&mut self, original: &O, case: &Case) -> Result<(), O::Error> {
-        let run = unstable::perturb_all(original, case)?;
+    /// `run` had everything changed that should not matter. If that mattered, this finds out which change did.
+    fn explain<O: Original>(
+        &mut self,
+        original: &O,
+        case: &Case,
+        run: Observation,
+    ) -> Result<(), O::Error> {
         self.reads_clock = run.reads_clock;
         if run.matches(&case.expect) {
             return Ok(());

@@ -8,8 +8,10 @@ use std::{
 use super::{Category, Original, Rule, Tripped, clock::CLOCK, crashed};
 use crate::{Behaviour, Bytes, Case, Executor, Observation};
 
-/// How often each case is run again.
+/// How often a case is run again, if it may have met a clock, a random source or another thread.
 const REPEATS: usize = 5;
+/// How often any case is run again. Addresses differ from run to run in every program.
+const FIRST_REPEATS: usize = 2;
 /// A coin flip survives [`REPEATS`] runs one time in 32. So once a program is seen to vary widely, every case
 /// is run more.
 const FOR_WIDESPREAD: Repeats = Repeats {
@@ -34,6 +36,15 @@ struct Repeats {
     most: usize,
     /// After this time the runs stop, once there have been [`REPEATS`] of them.
     time: Duration,
+}
+
+impl Repeats {
+    fn exactly(most: usize) -> Self {
+        Self {
+            most,
+            time: Duration::MAX,
+        }
+    }
 }
 
 /// Something that is the same in every run, and should not matter.
@@ -110,14 +121,18 @@ pub fn differs(case: &Case, run: &Observation) -> bool {
 
 /// The first repeat that does not match, or else the fastest.
 pub fn repeat<E: Executor>(original: &E, case: &Case) -> Result<Observation, E::Error> {
-    repeat_up_to(
-        original,
-        case,
-        Repeats {
-            most: REPEATS,
-            time: Duration::MAX,
-        },
-    )
+    repeat_up_to(original, case, Repeats::exactly(FIRST_REPEATS))
+}
+
+/// As [`repeat`], over all [`REPEATS`]. `first` is what that function gave.
+pub fn repeat_fully<E: Executor>(
+    original: &E,
+    case: &Case,
+    first: Observation,
+) -> Result<Observation, E::Error> {
+    let run = repeat_up_to(original, case, Repeats::exactly(REPEATS - FIRST_REPEATS))?;
+    let is_telling = run.elapsed < first.elapsed || !run.matches(&case.expect);
+    Ok(if is_telling { run } else { first })
 }
 
 fn repeat_up_to<E: Executor>(

@@ -14,7 +14,7 @@ use super::{
     hints::Hints,
 };
 use crate::{
-    Bytes, Input, Observation, Provenance, Response, feature::Outcome, harvest::Interface,
+    Bytes, Input, Node, Observation, Provenance, Response, feature::Outcome, harvest::Interface,
     hashing::hash, lint::crashed,
 };
 
@@ -69,7 +69,7 @@ pub struct Entry {
     pub outcome: Outcome,
     /// How many bytes the program printed and wrote.
     pub output_size: usize,
-    /// What the last step printed, unless that was large.
+    /// The longest of what the last step printed and the files that were written, unless that was large.
     pub output: Bytes,
     /// The names of the first few files that the program made.
     pub made_files: Vec<Bytes>,
@@ -85,10 +85,12 @@ impl Entry {
     /// An entry that is in no corpus, to be built upon.
     pub fn of(attempt: &Attempt) -> Self {
         let behaviour = &attempt.run.behaviour;
-        let output = match behaviour.replies.last() {
-            Some(reply) if reply.stdout.len() <= MAX_OUTPUT => reply.stdout.clone(),
-            _ => Bytes::default(),
-        };
+        let printed = behaviour.replies.last().map(|reply| &reply.stdout);
+        let written = behaviour.files.values().filter_map(Node::content);
+        let products = written
+            .chain(printed)
+            .filter(|product| product.len() <= MAX_OUTPUT);
+        let output = products.max_by_key(|product| product.len());
         let made = behaviour.files.keys().filter(|path| !path.in_home());
         let made = made.map(|path| path.relative().clone());
         let reason = if attempt.is_known {
@@ -103,7 +105,7 @@ impl Entry {
             cost: cost(attempt),
             outcome: attempt.outcome,
             output_size: behaviour.size(),
-            output,
+            output: output.cloned().unwrap_or_default(),
             made_files: made.take(MAX_MADE_FILES).collect(),
             hints: None,
             owned_hits: 0,

@@ -9,6 +9,7 @@ mod conditions;
 mod corpus;
 mod diff;
 mod feedback;
+mod frames;
 mod hints;
 mod mutant_runs;
 mod mutant_search;
@@ -24,7 +25,9 @@ mod showcase;
 mod soundness;
 mod steadiness;
 mod stock;
+mod syntax;
 pub mod terminal;
+mod trees;
 mod values;
 mod weigh;
 
@@ -62,6 +65,8 @@ const HINTED_PER_BATCH: usize = 6;
 const PERCENT_AT_FEATURES: u32 = 28;
 /// The percentage of proposals that change the values in an input that works.
 const PERCENT_AT_VALUES: u32 = 12;
+/// For an interpreter, the percentage of proposals that are new programs.
+const PERCENT_NEW_PROGRAMS: u32 = 20;
 
 /// Says whether there is still time to start another run.
 type InTime<'a> = &'a (dyn Fn() -> bool + Sync);
@@ -270,7 +275,7 @@ impl<'a, E: Executor> Search<'a, E> {
         batch
     }
 
-    /// Some of the time, gives a proposal that is aimed at a feature or at the values in an input.
+    /// Some of the time, gives a proposal that is aimed at a feature or at the values in an input, or is a new program.
     fn propose_aimed(&mut self) -> Option<Proposal> {
         let drawn = self.source.rng.u32(..100);
         if drawn < PERCENT_AT_FEATURES {
@@ -282,6 +287,8 @@ impl<'a, E: Executor> Search<'a, E> {
             )
         } else if drawn < PERCENT_AT_FEATURES + PERCENT_AT_VALUES {
             mutate::at_values(&mut self.source, &self.showcase)
+        } else if drawn >= 100 - PERCENT_NEW_PROGRAMS {
+            mutate::printing_program(&mut self.source)
         } else {
             None
         }
@@ -329,6 +336,9 @@ impl<'a, E: Executor> Search<'a, E> {
 
     /// Weighs a model's inputs like the search's own, and returns those that are kept.
     pub fn offer(&mut self, mut inputs: Vec<Input>) -> Result<Vec<Input>, E::Error> {
+        for input in &mut inputs {
+            self.source.interface.fixed_args.put_in(input);
+        }
         inputs.retain(|input| values::is_contained(self.source.interface, input));
         let propose = |input| Proposal::new(input, Provenance::new(Start::Model, None));
         let attempts = self.attempt(inputs.into_iter().map(propose).collect(), &|| true)?;

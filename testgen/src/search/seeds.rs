@@ -8,6 +8,7 @@ use super::{
     mutate::keys,
     parts,
     stock::{SMALL_NUMBERS, TEXTS},
+    syntax, trees,
     values::{Source, attach, is_contained},
 };
 use crate::{
@@ -24,6 +25,8 @@ const SAMPLES_PER_SUBCOMMAND: usize = 4;
 /// So many of the project's calls, and of the samples, come ahead of all mutations.
 const FIRST_CALLS: usize = 300;
 const FIRST_SAMPLES: usize = 60;
+/// A full-screen program opens so many of the samples.
+const SAMPLES_ON_SCREEN: usize = 12;
 
 /// The seeds that are yet to be tried. Both lists are taken from their ends.
 #[derive(Debug, Default)]
@@ -47,6 +50,10 @@ impl Seeds {
         for command in &interface.commands {
             seeds.add_documents(interface, command);
             seeds.add_operands(source, command);
+            let trees = trees::seeds(source, &Vec::from_iter(command.words()));
+            seeds
+                .list(command.path.is_empty())
+                .extend(trees.into_iter().map(Proposal::invented));
             for flag in &command.flags {
                 seeds.add_option(source, command, flag);
                 seeds.add_option_with_samples(interface, command, flag);
@@ -56,7 +63,13 @@ impl Seeds {
         source.rng.shuffle(&mut seeds.first);
         source.rng.shuffle(&mut seeds.rest);
         seeds.add_essentials(interface);
+        if interface.subjects.language {
+            seeds.add_language(source);
+        }
 
+        for seed in seeds.first.iter_mut().chain(&mut seeds.rest) {
+            interface.fixed_args.put_in(&mut seed.input);
+        }
         for seed in seeds.first.iter().chain(&seeds.rest) {
             if is_project_test(&seed.provenance) {
                 let provenance = seed.provenance.clone();
@@ -130,6 +143,16 @@ impl Seeds {
             let input = with_named_samples(interface, vec![example.step.clone()]);
             let provenance = example.provenance.clone();
             self.first.push(Proposal::new(input, provenance));
+        }
+    }
+
+    /// Asks whether the program is an interpreter, ahead of the other seeds that share their time. The likeliest samples
+    /// give their pieces even if it refuses them, as it does a script that needs a library.
+    fn add_language(&mut self, source: &mut Source) {
+        self.rest
+            .extend(syntax::seeds().into_iter().map(Proposal::invented));
+        for sample in source.interface.samples.iter().take(FIRST_SAMPLES) {
+            source.learn_pieces_of(&sample.content);
         }
     }
 
@@ -246,16 +269,22 @@ impl Seeds {
 
 /// Seeds that type each key at `full_screen`, an input for which the program draws a screen.
 ///
-/// Each key is also typed in a document that is longer and wider than the screen, both at its top and after scrolling.
+/// Each key is also typed in a document that is longer and wider than the screen, both at its top and after scrolling,
+/// and in one of the project's samples.
 pub fn of_keys(source: &mut Source, full_screen: &Input) -> Vec<Input> {
-    let long = with_long_contents(full_screen);
+    let long = opening(full_screen, &long_document());
+    let samples = source.interface.samples.iter().take(SAMPLES_ON_SCREEN);
+    let opened: Vec<_> = samples.map(|sample| opening(full_screen, sample)).collect();
     let usual: Vec<_> = keys::usual().collect();
     let mut scrolling = usual.clone();
     scrolling.retain(|key| key.spelling().ends_with("Down>"));
     let mut seeds = Vec::new();
     for key in source.interface.keys.iter().chain(&usual) {
-        for (start, before) in [(full_screen, &[][..]), (&long, &[]), (&long, &scrolling)] {
-            let input = with_keys(start, [before, std::slice::from_ref(key)].concat());
+        let mut starts = vec![(full_screen, &[][..]), (&long, &[]), (&long, &scrolling)];
+        starts.extend(source.rng.choice(&opened).map(|sample| (sample, &[][..])));
+        for (start, before) in starts {
+            let mut input = with_keys(start, [before, std::slice::from_ref(key)].concat());
+            source.interface.fixed_args.put_in(&mut input);
             if is_contained(source.interface, &input) {
                 seeds.push(input);
             }
@@ -265,18 +294,30 @@ pub fn of_keys(source: &mut Source, full_screen: &Input) -> Vec<Input> {
     seeds
 }
 
-/// The input with a long and wide text in the place of each content that is not empty.
-fn with_long_contents(input: &Input) -> Input {
+/// A text that is longer and wider than a small screen.
+fn long_document() -> Document {
     let line = |number: usize| {
         let filler = " the quick brown fox".repeat(number % 4);
         format!("line {number}{filler}\n")
     };
-    let long = Bytes::from((1..=60).map(line).collect::<String>());
+    Document::new("long.txt", (1..=60).map(line).collect::<String>())
+}
+
+/// The input with `document` in the place of each content that is not empty. An input that has none names the document,
+/// as one does to open it.
+fn opening(input: &Input, document: &Document) -> Input {
     let mut input = input.clone();
+    if parts::contents(&input).next().is_none() {
+        let operand = attach(&mut input, document);
+        if let Some(step) = input.steps.last_mut() {
+            step.args.extend(operand);
+        }
+        return input;
+    }
     let files = input.files.values_mut().filter_map(Node::content_mut);
     let piped = input.steps.iter_mut().map(|step| &mut step.stdin);
     for content in files.chain(piped).filter(|content| !content.is_empty()) {
-        *content = long.clone();
+        *content = document.content.clone();
     }
     input
 }
@@ -305,6 +346,7 @@ pub fn of_networked(source: &mut Source, known: &[Input]) -> Vec<Input> {
         let step = steps.rfind(|step| step.scene.is_networked())?;
         let at = parts::subcommand_span(interface, step).end;
         step.args.splice(at..at, spelt);
+        interface.fixed_args.put_in(&mut input);
         is_contained(interface, &input).then_some(input)
     };
     let flags = interface.commands.iter().flat_map(|command| &command.flags);

@@ -5,6 +5,7 @@ use fastrand::Rng;
 use super::{
     parts,
     stock::{ODD_NUMBERS, ODD_WORDS, SMALL_NUMBERS, TEXTS, URLS},
+    syntax::Fragments,
     terminal::TerminalHabits,
 };
 use crate::{
@@ -31,6 +32,7 @@ pub struct Source<'a> {
     pub(super) cues: Vec<Bytes>,
     /// How the program has been seen to use a terminal.
     pub(super) terminal: TerminalHabits,
+    pub(super) fragments: Fragments,
 }
 
 impl<'a> Source<'a> {
@@ -41,6 +43,7 @@ impl<'a> Source<'a> {
             accepted: Vec::new(),
             cues: Vec::new(),
             terminal: TerminalHabits::default(),
+            fragments: Fragments::default(),
         }
     }
 
@@ -234,8 +237,8 @@ pub fn attach(input: &mut Input, document: &Document) -> Option<Bytes> {
     Some(document.name.as_str().into())
 }
 
-/// Whether an input is fit to propose: valid, small, and naming no path outside its folder and the
-/// assets, where what it finds would depend on the machine.
+/// Whether an input is fit to propose: valid, small, with the task's fixed arguments, and naming no path outside its
+/// folder and the assets, where what it finds would depend on the machine.
 pub fn is_contained(interface: &Interface, input: &Input) -> bool {
     is_small(input) && is_self_contained(interface, input)
 }
@@ -249,12 +252,16 @@ pub fn is_small(input: &Input) -> bool {
 
 /// As [`is_contained`], for an input of any size.
 pub fn is_self_contained(interface: &Interface, input: &Input) -> bool {
-    let is_fit_step = |step: &Step| step.args.iter().all(|arg| stays_inside(interface, arg));
+    let is_fit_step = |step: &Step| {
+        let mut own = step.args.iter().skip(interface.fixed_args.0.len());
+        own.all(|arg| stays_inside(interface, arg))
+    };
     let is_fit_variable = |(name, value): (&String, &String)| {
         !variables::is_for_a_runtime(name) && stays_inside(interface, &value.as_str().into())
     };
     let step_variables = input.steps.iter().flat_map(|step| &step.env);
-    input.steps.iter().all(is_fit_step)
+    interface.fixed_args.are_in(input)
+        && input.steps.iter().all(is_fit_step)
         && step_variables.chain(&input.env).all(is_fit_variable)
         && input.validate().is_ok()
 }

@@ -101,6 +101,10 @@ impl<E: Executor> Search<'_, E> {
             }
             let took_new_edge = self.corpus.edges() > edges_before;
             self.weights.note(attempt.proposal.mutators, took_new_edge);
+            self.source.learn_printer(attempt);
+            if (took_new_edge || is_of_new_sort[at]) && attempt.outcome.response == Response::Work {
+                self.source.learn_pieces(attempt.input());
+            }
         }
         Ok(kept)
     }

@@ -40,8 +40,20 @@ pub fn fetch(package: &str, work: &Path, tree: &Path) -> Result<String> {
     extract.args(["--no-copy", "--extract"]);
     extract.arg(&control).arg(tree);
     run(&mut extract, "dpkg-dev", &doing, &[])?;
-    let name_and_version = control.file_stem().unwrap_or_default().to_string_lossy();
-    Ok(format!("deb {}", name_and_version.replacen('_', "=", 1)))
+    let text = fs::read(&control).infra_err(&control)?;
+    let pinned = name_and_version(&String::from_utf8_lossy(&text));
+    let pinned = pinned.ok_or_else(|| Error::damaged(&control, "it names no version"))?;
+    Ok(format!("deb {pinned}"))
+}
+
+/// `NAME=VERSION` from the text of a `.dsc` file. The file's own name lacks the version's epoch.
+fn name_and_version(control: &str) -> Option<String> {
+    let field = |name: &str| control.lines().find_map(|line| line.strip_prefix(name));
+    Some(format!(
+        "{}={}",
+        field("Source:")?.trim(),
+        field("Version:")?.trim()
+    ))
 }
 
 /// An `apt-get` that keeps all of its state in `work`.
@@ -129,6 +141,12 @@ fn as_sources(list: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_version_keeps_its_epoch() {
+        let control = "Hash: SHA256\n\nSource: tool\nVersion: 1:2.0-3\nStandards-Version: 4\n\nVersion: GnuPG v1";
+        assert_eq!(name_and_version(control).unwrap(), "tool=1:2.0-3");
+    }
 
     #[test]
     fn both_formats_of_list_ask_for_sources() {

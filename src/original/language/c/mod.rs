@@ -40,13 +40,21 @@ pub const INSTRUMENTATION: Instrumentation = Instrumentation {
     probed_tools: &["cc", "ld", "gcov"],
     cannot_build,
     shim: include_str!("cc.sh"),
-    shim_names: &["cc", "gcc", "c++", "g++"],
+    shim_names: &[
+        "cc",
+        "gcc",
+        "c++",
+        "g++",
+        "@ARCH@-linux-gnu-gcc",
+        "@ARCH@-linux-gnu-g++",
+    ],
     shim_variables: &[],
     kept_folder: None,
     edge_source: EdgeSource::Runtime,
     edges_flags: "-O1 -fno-if-conversion -fno-builtin-strcmp -fno-builtin-strncmp -fno-builtin-memcmp \
                   -fsanitize-coverage=trace-pc,trace-cmp",
     lines_flags: "-O0 --coverage",
+    profile_writer: Some("__gcov_dump"),
     mutants_flags: "-w -include /tools/Mutants/mutants.h",
 };
 

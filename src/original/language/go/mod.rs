@@ -36,6 +36,7 @@ pub const INSTRUMENTATION: Instrumentation = Instrumentation {
     edge_source: EdgeSource::GoCounters,
     edges_flags: COVER_FLAGS,
     lines_flags: COVER_FLAGS,
+    profile_writer: None,
     mutants_flags: "-gcflags=-e",
 };
 

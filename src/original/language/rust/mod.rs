@@ -38,6 +38,7 @@ pub const INSTRUMENTATION: Instrumentation = Instrumentation {
     edges_flags: "-Copt-level=1 -Cpasses=sancov-module -Cllvm-args=-sanitizer-coverage-level=3 \
                   -Cllvm-args=-sanitizer-coverage-trace-pc-guard -Cllvm-args=-sanitizer-coverage-trace-compares",
     lines_flags: "-Copt-level=1 -Cinstrument-coverage -Cstrip=none",
+    profile_writer: Some("__llvm_profile_write_file"),
     mutants_flags: "-Copt-level=1 --cap-lints allow",
 };
 

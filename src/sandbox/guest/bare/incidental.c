@@ -1,6 +1,6 @@
 /* Preloaded into the original, to change what no sandbox can: the date, how long things take, and the CPUs that the
  * C library counts. CLONEJUDGE_VARY says which, by the letters d, l and c. A number there is the seconds
- * that the date moves by, in place of the usual. */
+ * that the date moves by, in place of the usual. It also tells the supervisor what the original has read that may vary. */
 
 #include <sys/time.h>
 #include <time.h>
@@ -16,13 +16,29 @@ static const long LONG_DELAY = 37 * 1000 * 1000, LONG_DELAYS = 8, DELAY = 1100 *
 static const long SECOND = 1000 * 1000 * 1000;
 /* As in protocol.rs. */
 enum { EDGE_DESCRIPTOR = 197 };
+/* What the supervisor can be told, each in a counter of its own. */
+enum news { IS_LOADED, DATE_WAS_READ, CHANCE_WAS_READ, KINDS_OF_NEWS };
 
 extern char **environ __attribute__((weak));
 extern long __sysconf(int) __attribute__((weak));
 extern void *dlsym(void *, const char *) __attribute__((weak));
+extern int *__errno_location(void) __attribute__((weak));
 
 static int shifts, delays, adds_cpu;
 static long chosen_shift;
+
+static void tell(enum news news) {
+    static char was_told[KINDS_OF_NEWS];
+    if (!was_told[news]) call6(SYS_pwrite64, EDGE_DESCRIPTOR, (long)"\1", 1, news, 0, 0);
+    was_told[news] = 1;
+}
+
+/* Turns the kernel's answer into the C library's. */
+static long answer(long result) {
+    if (result >= 0) return result;
+    if (__errno_location) *__errno_location() = (int)-result;
+    return -1;
+}
 
 __attribute__((constructor)) static void begin(void) {
     for (char **variable = &environ ? environ : NULL; variable && *variable; variable++) {
@@ -33,16 +49,14 @@ __attribute__((constructor)) static void begin(void) {
             if (*at >= '0' && *at <= '9') chosen_shift = 10 * chosen_shift + (*at - '0');
         }
     }
-    /* Tells a supervisor that asks that this library was loaded. */
-    call6(SYS_pwrite64, EDGE_DESCRIPTOR, (long)"\1", 1, 0, 0, 0);
+    tell(IS_LOADED);
 }
 
 int clock_gettime(clockid_t which, struct timespec *now) {
     if (call(SYS_clock_gettime, which, (long)now, 0) < 0) return -1;
+    tell(CHANCE_WAS_READ);
     if (shifts && (which == CLOCK_REALTIME || which == CLOCK_REALTIME_COARSE || which == CLOCK_TAI)) {
-        static int has_told;
-        /* Tells the supervisor, in the next byte, that the date was read. */
-        if (!has_told) has_told = 1, call6(SYS_pwrite64, EDGE_DESCRIPTOR, (long)"\1", 1, 1, 0, 0);
+        tell(DATE_WAS_READ);
         now->tv_sec += chosen_shift ? chosen_shift : SHIFT;
     }
     if (delays) {
@@ -96,3 +110,21 @@ long sysconf(int name) {
 }
 
 int get_nprocs(void) { return (int)sysconf(_SC_NPROCESSORS_ONLN); }
+
+/* A thread may be bound to one of the CPUs that were added, so no binding is made and none fails. */
+static long bind_to_cpus(long thread, size_t size, const void *cpus) { return adds_cpu ? 0 : call(SYS_sched_setaffinity, thread, (long)size, (long)cpus); }
+
+int sched_setaffinity(pid_t thread, size_t size, const void *cpus) { return (int)answer(bind_to_cpus(thread, size, cpus)); }
+
+/* The thread's id is the C library's secret, and which CPU a thread runs on changes no outcome. */
+int pthread_setaffinity_np(void) { return 0; }
+
+pid_t getpid(void) {
+    tell(CHANCE_WAS_READ);
+    return (pid_t)call(SYS_getpid, 0, 0, 0);
+}
+
+ssize_t getrandom(void *bytes, size_t count, unsigned flags) {
+    tell(CHANCE_WAS_READ);
+    return answer(call(SYS_getrandom, (long)bytes, (long)count, flags));
+}

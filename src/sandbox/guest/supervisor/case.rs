@@ -53,6 +53,9 @@ fn run(jobs: &mut Jobs, host: &mut Host, case: Case) -> Result<CaseResult> {
         clock: Clock::start(time_limit, case.is_patient),
         output_left: jobs.limits.output,
         count_edges: case.count_edges,
+        wants_profile: case.wants_profile,
+        forks: case.forks,
+        ran_alone: case.count_edges && !case.forks,
         peak_memory: 0,
         terminal_use: TerminalUse::default(),
     };
@@ -67,6 +70,7 @@ fn run(jobs: &mut Jobs, host: &mut Host, case: Case) -> Result<CaseResult> {
         cpu_time: allowance.clock.cpu_time(),
         peak_memory: allowance.peak_memory,
         terminal_use: allowance.terminal_use,
+        ran_alone: allowance.ran_alone,
         ..CaseResult::default()
     };
     if let Some(usual) = usual_umask {
@@ -77,7 +81,7 @@ fn run(jobs: &mut Jobs, host: &mut Host, case: Case) -> Result<CaseResult> {
     }
 
     if case.count_edges {
-        result.edges = jobs.edges.take()?;
+        result.edges = jobs.edges.take();
     }
     if case.note_operands {
         result.operands = jobs.edges.take_operands()?;

@@ -51,6 +51,7 @@ pub fn run(
             None => Stdout::Plain,
         },
         edges: None,
+        server: None,
     };
     let mut job = start(jobs, command, &streams)?;
     drop(program_ends);

@@ -2,15 +2,20 @@
 
 use std::{
     fs::File,
+    num::NonZeroUsize,
     os::{
         fd::{AsFd, BorrowedFd},
         unix::fs::FileExt,
     },
+    ptr::NonNull,
 };
 
 use nix::{
     fcntl::{FcntlArg, SealFlag, fcntl},
-    sys::memfd::{MFdFlags, memfd_create},
+    sys::{
+        memfd::{MFdFlags, memfd_create},
+        mman::{MapFlags, ProtFlags, mmap},
+    },
 };
 use serde_bytes::ByteBuf;
 
@@ -33,7 +38,8 @@ const NUMERIC: u8 = 0x80;
 
 pub struct Edges {
     shared: File,
-    copy: Vec<u8>,
+    /// The counters at the start of `shared`, which is sealed against shrinking. They are never unmapped.
+    counters: NonNull<[u8; EDGE_COUNT]>,
 }
 
 impl Edges {
@@ -44,9 +50,13 @@ impl Edges {
         shared.set_len((EDGE_COUNT + LOG_SIZE) as u64).doing(what)?;
         let seals = SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_GROW | SealFlag::F_SEAL_SEAL;
         fcntl(&shared, FcntlArg::F_ADD_SEALS(seals)).doing(what)?;
+        let length = const { NonZeroUsize::new(EDGE_COUNT).unwrap() };
+        let access = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
+        // SAFETY: the kernel chooses the address, so the mapping replaces nothing.
+        let mapped = unsafe { mmap(None, length, access, MapFlags::MAP_SHARED, &shared, 0) };
         Ok(Self {
             shared,
-            copy: vec![0; EDGE_COUNT],
+            counters: mapped.doing(what)?.cast(),
         })
     }
 
@@ -55,13 +65,12 @@ impl Edges {
     }
 
     /// Returns the index and the value of each counter that is not zero, and resets the counters.
-    pub fn take(&mut self) -> Result<Vec<(u32, u8)>> {
-        self.shared
-            .read_exact_at(&mut self.copy, 0)
-            .doing("reading the edge counters")?;
-        go_counters::collect(GO_COUNTERS.as_ref(), &mut self.copy);
+    pub fn take(&mut self) -> Vec<(u32, u8)> {
+        // SAFETY: the mapping is live, and no run is left to write to it.
+        let counters = unsafe { self.counters.as_mut() };
+        go_counters::collect(GO_COUNTERS.as_ref(), counters);
         let mut taken = Vec::new();
-        for (block, start) in self.copy.chunks_mut(BLOCK).zip((0..).step_by(BLOCK)) {
+        for (block, start) in counters.chunks_mut(BLOCK).zip((0..).step_by(BLOCK)) {
             if *block == [0; BLOCK] {
                 continue;
             }
@@ -69,10 +78,7 @@ impl Edges {
             taken.extend(counters.filter(|(_, count)| *count > 0));
             block.fill(0);
         }
-        self.shared
-            .write_all_at(&self.copy, 0)
-            .doing("clearing the edge counters")?;
-        Ok(taken)
+        taken
     }
 
     pub fn ask_for_operands(&self) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The life of one program and all that it starts: running, settling, then gone.
 
 use std::{
+    cell::RefCell,
     collections::BTreeSet,
     os::fd::AsFd,
     time::{Duration, Instant},
@@ -21,6 +22,7 @@ use crate::{
     confine::Setting,
     edges::Edges,
     fault::{Doing, Fault, Result},
+    fork_server::ForkServer,
     host,
     memory::Memory,
     oom,
@@ -57,6 +59,8 @@ pub struct Jobs {
     /// The count of out-of-memory kills. Only a container shows its cgroup; otherwise the host
     /// counts.
     oom_kills: Option<Kills>,
+    /// The one process that outlives a case. It is forgotten once it is reaped.
+    server: RefCell<Option<ForkServer>>,
 }
 
 pub struct Job<'a> {
@@ -114,6 +118,7 @@ impl Jobs {
         };
         Ok(Self {
             oom_kills,
+            server: RefCell::default(),
             setting,
             shared,
             limits: policy.limits,
@@ -135,8 +140,49 @@ impl Jobs {
         streams: &Streams,
         clock: Clock,
     ) -> Result<Job<'_>> {
-        let Spawned { pid, exec_error } = spawn(invocation, streams, self.setting)?;
-        Ok(Job {
+        if let Some(server) = self.server.take() {
+            server.end();
+        }
+        Ok(self.follow(spawn(invocation, streams, self.setting)?, clock))
+    }
+
+    /// As [`Jobs::start`], by the fork server if there is one. Otherwise the program is offered to leave one.
+    pub fn fork(
+        &self,
+        invocation: &Invocation,
+        streams: &Streams,
+        clock: Clock,
+    ) -> Result<Job<'_>> {
+        let forked = self
+            .server
+            .borrow_mut()
+            .as_mut()
+            .and_then(|server| server.fork(invocation, streams.standard));
+        if let Some(pid) = forked {
+            return Ok(self.follow(
+                Spawned {
+                    pid,
+                    exec_error: None,
+                },
+                clock,
+            ));
+        }
+        let (server, offered) = ForkServer::expect()?;
+        let streams = Streams {
+            server: Some(offered.as_fd()),
+            ..*streams
+        };
+        let job = self.start(invocation, &streams, clock)?;
+        self.server.replace(Some(server));
+        Ok(job)
+    }
+
+    fn server_pid(&self) -> Option<Pid> {
+        self.server.borrow_mut().as_mut()?.pid()
+    }
+
+    fn follow(&self, Spawned { pid, exec_error }: Spawned, clock: Clock) -> Job<'_> {
+        Job {
             jobs: self,
             pid,
             clock,
@@ -146,7 +192,7 @@ impl Jobs {
             memory: Memory::default(),
             processes: ProcessTree::default(),
             earlier_sessions: None,
-        })
+        }
     }
 }
 
@@ -225,6 +271,9 @@ impl<'a> Job<'a> {
             for _ in 0..=self.jobs.limits.hard_processes() {
                 match self.reap(libc::WNOHANG)? {
                     Reaped::NoChildLeft => return self.stop(None).map(Some),
+                    Reaped::NoneYet if self.leaves_only_the_server()? => {
+                        return self.ending(None, 0).map(Some);
+                    }
                     Reaped::NoneYet => break,
                     Reaped::One => {}
                 }
@@ -238,6 +287,18 @@ impl<'a> Job<'a> {
 
     pub fn has_exited(&self) -> bool {
         self.exit.is_some()
+    }
+
+    /// Whether no process or thread has been started since the program was.
+    pub fn is_alone(&self) -> bool {
+        procfs::last_id() == Some(self.pid.as_raw())
+    }
+
+    fn leaves_only_the_server(&self) -> Result<bool> {
+        if !self.has_exited() || self.jobs.server_pid().is_none() {
+            return Ok(false);
+        }
+        Ok(self.is_alone() || procfs::processes()?.count() == 1)
     }
 
     /// Signals the program itself, which must not have been reaped.
@@ -297,7 +358,12 @@ impl<'a> Job<'a> {
                 }
             }
         }
-        if let Some(limit) = self.passed_limit(limit, killed)? {
+        self.ending(limit, killed)
+    }
+
+    /// The ending of a job that has no process left. The arguments are those of [`Job::passed_limit`].
+    fn ending(&self, seen: Option<Limit>, killed: u64) -> Result<Ending> {
+        if let Some(limit) = self.passed_limit(seen, killed)? {
             return Ok(Ending::Stopped(limit));
         }
         match self.exit {
@@ -379,6 +445,10 @@ impl<'a> Job<'a> {
             Ok(0) | Err(Errno::EINTR) => return Ok(Reaped::NoneYet),
             result => result.doing("collecting a process")?,
         };
+        if self.jobs.server_pid() == Some(Pid::from_raw(pid)) {
+            self.jobs.server.take();
+            return Ok(Reaped::One);
+        }
         self.memory.note_reaped(&usage);
         self.clock.reaped_cpu_time += duration(usage.ru_utime) + duration(usage.ru_stime);
         if pid == self.pid.as_raw() && self.exit.is_none() {

@@ -12,6 +12,7 @@ mod command;
 mod confine;
 mod edges;
 mod fault;
+mod fork_server;
 mod go_counters;
 mod host;
 mod interaction;

@@ -44,6 +44,12 @@ pub fn read(path: &Path) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
 
+/// The id of the process or thread that was started last.
+pub fn last_id() -> Option<i32> {
+    let load = read(Path::new("/proc/loadavg"));
+    load.split_whitespace().last()?.parse().ok()
+}
+
 /// The first number on the line that starts with `name`.
 pub fn field(text: &str, name: &str) -> Option<u64> {
     let value = text.lines().find_map(|line| line.strip_prefix(name))?;

@@ -23,7 +23,7 @@ use crate::{
     confine,
     confine::Setting,
     fault::{Doing, Fault, Result},
-    protocol::{EDGE_FD, Invocation},
+    protocol::{EDGE_FD, Invocation, SERVER_FD},
 };
 
 const SHELL: &CStr = c"/bin/sh";
@@ -39,6 +39,8 @@ pub struct Streams<'a> {
     pub standard: [BorrowedFd<'a>; 3],
     pub stdout: Stdout,
     pub edges: Option<BorrowedFd<'a>>,
+    /// The socket on which the program may leave a fork server.
+    pub server: Option<BorrowedFd<'a>>,
 }
 
 /// What is done with standard output once it is in place.
@@ -152,8 +154,9 @@ fn search_path(name: &CStr, env: &[CString]) -> Option<CString> {
 /// Runs in the child before `execve`, so it must not allocate.
 fn prepare(streams: &Streams, dir: &CStr, setting: Setting) -> nix::Result<()> {
     unistd::setsid()?;
-    let extra = streams.edges.map(|edges| (EDGE_FD, edges));
-    for (number, stream) in (0..).zip(streams.standard).chain(extra) {
+    let edges = streams.edges.map(|edges| (EDGE_FD, edges));
+    let server = streams.server.map(|server| (SERVER_FD, server));
+    for (number, stream) in (0..).zip(streams.standard).chain(edges).chain(server) {
         // SAFETY: the child has its own descriptor table, and nothing in it uses the numbers
         // replaced.
         Errno::result(unsafe { libc::dup2(stream.as_raw_fd(), number) })?;

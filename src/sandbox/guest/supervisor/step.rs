@@ -22,6 +22,9 @@ pub struct Allowance {
     pub clock: Clock,
     pub output_left: u64,
     pub count_edges: bool,
+    pub forks: bool,
+    pub wants_profile: bool,
+    pub ran_alone: bool,
     pub peak_memory: u64,
     pub terminal_use: TerminalUse,
 }
@@ -35,13 +38,25 @@ impl Allowance {
         standard: [BorrowedFd; 3],
         stdout: Stdout,
     ) -> Result<Job<'a>> {
-        let edges = self.count_edges.then(|| jobs.edges.fd());
-        let streams = Streams {
+        jobs.start(
+            invocation,
+            &self.streams(jobs, standard, stdout),
+            self.clock,
+        )
+    }
+
+    fn streams<'a>(
+        &self,
+        jobs: &'a Jobs,
+        standard: [BorrowedFd<'a>; 3],
+        stdout: Stdout,
+    ) -> Streams<'a> {
+        Streams {
             standard,
             stdout,
-            edges,
-        };
-        jobs.start(invocation, &streams, self.clock)
+            edges: self.count_edges.then(|| jobs.edges.fd()),
+            server: None,
+        }
     }
 
     /// Counts `bytes` against the output limit, and says whether they fit.
@@ -57,6 +72,7 @@ impl Allowance {
     pub fn charge_job(&mut self, job: &Job) {
         self.clock = job.clock;
         self.peak_memory = self.peak_memory.max(job.memory.peak());
+        self.ran_alone = self.ran_alone && job.is_alone();
     }
 }
 
@@ -114,7 +130,12 @@ pub fn run_on_pipes(
     pipes.feed.queue(stdin.into_vec());
     pipes.feed.write_then_close();
     let standard = program_ends.each_ref().map(AsFd::as_fd);
-    let mut job = allowance.start_job(jobs, invocation, standard, Stdout::Plain)?;
+    let streams = allowance.streams(jobs, standard, Stdout::Plain);
+    let mut job = if allowance.forks {
+        jobs.fork(invocation, &streams, allowance.clock)?
+    } else {
+        jobs.start(invocation, &streams, allowance.clock)?
+    };
     drop(program_ends);
 
     let mut ending = None;

@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use super::Draft;
+use super::{Draft, binary};
 use crate::search::hints::Hint;
 
 /// Puts what the program compared something with in that thing's place, or beside it.
@@ -25,6 +25,7 @@ pub fn substitute(draft: &mut Draft) -> Option<()> {
     let at = rng.choice(places)?;
     let keeps_seen = rng.u32(..4) == 0;
     let end = if keeps_seen { at } else { at + seen.len() };
-    *text = [&text[..at], wanted, &text[end..]].concat().into();
+    let changed = [&text[..at], wanted, &text[end..]].concat();
+    *text = binary::with_true_fields(draft.source, text, changed).into();
     Some(())
 }

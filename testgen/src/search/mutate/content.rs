@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::{Draft, json, packing, table};
+use super::{Draft, binary, json, packing, table};
 use crate::{
-    Node, Start,
+    Start,
     harvest::Document,
-    search::{parts, values::Source},
+    search::{parts, trees, values::Source},
 };
 
 /// The bytes that are inserted one at a time. Those that are listed more often are likelier.
@@ -53,7 +53,9 @@ pub fn swap_for(draft: &mut Draft, document: &Document) -> Option<()> {
 pub fn edit(draft: &mut Draft) -> Option<()> {
     transform(draft, |source, content| {
         let mut bytes = content.to_vec();
-        for _ in 0..source.rng.usize(1..=3) {
+        // The fields of binary data can be kept true around one change.
+        let most = if binary::is_binary(content) { 1 } else { 3 };
+        for _ in 0..source.rng.usize(1..=most) {
             edit_bytes(source, &mut bytes);
         }
         Some(bytes)
@@ -66,13 +68,16 @@ pub fn transform(
     change: impl FnOnce(&mut Source, &[u8]) -> Option<Vec<u8>>,
 ) -> Option<()> {
     let step = &mut draft.input.steps[draft.focus];
-    let files = draft.input.files.values_mut().filter_map(Node::content_mut);
+    let files = draft.input.files.iter_mut();
+    let files = files.filter(|(path, _)| !trees::is_in_repository(path));
+    let files = files.filter_map(|(_, node)| node.content_mut());
     let stdin_one_in = if step.stdin.is_empty() { 8 } else { 2 };
     let content = match draft.source.rng.choice(files.collect::<Vec<_>>()) {
         Some(file) if !draft.source.one_in(stdin_one_in) => file,
         _ => &mut step.stdin,
     };
-    *content = change(draft.source, content)?.into();
+    let changed = change(draft.source, content)?;
+    *content = binary::with_true_fields(draft.source, content, changed).into();
     Some(())
 }
 
@@ -93,7 +98,7 @@ pub fn compress(draft: &mut Draft) -> Option<()> {
     transform(draft, packing::pack)
 }
 
-/// Many programs can read what they print.
+/// Many programs can read what they print or write.
 pub fn feed_output(draft: &mut Draft) -> Option<()> {
     let output = draft.donor_output;
     if output.is_empty() {

@@ -2,6 +2,7 @@
 
 mod aim;
 mod args;
+mod binary;
 mod comparisons;
 mod content;
 mod json;
@@ -9,6 +10,7 @@ pub mod keys;
 mod messages;
 mod packing;
 mod shape;
+mod splice;
 mod surroundings;
 mod table;
 mod weights;
@@ -16,6 +18,7 @@ mod weights;
 use std::{ops::Range, sync::LazyLock};
 
 pub use aim::{at_a_feature, at_values};
+pub use splice::printing_program;
 pub use weights::{MutatorSet, MutatorWeights};
 
 use super::{
@@ -45,7 +48,7 @@ struct Draft<'a, 'b> {
     focus: usize,
     /// Another kept input, to borrow from.
     donor: &'b Input,
-    /// What the program printed for the donor.
+    /// What the program printed or wrote for the donor.
     donor_output: &'b [u8],
     /// What is known of the input as it was.
     parent: Option<&'b Entry>,
@@ -57,7 +60,8 @@ impl<'a, 'b> Draft<'a, 'b> {
         parent: Option<&'b Entry>,
         donor: Option<&'b Entry>,
     ) -> Self {
-        let input = input_or_blank(parent).clone();
+        let mut input = input_or_blank(parent).clone();
+        source.interface.fixed_args.take_out(&mut input);
         let provenance = parent.map(|entry| entry.provenance.changed());
         Self {
             source,
@@ -117,7 +121,8 @@ impl<'a, 'b> Draft<'a, 'b> {
     }
 
     /// The draft as a proposal, unless it is still the same as its parent or is not fit to propose.
-    fn finish(self, mutators: MutatorSet) -> Option<Proposal> {
+    fn finish(mut self, mutators: MutatorSet) -> Option<Proposal> {
+        self.source.interface.fixed_args.put_in(&mut self.input);
         let is_unchanged = self.input == *input_or_blank(self.parent);
         if is_unchanged || !is_contained(self.source.interface, &self.input) {
             return None;
@@ -157,12 +162,19 @@ const MUTATORS: &[(u32, Mutator)] = &[
     (2, content::compress),
     (16, comparisons::substitute),
     (12, args::splice_operand),
-    (2, surroundings::add_tree),
+    (2, surroundings::grow_tree),
     (2, surroundings::use_made_file),
     (3, surroundings::set_variable),
     (2, surroundings::change_file_kind),
     (2, surroundings::pipe_a_file),
     (3, surroundings::add_step),
+    (4, surroundings::grow_wanted_tree),
+    (1, surroundings::commit_files),
+    (10, splice::replace_piece),
+    (4, splice::change_statements),
+    (4, splice::start_afresh),
+    (24, binary::edit),
+    (5, binary::change_records),
 ];
 
 /// Builds on `chosen`, or else on an entry of the corpus.
@@ -192,7 +204,9 @@ pub fn propose(
             return proposal;
         }
     }
-    Proposal::invented(BLANK.clone())
+    let mut blank = BLANK.clone();
+    source.interface.fixed_args.put_in(&mut blank);
+    Proposal::invented(blank)
 }
 
 /// Now and then changes the terminal or the network messages, and says whether it did.

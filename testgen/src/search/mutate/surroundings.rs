@@ -1,7 +1,7 @@
 //! Mutations of what surrounds a command: its environment, its folder and the steps before it.
 
 use super::Draft;
-use crate::{Bytes, FilePath, Node};
+use crate::{Bytes, FilePath, Node, search::trees};
 
 pub fn set_variable(draft: &mut Draft) -> Option<()> {
     let name = draft.source.rng.choice(&draft.source.interface.variables)?;
@@ -78,37 +78,33 @@ pub fn use_made_file(draft: &mut Draft) -> Option<()> {
     Some(())
 }
 
-/// Adds to a small tree of folders, and names it if nothing does yet.
-pub fn add_tree(draft: &mut Draft) -> Option<()> {
-    const FOLDERS: [&str; 5] = ["dir", "dir", "dir/sub", "dir/sub/deep", "dir/.hidden"];
-    const NAMES: [&str; 8] = [
-        "a.txt",
-        "B.md",
-        "b10",
-        "b2",
-        ".dotfile",
-        "two words",
-        "é.rs",
-        "run.sh",
-    ];
-    for _ in 0..draft.source.rng.usize(1..=4) {
-        let folder = draft.source.rng.choice(FOLDERS)?;
-        let name = draft.source.rng.choice(NAMES)?;
-        let path = format!("{folder}/{name}");
-        let node = match draft.source.rng.u32(..8) {
-            0 => Node::Dir,
-            1 => Node::Link(draft.source.rng.choice(NAMES)?.into()),
-            _ => Node::File {
-                content: draft.source.document().content,
-                executable: path.ends_with(".sh"),
-            },
-        };
-        let path = FilePath::new(false, path).ok()?;
-        draft.input.files.insert(path, node);
+/// Adds to a small tree of folders or to its ignore files, and names the tree if the program may need that.
+pub fn grow_tree(draft: &mut Draft) -> Option<()> {
+    let top = format!("{}/", trees::TOP);
+    let is_nested = |path: &&FilePath| !path.in_home() && path.relative().contains(&b'/');
+    let mut nested = draft.input.files.keys().filter(is_nested);
+    let is_in_working_folder = nested.any(|path| !path.relative().starts_with(top.as_bytes()));
+    let top = if is_in_working_folder { "" } else { &top };
+    if !draft.source.one_in(3) || trees::ignore_some(draft.source, &mut draft.input, top).is_none()
+    {
+        let count = draft.source.rng.usize(1..=4);
+        trees::grow(draft.source, &mut draft.input, top, count)?;
     }
     let args = &mut draft.step().args;
-    if !args.contains(&"dir".into()) {
-        args.push("dir".into());
+    if !is_in_working_folder && !args.contains(&trees::TOP.into()) {
+        args.push(trees::TOP.into());
     }
     Some(())
+}
+
+/// As [`grow_tree`], for a program whose docs speak of folders.
+pub fn grow_wanted_tree(draft: &mut Draft) -> Option<()> {
+    draft.source.interface.subjects.folders.then_some(())?;
+    grow_tree(draft)
+}
+
+/// Gives the working folder a new history, if the docs speak of repositories.
+pub fn commit_files(draft: &mut Draft) -> Option<()> {
+    let is_wanted = draft.source.interface.subjects.repositories && !draft.input.files.is_empty();
+    is_wanted.then(|| trees::add_repository(draft.source, &mut draft.input))
 }

@@ -34,7 +34,7 @@ use crate::{
     job::{Job, Jobs},
     pipe::Pipes,
     procfs,
-    protocol::{Ending, Interaction, Invocation, Limit, Part, Sink, Source, TerminalUse},
+    protocol::{Ending, Interaction, Invocation, Limit, Part, Sink, Source, Status, TerminalUse},
     spawn::Stdout,
     step::{Allowance, Outbox},
 };
@@ -59,6 +59,8 @@ struct Turn {
     /// Whether the program was taken to be idle while it slept on a timer, with no thread
     /// listening.
     was_in_timed_sleep: bool,
+    /// Whether the program was asked for its profile, where it would otherwise have been killed.
+    has_asked_for_profile: bool,
     terminal_use: TerminalUse,
     parts: Vec<Part>,
 }
@@ -111,10 +113,12 @@ pub fn run(
     outbox: &mut Outbox,
 ) -> Result<Ending> {
     let mut driver = Driver::start(jobs, invocation, stdin, script, allowance)?;
+    let mut counts_as_killed = false;
     let ending = loop {
         driver.wait()?;
         let mut turn = Turn::default();
         let ending = driver.take_turn(&mut turn)?;
+        counts_as_killed |= turn.has_asked_for_profile;
         allowance.terminal_use.is_raw |= turn.terminal_use.is_raw;
         allowance.terminal_use.addresses_cursor |= turn.terminal_use.addresses_cursor;
         if !allowance.charge_output(turn.output_size()) {
@@ -128,6 +132,9 @@ pub fn run(
         }
     };
     allowance.charge_job(&driver.job);
+    if counts_as_killed && matches!(ending, Ending::Finished(_)) {
+        return Ok(Ending::Finished(Status::Signal(libc::SIGKILL)));
+    }
     Ok(ending)
 }
 
@@ -158,7 +165,8 @@ impl<'a> Driver<'a> {
         allowance: &Allowance,
     ) -> Result<Self> {
         let (mut pipes, mut program_ends) = Pipes::open()?;
-        let terminal = script.terminal.map(Terminal::open).transpose()?;
+        let open_terminal = |wanted| Terminal::open(wanted, allowance.wants_profile);
+        let terminal = script.terminal.map(open_terminal).transpose()?;
         let peer = script.peer.map(Peer::listen).transpose()?;
         let has_piped_input = !stdin.is_empty();
         let mut redirection = Redirection::default();

@@ -48,13 +48,15 @@ pub struct Terminal {
     is_after_escape: bool,
     /// Whether the last screen has been taken.
     is_done: bool,
+    /// Whether the program is to be asked for its profile after the last screen, and then left a moment to write it.
+    wants_profile: bool,
     /// Whether the program was in a timed sleep at the last key. Such a program never listens, and
     /// asks for keys between its sleeps.
     polls_for_keys: bool,
 }
 
 impl Terminal {
-    pub fn open(wanted: protocol::Terminal) -> Result<Self> {
+    pub fn open(wanted: protocol::Terminal, wants_profile: bool) -> Result<Self> {
         let what = "opening a terminal";
         let pair = openpty(&window(wanted.size), None).doing(what)?;
         for fd in [&pair.master, &pair.slave] {
@@ -76,6 +78,7 @@ impl Terminal {
             time_to_draw: wanted.time_to_draw,
             is_after_escape: false,
             is_done: false,
+            wants_profile,
             polls_for_keys: false,
         })
     }
@@ -150,7 +153,7 @@ impl Counterpart for Terminal {
         } else {
             TIMED_SLEEP
         };
-        (!self.is_done).then_some(IdleDelay {
+        (!self.is_done || self.wants_profile).then_some(IdleDelay {
             no_timer,
             event_loop,
             timed_sleep,
@@ -160,6 +163,10 @@ impl Counterpart for Terminal {
     /// Takes the screen, and types the next key. A program that is still there after the last key
     /// is killed, since each program would take a hang-up its own way.
     fn on_idle(&mut self, _: &Job, turn: &mut Turn) -> Result<()> {
+        if self.is_done {
+            self.wants_profile = false;
+            return job::kill_all();
+        }
         self.report_screen(turn);
         self.polls_for_keys = turn.was_in_timed_sleep;
         // The mode counts only while the program waits, since a filter may set it briefly to ask
@@ -167,7 +174,13 @@ impl Counterpart for Terminal {
         turn.terminal_use.is_raw = self.is_raw();
         let Some(spellings) = self.keys.pop_front() else {
             self.is_done = true;
-            return job::kill_all();
+            if !self.wants_profile {
+                return job::kill_all();
+            }
+            turn.has_asked_for_profile = true;
+            // SAFETY: the call takes integers only. It fails only if no process is left to ask.
+            unsafe { libc::kill(-1, protocol::PROFILE_SIGNAL) };
+            return Ok(());
         };
         let key = &spellings[usize::from(self.screen.has_application_keys())];
         self.is_after_escape = key.ends_with(b"\x1b");

@@ -1,0 +1,160 @@
+//! Folders for programs that walk them: nested, with ignore files, and perhaps under version control.
+
+mod repository;
+
+use std::collections::BTreeMap;
+
+pub use repository::{add_repository, is_in_repository};
+
+use super::values::Source;
+use crate::{Bytes, FilePath, Input, Node, Step};
+
+/// The folder that a tree is put in, unless that is the working folder itself.
+pub const TOP: &str = "dir";
+const FOLDERS: [&str; 8] = [
+    "",
+    "",
+    "src/",
+    "src/",
+    "src/deep/er/",
+    "docs/",
+    "build/",
+    ".hidden/",
+];
+const NAMES: [&str; 14] = [
+    "a.txt",
+    "B.md",
+    "b10",
+    "b2",
+    ".dotfile",
+    "two words",
+    "é.rs",
+    "run.sh",
+    "main.c",
+    "lib.py",
+    "app.js",
+    "out.log",
+    "data.json",
+    "README",
+];
+/// Each form of pattern that ignore files have.
+const PATTERNS: [&str; 14] = [
+    "*.log",
+    "build/",
+    "/a.txt",
+    "!out.log",
+    "src/deep",
+    "**/er",
+    "b?",
+    "[Bb]*",
+    "# comment",
+    "docs/*",
+    "*",
+    "!*.c",
+    "src/**/*.py",
+    "two\\ words",
+];
+
+/// Adds a few files, links and folders to the tree whose paths start with `top`.
+pub fn grow(source: &mut Source, input: &mut Input, top: &str, count: usize) -> Option<()> {
+    for _ in 0..count {
+        let folder = source.rng.choice(FOLDERS)?;
+        let mut name = source.rng.choice(NAMES)?.to_owned();
+        let node = match source.rng.u32(..16) {
+            0 => Node::Dir,
+            1 => Node::Link(source.rng.choice(NAMES)?.into()),
+            2 => Node::Link(source.rng.choice(["src", ".", "docs"])?.into()),
+            3 => Node::file(""),
+            4..=6 if !input.files.is_empty() => twin(source, &input.files)?,
+            7..=9 => {
+                let sample = source.document();
+                name = sample.name;
+                Node::file(sample.content)
+            }
+            _ => Node::File {
+                content: source.document().content,
+                executable: name.ends_with(".sh"),
+            },
+        };
+        add(input, format!("{top}{folder}{name}"), node);
+    }
+    Some(())
+}
+
+/// A copy of one of the files, for a program that compares them.
+fn twin(source: &mut Source, files: &BTreeMap<FilePath, Node>) -> Option<Node> {
+    let own: Vec<_> = files
+        .iter()
+        .filter(|(path, _)| !is_in_repository(path))
+        .collect();
+    let content = source.rng.choice(own).and_then(|(_, node)| node.content());
+    Some(Node::file(content.cloned().unwrap_or_default()))
+}
+
+/// Adds a few patterns to an ignore file of the tree whose paths start with `top`.
+pub fn ignore_some(source: &mut Source, input: &mut Input, top: &str) -> Option<()> {
+    let name = source.rng.choice(&source.interface.subjects.ignore_files)?;
+    let folder = source.rng.choice(["", "", "", "src/"])?;
+    let path = format!("{top}{folder}{name}");
+    let old = input.files.get(&FilePath::new(false, path.clone()).ok()?);
+    let mut patterns = old
+        .and_then(Node::content)
+        .map_or(Vec::new(), |old| old.to_vec());
+    for _ in 0..source.rng.usize(1..=3) {
+        patterns.extend([source.rng.choice(PATTERNS)?, "\n"].concat().bytes());
+    }
+    add(input, path, Node::file(patterns));
+    Some(())
+}
+
+/// Puts a node in the working folder, unless that would make a file of a folder, or a folder of a file.
+fn add(input: &mut Input, path: String, node: Node) {
+    let is_inside = |inner: &[u8], outer: &[u8]| {
+        inner
+            .strip_prefix(outer)
+            .is_some_and(|rest| rest.starts_with(b"/"))
+    };
+    let is_in_the_way = |(other, node): (&FilePath, &Node)| {
+        let other = other.relative();
+        is_inside(other, path.as_bytes())
+            || (is_inside(path.as_bytes(), other) && *node != Node::Dir)
+    };
+    if !input.files.iter().any(is_in_the_way)
+        && let Ok(path) = FilePath::new(false, path)
+    {
+        input.files.insert(path, node);
+    }
+}
+
+/// For a program whose docs speak of folders or repositories: inputs that give `command` one in each usual way.
+pub fn seeds(source: &mut Source, command: &[Bytes]) -> Vec<Input> {
+    let subjects = &source.interface.subjects;
+    let mut seeds = Vec::new();
+    if !subjects.folders && !subjects.repositories {
+        return seeds;
+    }
+    // A program that searches takes what to look for first.
+    let operands: [&[&str]; 5] = [&[], &["."], &[TOP], &["e"], &["e", TOP]];
+    for operands in operands {
+        let args = command
+            .iter()
+            .cloned()
+            .chain(operands.iter().map(|word| Bytes::from(*word)));
+        let mut input = Input::from(Step::new(args));
+        let is_named = operands.contains(&TOP);
+        let top = if is_named {
+            format!("{TOP}/")
+        } else {
+            String::new()
+        };
+        grow(source, &mut input, &top, 10);
+        ignore_some(source, &mut input, &top);
+        if subjects.repositories && !is_named {
+            let mut versioned = input.clone();
+            add_repository(source, &mut versioned);
+            seeds.push(versioned);
+        }
+        seeds.push(input);
+    }
+    seeds
+}

@@ -1,0 +1,168 @@
+//! The search finds its way into each kind of program, tried on small ones that live in this process.
+
+use std::{collections::BTreeSet, convert::Infallible};
+
+use clonejudge_testgen::{
+    Executor, Input, Node, Observation, Reply, Status, Step,
+    harvest::{Document, Interface, Material},
+    search::{Budget, Search},
+};
+use flate2::Crc;
+
+/// What a program prints and the edges that it takes, unless it refuses.
+type Answer = Option<(String, Vec<u32>)>;
+
+struct Program(fn(&Input, &Step) -> Answer);
+
+impl Executor for Program {
+    type Error = Infallible;
+
+    fn run(&self, input: &Input) -> Result<Observation, Infallible> {
+        let mut run = Observation::default();
+        let mut taken = BTreeSet::new();
+        for step in &input.steps {
+            run.behaviour.replies.push(match self.0(input, step) {
+                Some((printed, edges)) => {
+                    taken.extend(edges);
+                    Reply::new(Status::Exit(0), printed, "")
+                }
+                None => Reply::new(Status::Exit(1), "", "error: refused\n"),
+            });
+        }
+        run.edges = taken.into_iter().map(|edge| (edge, 1)).collect();
+        Ok(run)
+    }
+}
+
+/// All that the program prints for the inputs that a short search finds.
+fn printed(program: Program, docs: &str, samples: Vec<Document>) -> String {
+    let mut material = Material::default();
+    material.docs = vec![Document::new("README", docs)];
+    material.samples = samples;
+    let Ok(interface) = Interface::learn(&program, material);
+    let Ok(mut search) = Search::new(&program, &interface, &[], 3);
+    let Ok(_) = search.explore(Budget::Execs(4000), |_| {});
+    let Ok(found) = search.finish();
+    let mut all = String::new();
+    for input in found.into_iter().map(|finding| finding.input) {
+        let answers = input
+            .steps
+            .iter()
+            .filter_map(|step| program.0(&input, step));
+        all.extend(answers.map(|(printed, _)| printed));
+    }
+    all
+}
+
+#[test]
+fn an_interpreter_is_given_calls_of_the_functions_in_its_docs() {
+    fn interpret(_: &Input, step: &Step) -> Answer {
+        let value = step
+            .stdin
+            .as_str()?
+            .strip_prefix("print(")?
+            .strip_suffix(")\n")?;
+        if value == "6*7" {
+            return Some(("42\n".into(), vec![0]));
+        }
+        let arguments = value.strip_prefix("text.pad(\"")?.strip_suffix(')')?;
+        let (text, width) = arguments.split_once("\", ")?;
+        let width = width.parse::<u8>().ok()?.into();
+        Some((format!("padded: {text:width$}|\n"), vec![1]))
+    }
+    let docs = "An interpreter.\n\ntext.pad (s, width)\n  Pads a text.\n";
+    assert!(printed(Program(interpret), docs, Vec::new()).contains("padded"));
+}
+
+#[test]
+fn blocks_of_one_sample_are_nested_in_those_of_another() {
+    fn check(_: &Input, step: &Step) -> Answer {
+        let mut open = Vec::new();
+        let mut nestings = BTreeSet::new();
+        for line in step.stdin.as_str()?.lines() {
+            let indented = "  ".repeat(open.len());
+            if let Some(block) = line
+                .strip_prefix(&indented)
+                .filter(|rest| ["if x", "while y"].contains(rest))
+            {
+                open.push(block);
+            } else if line == format!("{indented}work") {
+                nestings.insert(open.join(" > "));
+            } else if indented.get(2..)?.to_owned() + "end" == line {
+                open.pop();
+            } else {
+                return None;
+            }
+        }
+        let edges = nestings
+            .iter()
+            .map(|nesting| nesting.len() as u32)
+            .collect();
+        open.is_empty().then(|| (format!("{nestings:?}\n"), edges))
+    }
+    let samples =
+        ["if x\n  work\nend\n", "while y\n  work\nend\n"].map(|text| Document::new("a.src", text));
+    assert!(printed(Program(check), "A formatter.", samples.into()).contains("while y > if x"));
+}
+
+fn crc(bytes: &[u8]) -> [u8; 4] {
+    let mut crc = Crc::new();
+    crc.update(bytes);
+    crc.sum().to_be_bytes()
+}
+
+#[test]
+fn changed_records_get_past_their_lengths_and_checksums() {
+    fn read(_: &Input, step: &Step) -> Answer {
+        let mut rest = step.stdin.strip_prefix(b"\x01FMT")?;
+        let mut kinds = BTreeSet::new();
+        while let Some((length, after)) = rest.split_first_chunk() {
+            let (payload, after) = after.split_at_checked(u32::from_be_bytes(*length) as usize)?;
+            rest = after.strip_prefix(&crc(payload))?;
+            kinds.insert(match payload {
+                [1, _, _, _, _, _, _, _] => "as given",
+                [_, _, _, _, _, _, _, _] => "another type",
+                [_, ..] if payload.len() > 8 => "longer",
+                _ => "shorter",
+            });
+        }
+        Some((
+            format!("{kinds:?}\n"),
+            kinds.iter().map(|kind| kind.len() as u32).collect(),
+        ))
+    }
+    let mut sample = b"\x01FMT".to_vec();
+    for payload in [b"\x01payload", b"\x01another", b"\x01the end"] {
+        sample.extend([&8u32.to_be_bytes()[..], payload, &crc(payload)].concat());
+    }
+    let found = printed(
+        Program(read),
+        "A reader.",
+        vec![Document::new("a.fmt", sample)],
+    );
+    for kind in ["another type", "longer", "shorter"] {
+        assert!(found.contains(kind), "{kind}");
+    }
+}
+
+#[test]
+fn trees_get_the_ignore_files_and_the_repository_that_the_docs_speak_of() {
+    fn list(input: &Input, _: &Step) -> Answer {
+        let has = |name: &str| {
+            let mut files = input.files.iter();
+            files.any(|(path, node)| path.key().ends_with(name) && *node != Node::file(""))
+        };
+        let found = [".listignore", ".git/HEAD"].map(|name| if has(name) { name } else { "" });
+        Some((
+            format!("found {found:?}\n"),
+            found.map(|name| name.len() as u32).into(),
+        ))
+    }
+    let found = printed(
+        Program(list),
+        "Lists a git repository, less what .listignore names.",
+        Vec::new(),
+    );
+    assert!(found.contains(r#"[".listignore", ".git/HEAD"]"#));
+    assert!(!printed(Program(list), "Lists.", Vec::new()).contains(".git"));
+}
