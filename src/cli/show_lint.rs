@@ -15,6 +15,8 @@ use super::paint::{Paint, Tone, count, indent, word};
 
 /// How many cases or tests are named under one rule.
 const NAMED: usize = 10;
+/// How many lines of a difference are shown.
+const DIFFERENCE_LINES: usize = 10;
 
 pub fn counts(counts: &generate::Counts) -> String {
     let weak = counts.required - counts.scored;
@@ -135,11 +137,13 @@ fn example(all: &[&Finding]) -> String {
     else {
         return String::new();
     };
+    let lines = difference.diff.split_inclusive('\n');
+    let start: String = lines.take(DIFFERENCE_LINES).collect();
     let case = text::line(format!("{} {}", finding.id, finding.name));
     format!(
         "    what differed in {case}: {}\n{}",
         difference.place,
-        indent(&difference.diff, "      ")
+        indent(&start, "      ")
     )
 }
 

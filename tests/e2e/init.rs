@@ -265,7 +265,7 @@ fn publish(f: &Fixture, dependencies: &str, rules: &str) {
          Package: greet\nArchitecture: any\nDescription: greets\n"
     );
     let changelog = "greet (2:1.0) unstable; urgency=low\n\n  * First.\n\n -- A <a@example.com>  Wed, 01 Jan 2020 00:00:00 +0000\n";
-    let repository = f.path("repository");
+    let repository = f.path("repository").to_string_lossy().replace(' ', "%20");
     let settings = format!(
         "Dir::Etc::SourceList {:?};\nDir::Etc::SourceParts \"/none\";\n",
         f.path("apt.list")
@@ -277,7 +277,7 @@ fn publish(f: &Fixture, dependencies: &str, rules: &str) {
         .write("greet/main.c", C)
         .write(
             "apt.list",
-            format!("deb [trusted=yes] copy:{} ./\n", repository.display()),
+            format!("deb [trusted=yes] copy:{repository} ./\n"),
         )
         .write("apt.conf", settings)
         .sh(

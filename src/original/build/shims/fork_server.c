@@ -44,6 +44,8 @@ static int fork_sibling(int *own_id) {
     return (int)syscall(SYS_clone, CLONE_PARENT | CLONE_CHILD_SETTID | CLONE_CHILD_CLEARTID | SIGCHLD, 0, 0, own_id, own_id);
 }
 
+static void report(int process) { send(SERVER_FD, &process, sizeof process, MSG_NOSIGNAL); }
+
 static void close_streams(void) {
     for (int stream = 0; stream < STREAMS; stream++) close(stream);
 }
@@ -86,11 +88,13 @@ static struct command serve(int *own_id) {
         size_t size = receive(request);
         int child = fork_sibling(own_id);
         if (child == 0) {
+            /* The run names itself, since it may end the server before that could. */
+            report(*own_id);
             setpgid(0, 0);
             return adopt(request, size);
         }
+        if (child < 0) _exit(0);
         close_streams();
-        send(SERVER_FD, &child, sizeof child, MSG_NOSIGNAL);
     }
 }
 
@@ -101,7 +105,7 @@ __attribute__((visibility("hidden"))) int __wrap___libc_start_main(void *entry, 
     if (can_serve(argv + argc + 1) && getsockopt(SERVER_FD, SOL_SOCKET, SO_TYPE, &kind, &size) == 0) {
         int server = prctl(PR_GET_TID_ADDRESS, &own_id) == 0 ? fork_sibling(own_id) : -1;
         if (server == 0) command = serve(own_id);
-        if (server > 0) send(SERVER_FD, &server, sizeof server, MSG_NOSIGNAL);
+        if (server > 0) report(server);
         close(SERVER_FD);
     }
     return __real___libc_start_main(entry, command.argc, command.argv, init, fini, loader_fini, stack_end);

@@ -174,7 +174,8 @@ impl Finder<'_> {
         };
         if starts_value {
             let end = self.next_end(at + 1, |kind| kind == Kind::Separator);
-            if (at + 1..end).any(|inner| self.kind(inner) == Kind::Operator) {
+            let mut inner = (at + 1..end).take(MAX_PIECE);
+            if inner.any(|inner| self.kind(inner) == Kind::Operator) {
                 self.add(Sort::Expression, at + 1..end);
             }
         }
