@@ -2,17 +2,17 @@
 
 use crate::fixture::{Fixture, Setup};
 
-/// Treats its server badly, and has a path that only a forked run can take.
+/// Treats its server badly, and has a path of a thousand edges that only a forked run can take.
 const SOURCE: &str = r#"#include <signal.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
-static int runs;
+#define TEN(code) code code code code code code code code code code
+static volatile int runs, zero;
 int main(int argc, char **argv) {
-    char word[9] = "";
     if (argc == 2 && !strcmp(argv[1], "--help")) return puts("--kill\n--linger\n--hang\n--abort\nTOOL_MOOD is a variable"), 0;
     /* A run that saw a trace of another would look like a crash, and the search would keep none. */
-    if (runs++ || !access("/tmp/left", F_OK) || write(198, "", 0) == 0) abort();
+    if (runs++ || !access("/tmp/left", F_OK)) abort();
     fclose(fopen("/tmp/left", "w"));
     for (int i = 1; i < argc; i++) {
         if (!strcmp(argv[i], "--kill")) kill(-1, SIGKILL), puts("killed the rest");
@@ -25,7 +25,8 @@ int main(int argc, char **argv) {
     FILE *own = fopen("/proc/self/cmdline", "r");
     int count = 0;
     for (int c; (c = getc(own)) != EOF;) count += !c;
-    if (count != argc && read(0, word, 8) == 8 && !strcmp(word, "forked!!")) puts("never in the plain build");
+    /* Nor may such a run hold the server's socket. */
+    if (count != argc && dup(198) < 0) { TEN(TEN(TEN(if (zero) zero++;))) puts("never in the plain build"); }
     return puts("done") < 0;
 }"#;
 
@@ -36,13 +37,13 @@ fn check(setup: Setup, linking: &str) -> bool {
         "[search]\nterminals = false\nconditions = false\n[lint]\nasan = 'off'\nubsan = 'off'";
     f.c_task(SOURCE, tables)
         .build_with(&format!("$CC {linking} main.c -o main"));
-    f.run(&["gen", "task", "--execs", "1500"]).expect(0, "");
+    let report = f.json(&["gen", "task", "--execs", "500"]);
     let cases = serde_json::to_string(&f.cases()).unwrap();
     for printed in ["killed the rest", "left a child", "has a mood"] {
         assert!(cases.contains(printed), "{printed}");
     }
     assert!(!cases.contains("never in the plain build"));
-    cases.contains("forked!!")
+    report["edges"].as_u64().unwrap() > 500
 }
 
 #[test]

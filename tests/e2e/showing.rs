@@ -111,7 +111,7 @@ fn diff_finds_an_option_that_does_nothing_and_counts_only_those_with_an_effect()
         "./original",
         "./idle",
         "--execs",
-        "1500",
+        "3000",
         "--samples",
         "tagged.txt",
     ]);

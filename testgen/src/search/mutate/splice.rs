@@ -49,8 +49,17 @@ fn transform(
             *program = change(draft.source, program)?.into();
             Some(())
         }
-        _ => content::transform(draft, change),
+        _ => content::transform(draft, |source, text| {
+            may_be_code(source, text).then(|| change(source, text))?
+        }),
     }
+}
+
+/// Other mutators serve plain lines better.
+fn may_be_code(source: &Source, text: &[u8]) -> bool {
+    let signs: [&[u8]; 4] = [b"(", b"{", b"\n ", b"\n\t"];
+    let has_sign = |sign: &&[u8]| memchr::memmem::find(text, sign).is_some();
+    source.interface.subjects.language || signs.iter().any(has_sign)
 }
 
 /// One of the pieces of a text that is not too long to change.
