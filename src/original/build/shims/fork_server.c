@@ -1,6 +1,6 @@
 /* Spares the search's runs the work of loading the program. The first run leaves a copy of itself behind, from just
    before its constructors, and that copy forks each later run. supervisor/fork_server.rs is the other side.
-   SERVER_FD and MAX_REQUEST come from the command line. */
+   SERVER_FD and MAX_FORK_REQUEST come from the command line. */
 #define _GNU_SOURCE
 #include <elf.h>
 #include <sched.h>
@@ -52,12 +52,9 @@ static void close_streams(void) {
 
 /* Waits for a request, whose descriptors become the standard streams since those are closed. Gives its size. */
 static size_t receive(struct request *request) {
-    union {
-        struct cmsghdr header;
-        char bytes[CMSG_SPACE(STREAMS * sizeof(int))];
-    } control;
-    struct iovec into = {request, MAX_REQUEST};
-    struct msghdr message = {.msg_iov = &into, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(STREAMS * sizeof(int))];
+    struct iovec into = {request, MAX_FORK_REQUEST};
+    struct msghdr message = {.msg_iov = &into, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
     ssize_t size = recvmsg(SERVER_FD, &message, 0);
     if (size <= 0) _exit(0);
     return (size_t)size;
@@ -79,7 +76,7 @@ static struct command adopt(struct request *request, size_t size) {
 /* Returns in each process that it forks. */
 static struct command serve(int *own_id) {
     /* There is room for a pointer to each byte of a request. */
-    size_t room = (MAX_REQUEST + 4) * (sizeof(char *) + 1);
+    size_t room = (MAX_FORK_REQUEST + 4) * (sizeof(char *) + 1);
     struct request *request = mmap(0, room, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (request == MAP_FAILED) _exit(0);
     setsid();
