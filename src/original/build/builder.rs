@@ -222,7 +222,7 @@ impl<'a> Builder<'a> {
         self.compile_runtime("edges", &format!("-DEDGE_FD={EDGE_FD} {counts}"))?;
         // In a static program the server's entry runs before the stack can be guarded.
         let flags = format!(
-            "-fno-stack-protector -DSERVER_FD={SERVER_FD} -DMAX_REQUEST={MAX_FORK_REQUEST}"
+            "-fno-stack-protector -DSERVER_FD={SERVER_FD} -DMAX_FORK_REQUEST={MAX_FORK_REQUEST}"
         );
         self.compile_runtime("fork_server", &flags)
     }
