@@ -9,7 +9,11 @@ use clonejudge::{
     generate,
     lint::{self, Category, Finding, Findings, Severity, pytest},
 };
-use clonejudge_testgen::{Origin, text};
+use clonejudge_testgen::{
+    Origin,
+    compare::{Channel, Difference},
+    text,
+};
 
 use super::paint::{Paint, Tone, count, indent, word};
 
@@ -128,13 +132,14 @@ fn rule(paint: Paint, all: &[&Finding]) -> String {
     shown + &more(named.len(), NAMED, "    ") + &example(all)
 }
 
-/// What differed in one of the cases, if any was seen to vary. The shortest difference is the easiest to read.
+/// What differed in one of the cases, if any was seen to vary. A short difference in text is the easiest to read.
 fn example(all: &[&Finding]) -> String {
     let seen = all
         .iter()
         .filter_map(|finding| Some((finding, finding.difference.as_ref()?)));
-    let Some((finding, difference)) = seen.min_by_key(|(_, difference)| difference.diff.len())
-    else {
+    let bulk =
+        |difference: &Difference| (difference.channel == Channel::Screen, difference.diff.len());
+    let Some((finding, difference)) = seen.min_by_key(|(_, difference)| bulk(difference)) else {
         return String::new();
     };
     let lines = difference.diff.split_inclusive('\n');
