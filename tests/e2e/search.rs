@@ -111,7 +111,8 @@ fn a_go_program_guides_the_search_and_has_line_figures() {
         report["coverage"]["uncovered"],
         json!([{ "file": "cmd/p/main.go", "first": 8, "last": 8, "lines": 1 }])
     );
-    assert_eq!([&report["coverage"]["lines_hit"], &report["edges"]], [4, 3]);
+    // One edge is in the code that is added to write a killed run's profile.
+    assert_eq!([&report["coverage"]["lines_hit"], &report["edges"]], [4, 4]);
     assert!(
         f.cases()
             .iter()
