@@ -2,7 +2,7 @@
 
 use super::{Draft, content};
 use crate::{
-    Bytes, Provenance,
+    Bytes,
     harvest::{Piece, Sort},
     search::{
         attempt::Proposal,
@@ -155,7 +155,6 @@ pub fn printing_program(source: &mut Source) -> Option<Proposal> {
     }
     let mut draft = Draft::new(source, None, None);
     draft.input = printer.input_with(as_lines(&statements));
-    draft.provenance = Provenance::default();
     draft.finish(0)
 }
 
