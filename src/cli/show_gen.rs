@@ -64,6 +64,10 @@ fn inputs(report: &Report) -> String {
         report.authored, report.added
     );
     let mut shown = field("inputs", origins);
+    if report.left_out > 0 {
+        let more = format!("{} more would need a larger --budget", report.left_out);
+        shown += &field("", more);
+    }
     if report.on_terminal > 0 {
         let mut cases = count(report.on_terminal, "case");
         if report.full_screen {

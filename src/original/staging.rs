@@ -22,6 +22,7 @@ use crate::{
         store::{Scratch, TREE_QUOTA},
         tree::{Walk, Writer},
     },
+    original::runner::Jobs,
     original::{executable, hiding::Hiding, seal, seal::Library},
     sandbox,
     sandbox::{
@@ -39,6 +40,8 @@ pub struct Staging {
     /// The libraries that the original carries.
     pub libraries: Vec<Library>,
     pub masks: Masks,
+    /// The jobs that all runners of the program share.
+    pub jobs: Arc<Jobs>,
     executable: PathBuf,
     scratch: Arc<Scratch>,
     /// The folder that holds the assets, and the libraries for rewrites.
@@ -68,6 +71,7 @@ impl Staging {
             scratch,
             private,
             unreadable: Arc::default(),
+            jobs: Jobs::new(context.jobs()).into(),
         };
         staging.copy(&task.build_dir().join("assets"), "assets")?;
         staging.scratch.folder("vendor")?;

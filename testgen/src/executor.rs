@@ -3,6 +3,7 @@
 use std::{
     sync::atomic::{AtomicUsize, Ordering},
     thread,
+    time::Duration,
 };
 
 use crate::{Bytes, Input, Observation};
@@ -14,6 +15,16 @@ pub trait Executor: Sync {
 
     /// Runs one valid input. Up to [`Executor::jobs`] calls are made at once.
     fn run(&self, input: &Input) -> Result<Observation, Self::Error>;
+
+    /// Runs the first of `inputs`, and as many of the next as can be run soon and more cheaply than one by one. There
+    /// must be a first. The executor may stop a run once it has taken the time that is given.
+    fn run_some(
+        &self,
+        inputs: &[&Input],
+        _time: Option<Duration>,
+    ) -> Result<Vec<Observation>, Self::Error> {
+        Ok(vec![self.run(inputs[0])?])
+    }
 
     /// Runs an input, and gives each value that the program compared, with what it compared it with. Only an
     /// instrumented build can tell.

@@ -137,8 +137,8 @@ fn lint(data: &[u8]) {
     settings.vocabulary.read(&readme);
     let input = Input::from(Step::new(words.split(|&byte| byte == b' ').take(8)));
     let Ok(run) = program.run(&input);
-    let mut cases = [Case::new("", Origin::Generated, input, run.behaviour)];
-    let Ok(()) = Examination::default().examine(&program, &settings, &mut cases, |_, _| {});
+    let mut cases = vec![Case::new("", Origin::Generated, input, run.behaviour)];
+    let Ok(_) = Examination::default().examine(&program, &settings, &mut cases, None, |_, _| {});
 }
 
 fn diff(data: &[u8]) {

@@ -42,7 +42,7 @@ fn printed(program: Program, docs: &str, samples: Vec<Document>) -> String {
     let Ok(interface) = Interface::learn(&program, material);
     let Ok(mut search) = Search::new(&program, &interface, &[], 3);
     let Ok(_) = search.explore(Budget::Execs(4000), |_| {});
-    let Ok(found) = search.finish();
+    let Ok(found) = search.finish(usize::MAX);
     let mut all = String::new();
     for input in found.into_iter().map(|finding| finding.input) {
         let answers = input

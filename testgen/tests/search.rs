@@ -58,7 +58,7 @@ fn search(safe: &Safe, known: &[Input]) -> Vec<Input> {
     let Ok(mut search) = Search::new(safe, &interface, &known, 7);
     let Ok(progress) = search.explore(Budget::Execs(20_000), |_| {});
     assert_eq!(progress.execs, 20_000);
-    let Ok(found) = search.finish();
+    let Ok(found) = search.finish(usize::MAX);
     found.into_iter().map(|finding| finding.input).collect()
 }
 

@@ -3,6 +3,7 @@
 mod agents;
 mod audit;
 mod belongings;
+mod budget;
 mod build;
 mod builds;
 mod cases;

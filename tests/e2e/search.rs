@@ -201,3 +201,41 @@ fn a_task_s_fixed_arguments_start_every_generated_step() {
         .run(&["gen", "task"])
         .expect(2, "`args` holds");
 }
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
+fn a_screen_behind_an_option_is_found_and_its_documented_commands_are_typed() {
+    let source = r#"#include <termios.h>
+        int main(int argc, char **argv) {
+            if (argc > 1 && !strcmp(argv[1], "--help"))
+                return puts("  --browse  Opens a screen\n\nAt its prompt:\n  frobnicate <n>  Does that"), 0;
+            struct termios mode;
+            if (argc < 2 || strcmp(argv[1], "--browse") || tcgetattr(0, &mode)) return printf("%d\n", argc + getchar()) < 0;
+            mode.c_lflag &= ~ICANON;
+            tcsetattr(0, TCSANOW, &mode);
+            char line[99];
+            for (printf("\033[5;1H"), fflush(stdout); fgets(line, sizeof line, stdin); fflush(stdout))
+                if (!strncmp(line, "frobnicate ", 11)) puts("it was done");
+        }"#;
+    let f = Fixture::new();
+    f.c_task(source, "");
+    assert_eq!(
+        f.json(&["gen", "task", "--execs", "600"])["full_screen"],
+        true
+    );
+    assert!(f.read("task/suite/cases.jsonl").contains("it was done"));
+}
+
+#[test]
+fn a_suite_that_runs_few_lines_is_weak() {
+    let f = Fixture::new();
+    let unreached = "puts(\"never\");\n".repeat(20);
+    let main = format!(
+        "int main(int argc, char **argv) {{\nif (argc > 99) {{\n{unreached}}}\nreturn puts(argv[1]) < 0;\n}}"
+    );
+    f.c_task(&main, "").record(&["a", "b"]);
+    let report = f.json(&["gen", "task", "--no-search"]);
+    let mut reasons = report["quality"]["reasons"].as_array().unwrap().iter();
+    let reason = reasons.find(|reason| reason["name"] == "lines_not_run");
+    assert_eq!(reason.unwrap()["grade"], "weak");
+}

@@ -242,7 +242,7 @@ pub struct Gen {
     /// A folder that holds a task.toml
     #[arg(required = true, value_name = "TASK")]
     pub tasks: Vec<PathBuf>,
-    /// How long to search; building, shrinking and lint come on top
+    /// How long to search; all but the builds ends within 1.5 times this
     #[arg(long, value_name = "TIME", default_value = "60s", value_parser = duration, group = "search")]
     pub budget: Duration,
     /// Search for this many runs, in place of a time

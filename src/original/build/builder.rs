@@ -29,10 +29,11 @@ const DEPENDENCIES: &str = "/dependencies";
 const CONFIG_SITE: &str = include_str!("shims/config.site");
 const EDGES_RUNTIME: &str = include_str!("shims/edges.c");
 const FORK_SERVER: &str = include_str!("shims/fork_server.c");
-/// The linker's arguments for the edge runtime, which also sees the operands of these functions, and for the fork
-/// server, in which every symbol is bound once for all runs.
+/// The linker's arguments for the edge runtime, which also sees the operands of these functions.
 const EDGES_LINKING: &str = "/tmp/edges.o,--wrap=strcmp,--wrap=strncmp,--wrap=strcasecmp,--wrap=strncasecmp,\
-                             --wrap=memcmp,--wrap=bcmp,/tmp/fork_server.o,--wrap=__libc_start_main,-z,now";
+                             --wrap=memcmp,--wrap=bcmp";
+/// The linker's arguments for the fork server, in which every symbol is bound once for all runs.
+const SERVER_LINKING: &str = "/tmp/fork_server.o,--wrap=__libc_start_main,-z,now";
 const PROFILE_RUNTIME: &str = include_str!("shims/profile.c");
 const MUTANTS_RUNTIME: &str = include_str!("shims/mutants.h");
 /// How many bytes of a build's output are searched for the mutants that it refuses.
@@ -44,6 +45,7 @@ pub fn additions(language: Language, variant: Variant) -> Vec<&'static str> {
     parts.extend([
         EDGES_RUNTIME,
         FORK_SERVER,
+        SERVER_LINKING,
         PROFILE_RUNTIME,
         MUTANTS_RUNTIME,
         env!("CARGO_PKG_VERSION"),
@@ -190,6 +192,10 @@ impl<'a> Builder<'a> {
         }
         if variant == Variant::Edges && self.instrumentation.edge_source == EdgeSource::Runtime {
             self.compile_edge_runtime()?;
+            self.compile_fork_server()?;
+        }
+        if variant == Variant::Sanitized {
+            self.compile_fork_server()?;
         }
         if variant == Variant::Lines
             && let Some(writer) = self.instrumentation.profile_writer
@@ -217,9 +223,13 @@ impl<'a> Builder<'a> {
     }
 
     fn compile_edge_runtime(&mut self) -> Result<()> {
-        use protocol::{EDGE_COUNT, EDGE_FD, MAX_FORK_REQUEST, OPERAND_COUNT, SERVER_FD};
+        use protocol::{EDGE_COUNT, EDGE_FD, OPERAND_COUNT};
         let counts = format!("-DEDGE_COUNT={EDGE_COUNT} -DOPERAND_COUNT={OPERAND_COUNT}");
-        self.compile_runtime("edges", &format!("-DEDGE_FD={EDGE_FD} {counts}"))?;
+        self.compile_runtime("edges", &format!("-DEDGE_FD={EDGE_FD} {counts}"))
+    }
+
+    fn compile_fork_server(&mut self) -> Result<()> {
+        use protocol::{MAX_FORK_REQUEST, SERVER_FD};
         // In a static program the server's entry runs before the stack can be guarded.
         let flags = format!(
             "-fno-stack-protector -DSERVER_FD={SERVER_FD} -DMAX_FORK_REQUEST={MAX_FORK_REQUEST}"
@@ -285,9 +295,15 @@ impl<'a> Builder<'a> {
         set("CLONEJUDGE_RUNTIME", "");
         set("CLONEJUDGE_PROGRAM_FLAGS", "");
         match variant {
-            Variant::Edges => set("CLONEJUDGE_RUNTIME", EDGES_LINKING),
-            // Where addresses are very random, AddressSanitizer collides with a program that may be put anywhere.
-            Variant::Sanitized => set("CLONEJUDGE_PROGRAM_FLAGS", "-no-pie"),
+            Variant::Edges => set(
+                "CLONEJUDGE_RUNTIME",
+                &format!("{EDGES_LINKING},{SERVER_LINKING}"),
+            ),
+            Variant::Sanitized => {
+                set("CLONEJUDGE_RUNTIME", SERVER_LINKING);
+                // Where addresses are very random, AddressSanitizer collides with a program that may be put anywhere.
+                set("CLONEJUDGE_PROGRAM_FLAGS", "-no-pie");
+            }
             // One build then names the refused mutants of every file.
             Variant::Mutants => set("MAKEFLAGS", "--keep-going"),
             Variant::Lines => {

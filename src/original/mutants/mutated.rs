@@ -2,7 +2,7 @@
 
 use std::{
     collections::{BTreeMap, HashMap},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use clonejudge_testgen::{Case, Executor, Input, Observation, in_parallel, search::Mutable};
@@ -19,9 +19,9 @@ use crate::{
     task::limits,
 };
 
-/// A mutant is taken to hang once it has had this many times as long as the slowest case.
+/// A mutant is taken to hang once it has had this many times as long as its case takes without it.
 const TIME_FACTOR: u32 = 10;
-const MIN_TIME: Duration = Duration::from_millis(500);
+const MIN_TIME: Duration = Duration::from_millis(250);
 /// A mutant may use this many times as much memory as the largest case.
 const MEMORY_FACTOR: u64 = 4;
 const MIN_MEMORY: u64 = 128 << 20;
@@ -34,10 +34,14 @@ pub struct Mutated<'a> {
     /// For each mutant, the required cases that come to it and that this build passes with every mutant off. The cases
     /// that are likeliest to kill it soon come first.
     reaching: Vec<Vec<&'a Case>>,
+    /// The time that each of those cases takes with every mutant off, by its id.
+    times: HashMap<&'a str, Duration>,
     /// For each mutant, the number of its switch in the build.
     switches: Vec<usize>,
     /// For each switch, the number of its mutant, unless the compiler refused that mutant.
     numbers: Vec<Option<u32>>,
+    /// How long the compiler took.
+    pub build_time: Duration,
 }
 
 /// A case's run with every mutant off.
@@ -91,6 +95,7 @@ impl<'a> Mutated<'a> {
         if sites.is_empty() {
             return Ok(Err("no covered line has a mutant left to draw".into()));
         }
+        let started = Instant::now();
         let built = match weave::build(task, variants, &sites)? {
             Ok(built) => built,
             Err(reason) => return Ok(Err(reason)),
@@ -103,9 +108,10 @@ impl<'a> Mutated<'a> {
         };
         let usual_limits = limits::case_limits(task);
         let mut mutated = Self::new(new_runner(usual_limits), &sites, built.kept);
+        mutated.build_time = started.elapsed();
 
         let required: Vec<_> = cases.iter().filter(|case| case.required).collect();
-        let baselines = in_parallel(context.jobs(), &required, |case| mutated.baseline(case))?;
+        let baselines = in_parallel(mutated.jobs(), &required, |case| mutated.baseline(case))?;
         let baselines = likeliest_first(baselines.into_iter().flatten().collect());
         let passes_most = 2 * baselines.len() > required.len();
         if !passes_most || baselines.iter().all(|run| run.reached.is_empty()) {
@@ -114,6 +120,7 @@ impl<'a> Mutated<'a> {
             return Ok(Err(reason.into()));
         }
         for run in &baselines {
+            mutated.times.insert(&run.case.id, run.elapsed);
             for number in &run.reached {
                 mutated.reaching[*number as usize].push(run.case);
             }
@@ -134,6 +141,8 @@ impl<'a> Mutated<'a> {
             reaching: vec![Vec::new(); switches.len()],
             switches,
             numbers,
+            times: HashMap::new(),
+            build_time: Duration::ZERO,
         }
     }
 
@@ -149,6 +158,11 @@ impl<'a> Mutated<'a> {
             elapsed: run.elapsed,
             peak_memory: run.peak_memory,
         }))
+    }
+
+    /// The time after which a mutant is taken to hang in one of the cases that come to it.
+    pub(super) fn time_to_hang(&self, case: &Case) -> Duration {
+        (self.times[case.id.as_str()] * TIME_FACTOR).max(MIN_TIME)
     }
 
     pub(super) fn site(&self, number: u32) -> &Site {

@@ -3,9 +3,10 @@
 use std::{
     collections::BTreeSet,
     sync::atomic::{AtomicUsize, Ordering},
+    time::Instant,
 };
 
-use clonejudge_testgen::{Case, in_parallel, search::Mutable};
+use clonejudge_testgen::{Case, Executor, in_parallel, search::Mutable};
 
 use super::Mutated;
 use crate::{
@@ -19,7 +20,7 @@ impl Mutated<'_> {
         let mut sample = self.small();
         sample.truncate(count);
         let mut survivors = Vec::new();
-        for number in self.survivors(context, &sample, usize::MAX)? {
+        for number in self.survivors(context, &sample)? {
             let site = self.site(number);
             let reached_by = self.reaching(number).len();
             survivors.push(Survivor {
@@ -54,7 +55,7 @@ impl Mutated<'_> {
         let emptied = self.emptied();
         let is_unseen = |number: u32| !seen.contains(&self.site(number).id);
         let mut survivors = Vec::new();
-        for number in self.survivors(context, &emptied, usize::MAX)? {
+        for number in self.survivors(context, &emptied)? {
             let site = self.site(number);
             if let Some(function) = &site.emptied {
                 survivors.push(HollowSurvivor {
@@ -79,33 +80,48 @@ impl Mutated<'_> {
         })
     }
 
-    /// Runs each mutant alone on up to `max_cases` of the cases that come to it, and gives the mutants that survive.
-    pub fn survivors(
+    /// Runs each mutant alone on the cases that come to it, and gives the mutants that survive.
+    fn survivors(&self, context: &Context, mutants: &[u32]) -> Result<Vec<u32>> {
+        let (_, survivors) = self.survivors_until(context, mutants, usize::MAX, None)?;
+        Ok(survivors)
+    }
+
+    /// Runs each mutant alone on up to `max_cases` of the cases that come to it. No case is begun after `end`. Gives
+    /// the number of mutants that were tried, and those of them that were not killed.
+    pub fn survivors_until(
         &self,
         context: &Context,
         mutants: &[u32],
         max_cases: usize,
-    ) -> Result<Vec<u32>> {
+        end: Option<Instant>,
+    ) -> Result<(usize, Vec<u32>)> {
         context.start(Stage::Killing);
-        let done = AtomicUsize::new(0);
-        let survivors = in_parallel(context.jobs(), mutants, |number| -> Result<_> {
+        let tried = AtomicUsize::new(0);
+        let in_time = || end.is_none_or(|end| Instant::now() < end);
+        let survivors = in_parallel(self.jobs(), mutants, |number| -> Result<_> {
+            if !in_time() {
+                return Ok(None);
+            }
             context.emit(Event::Progress {
-                done: done.fetch_add(1, Ordering::Relaxed),
+                done: tried.fetch_add(1, Ordering::Relaxed),
                 total: mutants.len(),
             });
             for case in self.reaching(*number).iter().take(max_cases) {
-                if self.kills(case, *number)? {
+                if in_time() && self.kills(case, *number)? {
                     return Ok(None);
                 }
             }
             Ok(Some(*number))
         })?;
-        Ok(survivors.into_iter().flatten().collect())
+        Ok((
+            tried.into_inner(),
+            survivors.into_iter().flatten().collect(),
+        ))
     }
 
     fn kills(&self, case: &Case, number: u32) -> Result<bool> {
         let fails = |mutants: &[u32]| -> Result<bool> {
-            let run = self.run_with(&case.input, mutants, None)?;
+            let run = self.run_with(&case.input, mutants, Some(self.time_to_hang(case)))?;
             Ok(!run.matches(&case.expect))
         };
         // A stall of the machine is no kill, so the case must then pass without the mutant and fail with it again.

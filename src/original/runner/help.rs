@@ -41,6 +41,6 @@ impl Executor for HelpReader<'_> {
     }
 
     fn jobs(&self) -> usize {
-        self.0.jobs
+        self.0.jobs()
     }
 }

@@ -1,6 +1,7 @@
 //! The one way to run a case: generation, lint and judging all come through here.
 
 mod help;
+mod jobs;
 mod locale;
 mod request;
 mod response;
@@ -9,7 +10,10 @@ mod scene;
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, OnceLock, PoisonError},
+    sync::{
+        Arc, Mutex, OnceLock, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
     thread,
     time::{Duration, UNIX_EPOCH},
 };
@@ -17,6 +21,7 @@ use std::{
 use clonejudge_testgen::{
     Bytes, Executor, Input, Observation, Observer, Reply, Status, mask::Masks, suite::Expectation,
 };
+pub use jobs::Jobs;
 pub use request::{step_request, variables_of};
 pub use scene::{BRIEF_TIME_TO_DRAW, time_to_draw};
 
@@ -58,7 +63,7 @@ const ASAN_OPTIONS: &str =
 /// Runs cases on one program, in a sandbox for each job.
 pub struct Runner {
     engine: Arc<Engine>,
-    jobs: usize,
+    jobs: Arc<Jobs>,
     spec: Spec,
     /// The path that the program is run by.
     pub executable: String,
@@ -68,8 +73,10 @@ pub struct Runner {
     pub variables: BTreeMap<String, String>,
     /// Whether the program reports the edges that it takes.
     pub count_edges: bool,
-    /// Whether it has our runtime, which can also report what it compares and has a fork server.
+    /// Whether it has our runtime, which can also report what it compares.
     pub has_runtime: bool,
+    /// Whether it can leave a copy of itself that forks its later runs.
+    pub has_fork_server: bool,
     /// Whether it writes what it has covered as it leaves, and so must be asked to leave a terminal.
     pub wants_profile: bool,
     /// The runner of the same program's build with sanitizers.
@@ -77,6 +84,7 @@ pub struct Runner {
     pub masks: Masks,
     /// How long a program with a timer is given to draw on a terminal, after each key.
     pub time_to_draw: Duration,
+    runs: AtomicU64,
     /// This is set if the program is execute-only.
     readable_copy: Option<ReadableCopy>,
     /// The idle sandboxes that hold the program as it was given.
@@ -136,6 +144,7 @@ impl Runner {
         spec.links.push((paths::WORKSPACE, paths::PROGRAM));
         let mut runner = Self::without_task(context, staging.engine.clone(), spec, program);
         runner.masks = staging.masks.clone();
+        runner.jobs = staging.jobs.clone();
         if staging.is_execute_only(program) {
             runner.readable_copy = Some(ReadableCopy {
                 staging: staging.clone(),
@@ -159,12 +168,14 @@ impl Runner {
         Self {
             variables: engine.variables(paths::CASE),
             engine,
-            jobs: context.jobs(),
+            jobs: Jobs::new(context.jobs()).into(),
             spec,
             executable: paths::EXECUTABLE.into(),
             links: Vec::new(),
             count_edges: false,
             has_runtime: false,
+            has_fork_server: false,
+            runs: AtomicU64::new(0),
             wants_profile: false,
             sanitized: None,
             masks: Masks::default(),
@@ -221,9 +232,16 @@ impl Runner {
     /// Sets a runner up for a build with sanitizers, whose reports no mask may hide.
     pub fn with_sanitizer_options(mut self) -> Self {
         self.masks = Masks::default();
+        self.has_fork_server = true;
         self.variables
             .insert("ASAN_OPTIONS".into(), ASAN_OPTIONS.into());
         self
+    }
+
+    /// How many runs have been made, with those under sanitizers.
+    pub fn runs(&self) -> u64 {
+        let sanitized = self.sanitized.as_ref().map_or(0, |runner| runner.runs());
+        self.runs.load(Ordering::Relaxed) + sanitized
     }
 
     pub fn become_another_user(&mut self) {
@@ -326,6 +344,7 @@ impl Runner {
             }
             _ => (&self.spec, &self.idle),
         };
+        let _job = (!cases.iter().any(has_terminal)).then(|| self.jobs.hold());
         let idle = || pool.lock().unwrap_or_else(PoisonError::into_inner);
         // The lock is released here, so that other jobs need not wait while a sandbox starts.
         let waiting = idle().pop();
@@ -337,6 +356,7 @@ impl Runner {
         let results = sandbox
             .run_round(cases, take)
             .inspect_err(|_| idle().clear())?;
+        self.runs.fetch_add(results.len() as u64, Ordering::Relaxed);
         if results.last().is_some_and(leaves_sandbox_usable) {
             idle().push(sandbox);
         }
@@ -346,6 +366,11 @@ impl Runner {
 
 fn has_interaction(case: &protocol::Case) -> bool {
     case.steps.iter().any(|step| step.interaction.is_some())
+}
+
+fn has_terminal(case: &protocol::Case) -> bool {
+    let mut interactions = case.steps.iter().flat_map(|step| &step.interaction);
+    interactions.any(|interaction| interaction.terminal.is_some())
 }
 
 fn leaves_sandbox_usable(result: &protocol::CaseResult) -> bool {
@@ -372,6 +397,28 @@ impl Executor for Runner {
         self.run_with_overrides(input, &RunOverrides::default())
     }
 
+    fn run_some(&self, inputs: &[&Input], time: Option<Duration>) -> Result<Vec<Observation>> {
+        let overrides = RunOverrides {
+            time,
+            ..RunOverrides::default()
+        };
+        let cases = inputs.iter().map(|input| self.request(input, &overrides));
+        let observers = inputs.iter().map(|input| Observer::new(input));
+        let mut observations = match self.observe(cases.collect(), observers.collect()) {
+            Err(error) if error.is_end_of_sandbox() => Vec::new(),
+            observed => observed?,
+        };
+        // A round that ended with its sandbox does not say which of its cases was to blame.
+        if observations.is_empty() {
+            return Ok(vec![self.run(inputs[0])?]);
+        }
+        for (observation, input) in observations.iter_mut().zip(inputs) {
+            self.masks.apply(&mut observation.behaviour);
+            observation.apply_checks(input);
+        }
+        Ok(observations)
+    }
+
     fn comparisons(&self, input: &Input) -> Result<Vec<(Bytes, Bytes)>> {
         if !self.has_runtime {
             return Ok(Vec::new());
@@ -395,7 +442,7 @@ impl Executor for Runner {
     }
 
     fn jobs(&self) -> usize {
-        self.jobs
+        self.jobs.threads()
     }
 }
 

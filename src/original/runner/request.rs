@@ -42,7 +42,7 @@ impl Runner {
             steps: steps.collect(),
             count_edges: self.count_edges,
             // A forked run has the umask and the CPUs of the first.
-            forks: self.has_runtime && input.umask.is_none() && !overrides.one_cpu,
+            forks: self.has_fork_server && input.umask.is_none() && !overrides.one_cpu,
             note_operands: false,
             wants_profile: self.wants_profile,
             one_cpu: overrides.one_cpu,

@@ -18,13 +18,14 @@ pub const TERM: &str = "xterm-256color";
 
 /// How long a program with a timer is given to draw after a key. It is well over a quarter of a second.
 pub const TIME_TO_DRAW: Duration = Duration::from_millis(350);
-/// The shorter time that the search gives it, and that suites of format 1 were recorded with.
-pub const BRIEF_TIME_TO_DRAW: Duration = Duration::from_millis(100);
+/// The search gives it less, since the search's screens are no case's expectation.
+pub const BRIEF_TIME_TO_DRAW: Duration = Duration::from_millis(35);
+const TIME_TO_DRAW_IN_FORMAT_1: Duration = Duration::from_millis(100);
 
 /// The time to draw that `suite` was recorded with.
 pub fn time_to_draw(suite: &Suite) -> Duration {
     match suite.manifest.format {
-        1 => BRIEF_TIME_TO_DRAW,
+        1 => TIME_TO_DRAW_IN_FORMAT_1,
         _ => TIME_TO_DRAW,
     }
 }

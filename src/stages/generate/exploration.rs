@@ -8,13 +8,15 @@ use std::{
 
 use clonejudge_testgen::{
     Input,
-    search::{Budget, Finding, Progress, Search},
+    search::{Budget, CaseFilter, Finding, Progress, Queue, Search, take_turns},
 };
 
 use super::{
     Options,
     model::ModelProposer,
+    pacing,
     programs::{Guide, Programs},
+    schedule::Schedule,
     work::{Work, seconds},
 };
 use crate::{
@@ -23,10 +25,15 @@ use crate::{
         coverage::{Lines, Meter},
         runner::Runner,
     },
+    stages::lint::examiner::Examiner,
 };
 
 /// With a model, one of so many parts of the budget comes after it, to build on what it proposed.
 const PARTS_WITH_MODEL: u32 = 4;
+/// A budget of time is spent in so many slices, and the plan is looked at again after each.
+const SLICES: u32 = 8;
+/// So many of the search's inputs are as urgent as one that is under a condition.
+const FOUND_PER_CONDITIONED: usize = 6;
 
 /// A budget in two.
 pub struct SplitBudget {
@@ -75,26 +82,51 @@ pub struct PausedSearch<'a> {
 }
 
 impl<'a> Work<'a> {
+    /// The budget for exploring, with that for mutants as its reserve.
+    fn split_budget(&self, programs: &Programs) -> Option<SplitBudget> {
+        let budget = self.options.budget?;
+        // With no line figures there are no mutants to keep a part of the budget for.
+        Some(match programs.meter {
+            Ok(_) => SplitBudget::new(budget, self.mutant_targets.parts()),
+            Err(_) => SplitBudget {
+                main: budget,
+                reserve: Budget::Execs(0),
+            },
+        })
+    }
+
+    pub fn start_clock(&mut self, programs: &Programs) {
+        let budget = self.split_budget(programs);
+        self.schedule = budget.and_then(|budget| Schedule::start(budget.main, budget.reserve));
+    }
+
     /// Searches for inputs, shrinks them and adds them as cases. Gives `None` if there is to be no search.
     pub fn search<'s>(
         &mut self,
         programs: &'s Programs,
+        examiner: &Examiner,
         proposer: Option<ModelProposer>,
     ) -> Result<Option<PausedSearch<'s>>>
     where
         'a: 's,
     {
-        let (Some(guide), Some(budget)) = (&programs.guide, self.options.budget) else {
+        let (Some(guide), Some(budget)) = (&programs.guide, self.split_budget(programs)) else {
             return Ok(None);
         };
         let meter = programs.meter.as_ref().ok();
-        // With no line figures there are no mutants to keep a part of the budget for.
-        let budget = match meter {
-            Some(_) => SplitBudget::new(budget, self.mutant_targets.parts()),
-            None => SplitBudget::undivided(budget),
-        };
         let known: Vec<_> = self.cases.iter().map(Finding::of_case).collect();
-        let mut exploration = Exploration::new(self.context, self.options, guide, &known)?;
+        let started = Instant::now();
+        let search = begin_search(guide, &known, self.options)?;
+        let time_for_known = started.elapsed();
+        let mut exploration = Exploration {
+            context: self.context,
+            options: self.options,
+            programs,
+            examiner,
+            search,
+            schedule: self.schedule.take(),
+            model_time: Duration::ZERO,
+        };
         let settings = &self.task.manifest.search;
         exploration.search.try_terminals_too(settings.terminals);
         exploration.search.try_conditions_too(settings.conditions);
@@ -110,10 +142,14 @@ impl<'a> Work<'a> {
             }
         };
         self.report_search(&exploration, progress, &guide.runner);
+        self.schedule = exploration.schedule;
+        if let Some(schedule) = &mut self.schedule {
+            let to_lint_known = schedule.time_for(known.len());
+            schedule.excuse(time_for_known + to_lint_known + exploration.model_time);
+        }
 
-        self.context.start(Stage::Shrinking);
-        let search = exploration.search;
-        self.add_found(search.finish()?, &guide.runner, &guide.interface)?;
+        let mut search = exploration.search;
+        self.add_chosen(&mut search, guide, &programs.original, examiner)?;
         self.report.seconds.shrink = self.lap();
         self.report.cut_short = self.is_told_to_wrap_up();
         Ok(Some(PausedSearch {
@@ -122,12 +158,43 @@ impl<'a> Work<'a> {
         }))
     }
 
+    /// Shrinks the inputs that there is time for, tries some under each condition, and adds all those as cases.
+    fn add_chosen(
+        &mut self,
+        search: &mut Search<Runner>,
+        guide: &Guide,
+        original: &Runner,
+        examiner: &Examiner,
+    ) -> Result<()> {
+        self.context.start(Stage::Shrinking);
+        let schedule = self.schedule.as_ref();
+        let chosen = search.chosen().len();
+        let most = schedule.map_or(chosen, |schedule| schedule.most_cases(chosen));
+        self.report.left_out = chosen - most;
+        search.stop_at(schedule.map(Schedule::end_of_shrinking));
+        let mut found = search.finish(most)?;
+        found.retain(|found| !self.own_source.holds(&found.input));
+
+        // A condition adds no text of the project's, and may grow an input to megabytes. So the
+        // source is looked for in what the cases are built on.
+        let admits = |base: &Input| examiner.admits(base) && !self.own_source.holds(base);
+        search.stop_at(schedule.map(Schedule::end_of_conditions));
+        let conditioned = search.under_conditions(original, &self.cases, admits)?;
+
+        let findings = take_turns([
+            Queue::new(FOUND_PER_CONDITIONED, found),
+            Queue::new(1, conditioned),
+        ]);
+        self.add_findings(findings, &guide.runner, &guide.interface)
+    }
+
     fn report_search(&mut self, exploration: &Exploration, progress: Progress, guide: &Runner) {
         // The model's time does not count as the search's.
         self.lap_started += exploration.model_time;
         self.report.seconds.model = seconds(exploration.model_time);
         self.report.seconds.search = self.lap();
         self.report.execs = progress.execs;
+        self.report.runs = guide.runs();
         self.report.edges = progress.edges;
         self.report.full_screen = exploration.search.is_full_screen();
         if guide.count_edges && progress.edges == 0 && progress.execs > 0 {
@@ -136,36 +203,63 @@ impl<'a> Work<'a> {
     }
 }
 
-struct Exploration<'a> {
+fn begin_search<'a>(
+    guide: &'a Guide,
+    known: &[Finding],
+    options: &'a Options,
+) -> Result<Search<'a, Runner>> {
+    // With the seed alone, extending a suite would try the same mutations again.
+    let seed = options.seed.wrapping_add((known.len() as u64) << 32);
+    let search = Search::new(&guide.runner, &guide.interface, known, seed)?;
+    Ok(search.until(&options.wrap_up))
+}
+
+struct Exploration<'a, 'e> {
     context: &'a Context,
     options: &'a Options,
+    programs: &'a Programs<'a>,
+    examiner: &'e Examiner,
     search: Search<'a, Runner>,
+    schedule: Option<Schedule>,
     /// The time that went to asking the model and trying its inputs.
     model_time: Duration,
 }
 
-impl<'a> Exploration<'a> {
-    fn new(
-        context: &'a Context,
-        options: &'a Options,
-        guide: &'a Guide,
-        known: &[Finding],
-    ) -> Result<Self> {
-        // With the seed alone, extending a suite would try the same mutations again.
-        let seed = options.seed.wrapping_add((known.len() as u64) << 32);
-        let search = Search::new(&guide.runner, &guide.interface, known, seed)?;
-        Ok(Self {
-            context,
-            options,
-            search: search.until(&options.wrap_up),
-            model_time: Duration::ZERO,
-        })
+impl Exploration<'_, '_> {
+    /// Spends `budget`, or as much of it as leaves time to make cases of what is found.
+    fn explore(&mut self, budget: Budget) -> Result<Progress> {
+        self.context.start(Stage::Searching);
+        let (Budget::Time(time), Some(mut schedule)) = (budget, self.schedule.clone()) else {
+            return self.spend(budget);
+        };
+        let started = Instant::now();
+        let mut progress = self.spend(Budget::Time(time / SLICES))?;
+        while !self.options.wrap_up.load(Ordering::Relaxed) {
+            let chosen = self.search.chosen();
+            let allowed = time.mul_f64(schedule.share_for_exploring(chosen.len()));
+            let left = allowed.saturating_sub(started.elapsed());
+            if left.is_zero() {
+                break;
+            }
+            // The first inputs are mostly stock ones, which say little of what the later ones cost.
+            if schedule.pace.is_none() && started.elapsed() > time / 4 {
+                let end = schedule.end_of_trial();
+                schedule.pace =
+                    pacing::measure(&self.programs.original, self.examiner, &chosen, end)?;
+            }
+            progress = self.spend(Budget::Time(left.min(time / SLICES)))?;
+        }
+        self.schedule = Some(schedule);
+        Ok(progress)
     }
 
-    fn explore(&mut self, budget: Budget) -> Result<Progress> {
+    fn spend(&mut self, budget: Budget) -> Result<Progress> {
         let context = self.context;
-        context.start(Stage::Searching);
+        let jobs = &self.programs.staging.jobs;
         self.search.explore(budget, |now| {
+            if now.is_much_typed_at {
+                jobs.share_among_terminals();
+            }
             context.emit(Event::Searched {
                 execs: now.execs,
                 kept: now.kept,

@@ -39,6 +39,7 @@ pub fn runner(
     let mut runner = Runner::new(context, staging, &program, limits);
     runner.count_edges = edges.is_some();
     runner.has_runtime = edges.is_some() && edge_source != EdgeSource::GoCounters;
+    runner.has_fork_server = runner.has_runtime;
     if runner.count_edges && edge_source == EdgeSource::GoCounters {
         runner.keep(GO_COUNTERS);
         runner.wants_profile = true;

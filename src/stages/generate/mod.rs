@@ -5,8 +5,10 @@ pub(crate) mod guide;
 pub(crate) mod model;
 mod mutant_search;
 mod output;
+mod pacing;
 mod programs;
 mod report;
+mod schedule;
 mod work;
 
 use std::{
@@ -40,7 +42,7 @@ use crate::{
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Options {
-    /// How long to search, or `None` for no search.
+    /// How long to search, or `None` for no search. With a time, all but the builds is planned to take 1.3 times that.
     pub budget: Option<Budget>,
     /// Seeds the search's choices.
     pub seed: u64,
@@ -92,27 +94,22 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Report> 
     }
     let staging = work.stage(&build.record)?;
     let programs = work.build_programs(&staging, &mut variants)?;
-
-    let mut search = work.search(&programs, proposer)?;
-    work.record(&programs.original)?;
-    // While the recording's sandboxes stand, lint's cannot be given their device numbers.
+    // The sandboxes of lint and of the recording stand side by side, so they cannot have the same device numbers.
     let mut examiner = Examiner::new(context, task, &staging, programs.sanitized.clone(), |_| {})?;
-    if let Some(paused) = &mut search {
-        work.add_conditions(&mut paused.search, &programs.original, &examiner)?;
-    }
-    work.lint(&mut examiner)?;
+
+    let mut search = work.search(&programs, &examiner, proposer)?;
+    work.record(&programs.original)?;
+    work.lint_in_time(&mut examiner)?;
     let mut lines = work.measure(&programs)?;
 
     if let Some(search) = &mut search {
         work.search_for_kills(search, &programs, &mut variants, &examiner, &lines)?;
     }
     if work.has_unrecorded_cases() {
-        work.record(&programs.original)?;
-        work.lint(&mut examiner)?;
-        lines = work.measure(&programs)?;
+        lines = work.take_in_late_cases(&programs, &mut examiner, lines)?;
     }
 
-    work.grade(&examiner)?;
+    work.grade(&examiner, lines.as_ref().ok())?;
     let mut report = work.write(draft, &build.record, lines)?;
     if let Some(pending) = build.pending {
         report.warnings.extend(pending.commit(stored_task)?);

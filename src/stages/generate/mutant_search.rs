@@ -16,7 +16,8 @@ use serde::Serialize;
 use super::{
     exploration::{PausedSearch, SplitBudget},
     programs::Programs,
-    work::Work,
+    schedule::Schedule,
+    work::{Work, seconds},
 };
 use crate::{
     Context, Error, Event, Result, Stage, Task,
@@ -59,7 +60,8 @@ pub struct Hunted {
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct HuntedHollow {
-    /// How many were emptied: about half of the covered functions, since no search sees the rest.
+    /// How many were emptied: about half of the covered functions, since no search sees the rest. With too little time
+    /// for all, these are a random sample of them.
     pub emptied: usize,
     /// How many of them the suite killed already.
     pub killed_before: usize,
@@ -124,7 +126,19 @@ impl Work<'_> {
             Err(reason) => return Ok(Err(reason)),
         };
         self.mutant_targets.seen.extend(ids);
-        search_all(self.context, &mutated, paused, examiner).map(Ok)
+        self.lap_started += mutated.build_time;
+        self.report.seconds.build += seconds(mutated.build_time);
+        if let Some(schedule) = &mut self.schedule {
+            schedule.excuse(mutated.build_time);
+        }
+        search_all(
+            self.context,
+            &mutated,
+            paused,
+            examiner,
+            self.schedule.as_ref(),
+        )
+        .map(Ok)
     }
 }
 
@@ -199,11 +213,16 @@ fn search_all(
     mutated: &Mutated,
     paused: &mut PausedSearch,
     examiner: &Examiner,
+    schedule: Option<&Schedule>,
 ) -> Result<KillSearch> {
-    let emptied = mutated.emptied();
     let small = mutated.small();
     // Nearly every emptied function dies in its first few cases, and then the search has nothing to do.
-    let alive = mutated.survivors(context, &emptied, FIRST_TRIES)?;
+    let end = schedule.map(Schedule::end_of_killing);
+    let (emptied, alive) =
+        mutated.survivors_until(context, &mutated.emptied(), FIRST_TRIES, end)?;
+    paused
+        .search
+        .stop_at(schedule.map(Schedule::end_of_hunting));
     let budget = if alive.is_empty() || small.is_empty() {
         SplitBudget::undivided(paused.budget_left)
     } else {
@@ -216,12 +235,12 @@ fn search_all(
     let of_emptied = aim_at(&alive, budget.reserve)?;
     let of_small = aim_at(&small, budget.main)?;
 
-    let killed_before = emptied.len() - alive.len() + of_emptied.killed_before;
+    let killed_before = emptied - alive.len() + of_emptied.killed_before;
     let function_name = |index: &u32| mutated.function_name(alive[*index as usize]);
     let hollow = HuntedHollow {
-        emptied: emptied.len(),
+        emptied: emptied,
         killed_before,
-        killed_now: emptied.len() - killed_before - of_emptied.survivors.len(),
+        killed_now: emptied - killed_before - of_emptied.survivors.len(),
         survivors: of_emptied
             .survivors
             .iter()

@@ -30,7 +30,6 @@ impl Work<'_> {
             Ok(lines) => {
                 let lcov = draft.path().join(LCOV);
                 fs::write(&lcov, lines.to_lcov()).infra_err(&lcov)?;
-                self.report.coverage = Some(lines.summary());
             }
             Err(reason) => self.warn(format!("no line coverage: {reason}")),
         }

@@ -105,6 +105,7 @@ impl<'a> Work<'a> {
         };
         let gathered = material::gather(context, task, Some(variants), &self.options.samples)?;
         self.end_building(variants, programs.meter.is_ok());
+        self.start_clock(&programs);
 
         self.report.warnings.extend(gathered.warnings);
         if let Err(reason) = &edges {

@@ -27,6 +27,8 @@ pub struct Report {
     pub authored: usize,
     /// How many cases this search found.
     pub added: usize,
+    /// How many more inputs it found that the budget left no time to make cases of.
+    pub left_out: usize,
     /// How many of the required cases run on a terminal.
     pub on_terminal: usize,
     /// How many of the required cases have a peer, or run the program as a server.
@@ -35,8 +37,10 @@ pub struct Report {
     pub full_screen: bool,
     /// Whether the search or its shrinking was ended early.
     pub cut_short: bool,
-    /// Runs that the search made.
+    /// The inputs that the search proposed and ran.
     pub execs: u64,
+    /// All runs that the search made, with those that test a feature, a terminal or the sanitizers.
+    pub runs: u64,
     /// Distinct edges that the search saw taken; 0 when it went by behaviour alone.
     pub edges: usize,
     /// The lines of the original's own source that the required cases run.
@@ -62,17 +66,17 @@ pub struct Report {
 #[derive(Clone, Copy, Debug, Default, Serialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Seconds {
-    /// Fetching and building, with the instrumented variants, and preparing the sandbox.
+    /// Fetching and building, with the instrumented variants and the mutants, and preparing the sandbox.
     pub build: f64,
     /// Harvesting and searching.
     pub search: f64,
     /// Asking a model, and trying its inputs.
     pub model: f64,
-    /// Shrinking what was found.
+    /// Shrinking what was found, and trying it under conditions.
     pub shrink: f64,
     /// Recording and linting.
     pub lint: f64,
-    /// Building mutants, running the suite on them, and searching for inputs that kill the rest.
+    /// Running the suite on mutants, and searching for inputs that kill the rest.
     pub mutants: f64,
     /// Measuring line coverage.
     pub coverage: f64,

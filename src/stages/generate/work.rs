@@ -2,7 +2,7 @@
 
 use std::{
     collections::HashMap,
-    sync::atomic::Ordering,
+    sync::atomic::{AtomicUsize, Ordering},
     time::{Duration, Instant},
 };
 
@@ -10,11 +10,17 @@ use clonejudge_testgen::{
     Behaviour, Case, CheckChooser, Checks, Details, Executor, Input, Origin, Provenance,
     harvest::Interface,
     in_parallel,
-    lint::{self as rules, Category, Rule, Settings},
-    search::{CaseFilter, Finding, Search, terminal},
+    lint::{self as rules, Category, Deadline, Rule, Settings},
+    search::{Finding, terminal},
 };
 
-use super::{Options, Report, mutant_search::MutantTargets, programs::Programs};
+use super::{
+    Options, Report,
+    mutant_search::MutantTargets,
+    pacing,
+    programs::Programs,
+    schedule::{LEAST_CASES, Schedule},
+};
 use crate::{
     Context, Error, Event, Result, Stage, Task,
     original::{
@@ -34,9 +40,6 @@ use crate::{
     },
 };
 
-/// How many cases are recorded between two reports of progress.
-const BATCH: usize = 256;
-
 pub struct Work<'a> {
     pub context: &'a Context,
     pub task: &'a Task,
@@ -55,6 +58,8 @@ pub struct Work<'a> {
     pub own_source: OwnSource,
     pub mutant_targets: MutantTargets,
     pub report: Report,
+    /// This is set once the builds are done, if the budget is one of time.
+    pub schedule: Option<Schedule>,
     /// When the part that is being timed began.
     pub lap_started: Instant,
 }
@@ -79,6 +84,7 @@ impl<'a> Work<'a> {
                 task: task.name().into(),
                 ..Report::default()
             },
+            schedule: None,
             lap_started,
         };
         work.add_authored()?;
@@ -168,7 +174,7 @@ impl<'a> Work<'a> {
     }
 
     /// Leaves out terminals that only show how the program buffers its output.
-    fn add_findings(
+    pub fn add_findings(
         &mut self,
         findings: Vec<Finding>,
         program: &Runner,
@@ -194,21 +200,6 @@ impl<'a> Work<'a> {
         Ok(())
     }
 
-    /// Adds and records cases that put some of the recorded ones under each condition.
-    pub fn add_conditions(
-        &mut self,
-        search: &mut Search<Runner>,
-        original: &Runner,
-        examiner: &Examiner,
-    ) -> Result<()> {
-        // A condition adds no text of the project's, and may grow an input to megabytes. So the
-        // source is looked for in what the cases are built on.
-        let admits = |base: &Input| examiner.admits(base) && !self.own_source.holds(base);
-        let findings = search.under_conditions(original, &self.cases, admits)?;
-        self.add_findings(findings, original, examiner.interface())?;
-        self.record_new_cases(original)
-    }
-
     pub fn has_unrecorded_cases(&self) -> bool {
         self.timings.len() < self.cases.len()
     }
@@ -223,34 +214,52 @@ impl<'a> Work<'a> {
             return Err(error.remedy("write some in cases/*.toml, or let `gen` search"));
         }
         self.context.start(Stage::Recording);
-        self.record_new_cases(original)
-    }
-
-    fn record_new_cases(&mut self, original: &Runner) -> Result<()> {
         let unrecorded = &mut self.cases[self.timings.len()..];
-        let total = unrecorded.len();
-        for (number, batch) in unrecorded.chunks_mut(BATCH).enumerate() {
-            let done = number * BATCH;
-            self.context.emit(Event::Progress { done, total });
-            let runs = in_parallel(original.jobs(), batch, |case| original.run(&case.input))?;
-            for (case, run) in batch.iter_mut().zip(runs) {
-                self.timings.push(Spent::of(&run));
-                self.unchecked.push(run.details);
-                case.expect = run.behaviour;
-            }
+        let done = AtomicUsize::new(0);
+        let runs = in_parallel(original.jobs(), unrecorded, |case| {
+            self.context.emit(Event::Progress {
+                done: done.fetch_add(1, Ordering::Relaxed),
+                total: unrecorded.len(),
+            });
+            original.run(&case.input)
+        })?;
+        for (case, run) in unrecorded.iter_mut().zip(runs) {
+            self.timings.push(Spent::of(&run));
+            self.unchecked.push(run.details);
+            case.expect = run.behaviour;
         }
         Ok(())
     }
 
+    /// Lints the cases that the schedule has time for. Only those that this search found may be left out.
+    pub fn lint_in_time(&mut self, examiner: &mut Examiner) -> Result<()> {
+        let deadline = self.schedule.as_ref().map(|schedule| Deadline {
+            at: schedule.end_of_lint(),
+            least_cases: self.cases.len() - self.report.added + LEAST_CASES,
+            runs_after: pacing::RUNS_AFTER_LINT,
+        });
+        self.lint(examiner, deadline)
+    }
+
     /// Chooses the checks of the newly recorded cases, and applies the rules.
-    pub fn lint(&mut self, examiner: &mut Examiner) -> Result<()> {
+    fn lint(&mut self, examiner: &mut Examiner, deadline: Option<Deadline>) -> Result<()> {
         self.context.start(Stage::Linting);
         let details = std::mem::take(&mut self.unchecked);
         let first_new = self.cases.len() - details.len();
         let new_cases = &mut self.cases[first_new..];
         self.check_chooser
             .choose(examiner, examiner.interface(), new_cases, details)?;
-        self.report.lint = examiner.examine(self.context, &mut self.cases)?;
+        let (findings, stayed) = examiner.examine(self.context, &mut self.cases, deadline)?;
+        self.report.lint = findings;
+        self.timings = rules::staying(std::mem::take(&mut self.timings), &stayed);
+        let left_out = stayed.len() - self.cases.len();
+        self.report.added -= left_out;
+        self.report.left_out += left_out;
+        let names = self
+            .cases
+            .iter()
+            .map(|case| (case.id.clone(), case.name.clone()));
+        self.names = names.collect();
         // No finding is new, since all are applied to the suite that is about to be written.
         for finding in &mut self.report.lint.findings {
             finding.new = false;
@@ -266,8 +275,33 @@ impl<'a> Work<'a> {
         Ok(lines)
     }
 
+    /// Records and lints the cases that came after `lines` were measured, and gives the lines of the whole suite.
+    pub fn take_in_late_cases(
+        &mut self,
+        programs: &Programs,
+        examiner: &mut Examiner,
+        lines: Result<Lines, String>,
+    ) -> Result<Result<Lines, String>> {
+        let first_late = self.timings.len();
+        let count_required = |cases: &[Case]| cases.iter().filter(|case| case.required).count();
+        let measured = count_required(&self.cases[..first_late]);
+        self.record(&programs.original)?;
+        self.lint(examiner, None)?;
+        let (early, late) = self.cases.split_at(first_late);
+        // A late case may show an early one to be unstable, whose lines then count no more.
+        let (Ok(mut lines), true) = (lines, count_required(early) == measured) else {
+            return self.measure(programs);
+        };
+        if let Ok(more) = Meter::of_suite(self.context, &programs.meter, late)? {
+            lines.add(more);
+        }
+        self.report.seconds.coverage += self.lap();
+        Ok(Ok(lines))
+    }
+
     /// Counts the cases that show each feature, and grades the suite.
-    pub fn grade(&mut self, examiner: &Examiner) -> Result<()> {
+    pub fn grade(&mut self, examiner: &Examiner, lines: Option<&Lines>) -> Result<()> {
+        self.report.coverage = lines.map(Lines::summary);
         let emptied = match &self.report.mutants {
             Some(hunted) => Emptied {
                 tried: hunted.hollow.emptied,
@@ -281,6 +315,7 @@ impl<'a> Work<'a> {
             examiner.interface(),
             &self.cases,
             emptied,
+            self.report.coverage.as_ref(),
         )?;
         self.report.features = assessment.features;
         self.report.quality = assessment.quality;

@@ -9,7 +9,10 @@ use std::{
 use clonejudge_testgen::{
     Case, Executor, Input, Observation, Reply, Step,
     harvest::{Document, Interface},
-    lint::{Category, Examination, Original, Perturbation, Settings, Severity, crashed, rule},
+    lint::{
+        Category, Deadline, Examination, Original, Perturbation, Settings, Severity, crashed, rule,
+        staying,
+    },
     search::CaseFilter,
 };
 use walkdir::WalkDir;
@@ -211,21 +214,26 @@ impl Examiner {
         self.unchecked.push(note);
     }
 
-    /// Applies the rules to the cases that are still required, and lists every flag of every case. In a later call,
-    /// `cases` starts with those of the call before.
-    pub fn examine(&mut self, context: &Context, cases: &mut [Case]) -> Result<Findings> {
+    /// Applies the rules to the cases that are still required, and lists every flag of every case. The cases that
+    /// `deadline` leaves no time for are removed, and this also says of each case whether it stayed. In a later call,
+    /// `cases` starts with those that did.
+    pub fn examine(
+        &mut self,
+        context: &Context,
+        cases: &mut Vec<Case>,
+        deadline: Option<Deadline>,
+    ) -> Result<(Findings, Vec<bool>)> {
         let before: Vec<_> = cases.iter().map(CaseState::of).collect();
         let mut examination = std::mem::take(&mut self.examination);
-        examination.examine(self, &self.settings, cases, |done, total| {
-            context.emit(Event::Progress { done, total })
-        })?;
+        let report = |done, total| context.emit(Event::Progress { done, total });
+        let stayed = examination.examine(self, &self.settings, cases, deadline, report)?;
         self.examination = examination;
 
         let mut findings = Vec::new();
-        for (case, before) in cases.iter().zip(before) {
+        for (case, before) in cases.iter().zip(staying(before, &stayed)) {
             findings.extend(self.findings_of(case, before));
         }
-        Ok(Findings {
+        let findings = Findings {
             findings,
             suggested_masks: self.examination.suggestions(),
             routine_faults: self
@@ -234,7 +242,13 @@ impl Examiner {
                 .map(String::from)
                 .collect(),
             unchecked: self.unchecked.clone(),
-        })
+        };
+        Ok((findings, stayed))
+    }
+
+    /// Examines `cases` only to see how long that takes. Says of each whether there was time for it.
+    pub fn rehearse(&self, mut cases: Vec<Case>, deadline: Deadline) -> Result<Vec<bool>> {
+        Examination::default().examine(self, &self.settings, &mut cases, Some(deadline), |_, _| {})
     }
 
     fn findings_of(&self, case: &Case, before: CaseState) -> Vec<Finding> {

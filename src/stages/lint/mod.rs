@@ -98,7 +98,7 @@ pub fn run(context: &Context, task: &Task) -> Result<Report> {
         runner.observe_like(&suite)
     })?;
     let mut cases = suite.cases()?;
-    let lint = examiner.examine(context, &mut cases)?;
+    let (lint, _) = examiner.examine(context, &mut cases, None)?;
     let counts = cases.iter().fold(Counts::default(), Counts::add);
     let needs_work = |finding: &Finding| {
         finding.new

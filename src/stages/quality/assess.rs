@@ -11,7 +11,10 @@ use clonejudge_testgen::{
 
 use super::{Feature, Grade, Quality, Reason, acceptance, digests};
 use crate::{
-    Error, Result, Task, base::error::abridged, original::executable, task::manifest::Source,
+    Error, Result, Task,
+    base::error::abridged,
+    original::executable,
+    task::{coverage::Coverage, manifest::Source},
 };
 
 /// A help and docs with fewer words than this say little more than the program's name.
@@ -20,6 +23,7 @@ const LEAST_WORDS: usize = 30;
 const FEATURES_SHOWN: usize = 95;
 const WORK_IN_SCORE: usize = 60;
 const EMPTIED_KILLED: usize = 90;
+const LINES_RUN: usize = 70;
 /// The percentage of the score that may need a hash before it is worth saying.
 const HASHED: usize = 5;
 
@@ -53,6 +57,7 @@ pub fn assess(
     interface: &Interface,
     cases: &[Case],
     emptied: Emptied,
+    coverage: Option<&Coverage>,
 ) -> Result<Assessment> {
     let features = feature::tally(interface, cases);
     let evidence = Evidence {
@@ -70,6 +75,7 @@ pub fn assess(
         evidence.little_work().filter(|_| is_input_accepted),
         evidence.mostly_set_aside(),
         evidence.functions_unchecked(),
+        coverage.and_then(|coverage| evidence.lines_not_run(coverage)),
         evidence.undocumented_algorithm(),
         evidence.thin_docs(),
         evidence.script()?,
@@ -207,6 +213,25 @@ impl Evidence<'_> {
         let remedy = format!("`{command}` names them; write cases that need them");
         let grade = grade_by_share(survivors, tried);
         Some(reason("functions_unchecked", grade, message, remedy))
+    }
+
+    fn lines_not_run(&self, coverage: &Coverage) -> Option<Reason> {
+        let total = coverage.lines_total;
+        if !is_below(coverage.lines_hit, total, LINES_RUN) {
+            return None;
+        }
+        let missed = total - coverage.lines_hit;
+        let message = format!("no case runs {missed} of the original's {total} lines");
+        let remedy = format!(
+            "{}; leave bundled code out with `exclude` under [coverage] in task.toml",
+            self.samples_remedy()
+        );
+        Some(reason(
+            "lines_not_run",
+            grade_by_share(missed, total),
+            message,
+            remedy,
+        ))
     }
 
     fn undocumented_algorithm(&self) -> Option<Reason> {

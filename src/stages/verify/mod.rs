@@ -222,7 +222,9 @@ impl Verifier<'_> {
             },
             None => Emptied::default(),
         };
-        let assessment = quality::assess(self.task, &original, &interface, &cases, emptied)?;
+        let coverage = verification.coverage.as_ref();
+        let assessment =
+            quality::assess(self.task, &original, &interface, &cases, emptied, coverage)?;
         let grade = assessment.quality.grade;
         verification.checks.push(checks::grade_suffices(grade));
         verification.features = assessment.features;

@@ -1,4 +1,4 @@
-//! Finds the keys that docs name.
+//! Finds the keys that docs name, and the commands that are typed at a prompt.
 
 use std::{collections::HashSet, sync::LazyLock};
 
@@ -21,12 +21,52 @@ static MODIFIED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"(?i)^(?:(\^|(?:ctrl|control|c)[-+])|(?:esc|alt|meta|m)[-+]|(shift[-+]))(.+)$")
 });
 
+/// The space in the name of one key, as in `Shift + Up`, `Page Down` and `Left Arrow`.
+static INNER_SPACE: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"(?i)\b(?:(?:ctrl|control|alt|meta|shift) ?\+ ?|page (?:up|down)\b|(?:up|down|left|right) arrow\b)",
+    )
+});
+/// A word in lower case, perhaps in quotes. The second group has its placeholders.
+static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r#"^['"`]?([:.]?[a-z][a-z_-]{1,15})((?: +(?:<[^>]+>|\[[^\]]+\]|[A-Z]+))*)['"`]?$"#)
+});
+
+/// A word that may be typed at a program's own prompt.
+#[derive(Debug, PartialEq, Eq, Hash, Clone)]
+pub struct TypedCommand {
+    pub word: String,
+    pub takes_argument: bool,
+}
+
+/// The commands that start the lines of lists and tables.
+pub fn commands(text: &str) -> Vec<TypedCommand> {
+    let mut commands = Vec::new();
+    for head in HEAD.captures_iter(text) {
+        for found in head[1]
+            .split(", ")
+            .filter_map(|part| COMMAND.captures(part))
+        {
+            commands.push(TypedCommand {
+                word: found[1].into(),
+                takes_argument: !found[2].is_empty(),
+            });
+        }
+    }
+    let mut seen = HashSet::new();
+    commands.retain(|command| seen.insert(command.clone()));
+    commands.truncate(MAX_KEYS);
+    commands
+}
+
 /// The keys that start the lines of lists and tables, and then those that prose names.
 pub fn find(text: &str) -> Vec<Key> {
     let mut spellings = Vec::new();
     for head in HEAD.captures_iter(text) {
         // A line counts only if every word ahead of its description is a key.
-        let keys: Option<Vec<_>> = BETWEEN.split(&head[1]).map(spelling).collect();
+        let head =
+            INNER_SPACE.replace_all(&head[1], |name: &regex::Captures| name[0].replace(' ', ""));
+        let keys: Option<Vec<_>> = BETWEEN.split(&head).map(spelling).collect();
         spellings.extend(keys.unwrap_or_default());
     }
     for found in PRESSED.captures_iter(text) {
@@ -89,6 +129,33 @@ fn is_prompt(word: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_key_s_name_may_have_spaces() {
+        let found = find("SHIFT + UP\n  Page Down, Left Arrow  move");
+        let spellings: Vec<_> = found.iter().map(Key::spelling).collect();
+        assert_eq!(spellings, ["<S-Up>", "<PageDown>", "<Left>"]);
+    }
+
+    #[test]
+    fn lists_give_commands_and_say_which_take_an_argument() {
+        let found = commands(
+            "'goto <index>'\n  Moves on.\n:write FILE  saves\nexit, quit  leave\nsome plain prose",
+        );
+        let found: Vec<_> = found
+            .iter()
+            .map(|one| (one.word.as_str(), one.takes_argument))
+            .collect();
+        assert_eq!(
+            found,
+            [
+                ("goto", true),
+                (":write", true),
+                ("exit", false),
+                ("quit", false)
+            ]
+        );
+    }
 
     #[test]
     fn lists_tables_and_prose_give_keys() {

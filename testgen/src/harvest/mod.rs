@@ -72,6 +72,7 @@ pub struct Interface {
     /// The words of the help and the docs.
     pub(crate) words: Vec<String>,
     pub(crate) keys: Vec<Key>,
+    pub(crate) typed_commands: Vec<keys::TypedCommand>,
     /// What the docs set as code.
     pub(crate) terms: Vec<String>,
     /// The operators that the examples' operands have between their parts.
@@ -108,6 +109,7 @@ impl Interface {
             calls: material.calls,
             variables: variables::likely(&everything),
             keys: keys::find(&everything),
+            typed_commands: keys::commands(&everything),
             words: matches(&WORD, &everything, MAX_WORDS),
             samples: material.samples,
             assets: material.assets,

@@ -6,11 +6,14 @@
 mod balance;
 mod calendar;
 mod clock;
+mod forecast;
 mod remedy;
 mod rerun;
+mod revocable;
 mod rule;
 mod sanitizer;
 mod shared_stderr;
+mod spread;
 mod stamps;
 mod suspect;
 mod unfair;
@@ -22,13 +25,21 @@ mod weak;
 
 use std::{
     collections::{BTreeMap, BTreeSet},
+    sync::{
+        Mutex, PoisonError,
+        atomic::{AtomicUsize, Ordering},
+    },
     time::Duration,
 };
 
+pub use forecast::Deadline;
+use forecast::{Forecast, Workload};
 pub use remedy::Suggestion;
-use rerun::Rerun;
+use rerun::{Habits, Rerun};
+use revocable::{Ended, Revocable};
 pub use rule::{Category, RULES, Rule, Severity, rule};
 pub(crate) use sanitizer::has_memory_error;
+use spread::Spread;
 pub use unordered::UNORDERED;
 pub use unsound::crashed;
 pub use unstable::Perturbation;
@@ -44,8 +55,6 @@ use crate::{
     naming,
     scene::screen,
 };
-
-const BATCH: usize = 128;
 
 /// The original, and the other ways in which lint runs it.
 pub trait Original: Executor {
@@ -93,8 +102,8 @@ pub struct Settings {
 /// The lint of one suite, which may grow.
 #[derive(Debug, Default)]
 pub struct Examination {
-    /// How many cases have been run again.
-    done: usize,
+    /// The habits of each case that has been run again.
+    habits: Vec<Habits>,
     /// What the features of each of those cases do.
     effects: Vec<Effects>,
     remedies: remedy::Remedies,
@@ -106,6 +115,8 @@ pub struct Examination {
 
 /// The rules that a case trips, each with what tripped it, which may be empty.
 type Tripped = Vec<(&'static Rule, String)>;
+/// Is told how many cases are done, and of how many.
+type Report<'a> = &'a (dyn Fn(usize, usize) + Sync);
 
 impl Settings {
     /// The task's severity for `rule`.
@@ -149,25 +160,55 @@ impl Examination {
     /// Runs each required case again, and applies the rules that it trips. Each case also gets its `response`
     /// and `shows`, and a name if it has none.
     ///
-    /// In a later call, `cases` must start with those of the call before. `report` is told how many cases are done, and
-    /// of how many.
+    /// The cases that `deadline` leaves no time for are removed, and this says of each case whether it stayed. In a
+    /// later call, `cases` must start with those that did. `report` is told how many cases are done, and of how many.
     pub fn examine<O: Original>(
         &mut self,
         original: &O,
         settings: &Settings,
-        cases: &mut [Case],
-        mut report: impl FnMut(usize, usize),
-    ) -> Result<(), O::Error> {
-        let first_new = self.done.min(cases.len());
-        self.done = cases.len();
-
-        let new_cases = &mut cases[first_new..];
-        let clock_readers = self.rerun(original, settings, new_cases, &mut report)?;
-        calendar::try_other_dates(original, settings, new_cases, &clock_readers)?;
-        if cases.iter().any(unstable::is_known_to_vary) {
-            find_more_unstable(original, settings, cases, first_new, &mut report)?;
+        cases: &mut Vec<Case>,
+        deadline: Option<Deadline>,
+        report: impl Fn(usize, usize) + Sync,
+    ) -> Result<Vec<bool>, O::Error> {
+        let first_new = self.habits.len();
+        let reruns = self.rerun(original, settings, cases, deadline, &report)?;
+        let mut stayed = vec![true; first_new];
+        stayed.extend(reruns.iter().map(Option::is_some));
+        cases.truncate(first_new);
+        let mut faults = Vec::new();
+        for (case, rerun) in reruns.into_iter().flatten() {
+            if let Some(deviation) = &rerun.deviation {
+                self.note_deviation(&case, deviation);
+            }
+            cases.push(case);
+            faults.push(rerun.faults);
+            self.habits.push(rerun.habits);
         }
-        let unfair = unfair::examine(original, settings, cases)?;
+        // Whether a fault counts depends on how many cases meet it, so this waits for all of them.
+        let unsound = sanitizer::examine(faults, &mut self.routine_faults);
+        settings.apply_all(&mut cases[first_new..], unsound);
+
+        let has_time_for = |index| deadline.is_none_or(|one| one.has_time_for(first_new + index));
+        let new_cases = &mut cases[first_new..];
+        let habits = &self.habits[first_new..];
+        let mut had_dates = vec![true; first_new];
+        had_dates.extend(calendar::try_other_dates(
+            original,
+            settings,
+            new_cases,
+            habits,
+            has_time_for,
+        )?);
+        *cases = staying(std::mem::take(cases), &had_dates);
+        self.habits = staying(std::mem::take(&mut self.habits), &had_dates);
+        for (stayed, had_dates) in stayed.iter_mut().filter(|stayed| **stayed).zip(had_dates) {
+            *stayed = had_dates;
+        }
+
+        if cases.iter().any(unstable::is_known_to_vary) {
+            self.find_more_unstable(original, settings, cases, first_new, &report)?;
+        }
+        let unfair = unfair::examine(original, settings, cases, first_new)?;
         settings.apply_all(cases, unfair);
 
         let effects = feature::effects(original, &settings.interface, &mut cases[first_new..])?;
@@ -176,53 +217,103 @@ impl Examination {
             case.name = naming::name(&settings.interface, case);
         }
         self.decide_credit(settings, cases);
-        Ok(())
+        Ok(stayed)
     }
 
-    /// Runs each required case again, and applies the rules that those runs trip. Gives the ids of the cases that were
-    /// seen to read the clock.
+    /// Runs each new case again that there is time for, and gives it with the rules applied that those runs trip.
     fn rerun<O: Original>(
-        &mut self,
+        &self,
+        original: &O,
+        settings: &Settings,
+        cases: &[Case],
+        deadline: Option<Deadline>,
+        report: Report,
+    ) -> Result<Vec<Option<(Case, Rerun)>>, O::Error> {
+        let first_new = self.habits.len();
+        let stamps = stamps::Stamps::of(settings);
+        let forecast = deadline.map(|deadline| {
+            let spread = Spread::of(cases, &self.habits);
+            Mutex::new(Forecast::new(deadline, original.jobs(), spread))
+        });
+        let forecast = || {
+            Some(
+                forecast
+                    .as_ref()?
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner),
+            )
+        };
+        let indices = Vec::from_iter(first_new..cases.len());
+        in_parallel(original.jobs(), &indices, |&index| {
+            if forecast().is_some_and(|forecast| !forecast.admits(index)) {
+                return Ok(None);
+            }
+            report(index - first_new, indices.len());
+            let original = Revocable {
+                original,
+                is_wanted: &|| forecast().is_none_or(|forecast| forecast.tolerates(index)),
+            };
+            let mut rerun = match Rerun::of(&original, settings, &stamps, &cases[index]) {
+                Ok(rerun) => rerun,
+                Err(Ended::Revoked) => return Ok(None),
+                Err(Ended::Failed(error)) => return Err(error),
+            };
+            let mut case = rerun.relaxed.take().unwrap_or_else(|| cases[index].clone());
+            for (rule, reason) in rerun.tripped.drain(..) {
+                settings.apply(&mut case, rule, reason);
+            }
+            if let Some(mut forecast) = forecast() {
+                forecast.note(&case, Workload::of(settings, &case, rerun.habits));
+            }
+            Ok(Some((case, rerun)))
+        })
+    }
+
+    fn note_deviation(&mut self, case: &Case, deviation: &Behaviour) {
+        self.remedies.note(&case.expect, deviation);
+        let differences = compare::differences(&case.expect, deviation);
+        if let Some(first) = differences.into_iter().next() {
+            self.differences.insert(case.id.clone(), first);
+        }
+    }
+
+    /// Once some cases are known to vary, finds others that have repeated only by luck. Only the cases from `first_new`
+    /// on are run again.
+    fn find_more_unstable<O: Original>(
+        &self,
         original: &O,
         settings: &Settings,
         cases: &mut [Case],
-        report: &mut impl FnMut(usize, usize),
-    ) -> Result<BTreeSet<String>, O::Error> {
-        let total = cases.len();
-        let stamps = stamps::Stamps::of(settings);
-        let mut faults = Vec::new();
-        let mut clock_readers = BTreeSet::new();
-        for (number, batch) in cases.chunks_mut(BATCH).enumerate() {
-            report(number * BATCH, total);
-            let reruns = in_parallel(original.jobs(), batch, |case| {
-                Rerun::of(original, settings, &stamps, case)
-            })?;
-            for (case, rerun) in batch.iter_mut().zip(reruns) {
-                if let Some(relaxed) = rerun.relaxed {
-                    *case = relaxed;
-                }
-                if let Some(deviation) = &rerun.deviation {
-                    self.remedies.note(&case.expect, deviation);
-                    if let Some(first) = compare::differences(&case.expect, deviation)
-                        .into_iter()
-                        .next()
-                    {
-                        self.differences.insert(case.id.clone(), first);
+        first_new: usize,
+        report: Report,
+    ) -> Result<(), O::Error> {
+        let by_stderr = shared_stderr::examine(cases);
+        settings.apply_all(cases, by_stderr);
+        let spread = Spread::of(cases, &self.habits);
+        let mut doubtful = Vec::new();
+        for (index, (case, habits)) in cases.iter().zip(&self.habits).enumerate().skip(first_new) {
+            let repeats = spread.repeats(&spread::options(case), habits);
+            doubtful.extend(repeats.map(|repeats| (index, repeats)));
+        }
+        let done = AtomicUsize::new(0);
+        let examined = in_parallel(original.jobs(), &doubtful, |&(index, repeats)| {
+            report(done.fetch_add(1, Ordering::Relaxed), doubtful.len());
+            let mut case = cases[index].clone();
+            while let Some(other) = unstable::find_deviation(original, &case, repeats)? {
+                match unordered::relaxed(settings, &case, &other) {
+                    Some(relaxed) => case = relaxed,
+                    None => {
+                        settings.apply(&mut case, &unstable::UNSTABLE, String::new());
+                        break;
                     }
                 }
-                for (rule, reason) in rerun.tripped {
-                    settings.apply(case, rule, reason);
-                }
-                faults.push(rerun.faults);
-                if rerun.reads_clock {
-                    clock_readers.insert(case.id.clone());
-                }
             }
+            Ok((index, case))
+        })?;
+        for (index, case) in examined {
+            cases[index] = case;
         }
-        // Whether a fault counts depends on how many cases meet it, so this waits for all batches.
-        let unsound = sanitizer::examine(faults, &mut self.routine_faults);
-        settings.apply_all(cases, unsound);
-        Ok(clock_readers)
+        Ok(())
     }
 
     /// Takes credit from weak cases, and then from those of which the suite has too many.
@@ -266,40 +357,12 @@ impl Examination {
     }
 }
 
-/// Once some cases are known to vary, finds others that have repeated only by luck. Only the cases from `first_new` on
-/// are run again.
-fn find_more_unstable<O: Original>(
-    original: &O,
-    settings: &Settings,
-    cases: &mut [Case],
-    first_new: usize,
-    report: &mut impl FnMut(usize, usize),
-) -> Result<(), O::Error> {
-    let is_widespread = unstable::is_widespread(cases);
-    let by_stderr = shared_stderr::examine(cases);
-    settings.apply_all(cases, by_stderr);
-    let options = unstable::unstable_options(cases);
-    let total = cases.len() - first_new;
-    for (number, batch) in cases[first_new..].chunks_mut(BATCH).enumerate() {
-        report(total + number * BATCH, 2 * total);
-        let examined = in_parallel(original.jobs(), batch, |case| {
-            let mut case = case.clone();
-            while let Some(other) =
-                unstable::repeat_further(original, &case, &options, is_widespread)?
-            {
-                match unordered::relaxed(settings, &case, &other) {
-                    Some(relaxed) => case = relaxed,
-                    None => {
-                        settings.apply(&mut case, &unstable::UNSTABLE, String::new());
-                        break;
-                    }
-                }
-            }
-            Ok(case)
-        })?;
-        batch.clone_from_slice(&examined);
-    }
-    Ok(())
+/// Those of `items` whose cases stayed. See [`Examination::examine`].
+pub fn staying<T>(items: Vec<T>, stayed: &[bool]) -> Vec<T> {
+    let pairs = items.into_iter().zip(stayed);
+    pairs
+        .filter_map(|(item, stayed)| stayed.then_some(item))
+        .collect()
 }
 
 /// All that a case expects to be printed, shown, sent or written, with the names of its files.

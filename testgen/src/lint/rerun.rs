@@ -1,10 +1,24 @@
 //! Runs one case again in every way that needs no knowledge of the other cases.
 
+use std::time::{Duration, Instant};
+
 use super::{
-    Original, Settings, Tripped, clock, crashed, sanitizer, stamps::Stamps, unordered, unsound,
-    unstable,
+    Original, Rule, Settings, Tripped, clock, crashed, sanitizer, stamps::Stamps, unordered,
+    unsound, unstable,
 };
 use crate::{Behaviour, Case, Observation, Origin};
+
+/// What the runs of a case are like.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Habits {
+    /// The time that one run takes, with all that the executor adds.
+    pub run_time: Duration,
+    pub reads_clock: bool,
+    /// Whether a run may meet a clock, a random source or another thread.
+    pub meets_chance: bool,
+    /// Whether the case varies in a way that no other could hide: in every run, or only when it is perturbed.
+    pub varies_openly: bool,
+}
 
 /// What running one case again showed.
 #[derive(Default)]
@@ -14,7 +28,7 @@ pub struct Rerun {
     pub deviation: Option<Behaviour>,
     /// What the sanitizers found.
     pub faults: Vec<sanitizer::Fault>,
-    pub reads_clock: bool,
+    pub habits: Habits,
     /// The case with its lines in any order, if the rest is true of that one.
     pub relaxed: Option<Case>,
 }
@@ -33,6 +47,8 @@ impl Rerun {
             return Ok(first);
         };
         let mut rerun = Self::of(original, settings, stamps, &relaxed)?;
+        rerun.habits.varies_openly =
+            first.habits.varies_openly && (rerun.deviation.is_none() || rerun.habits.varies_openly);
         rerun.relaxed.get_or_insert(relaxed);
         Ok(rerun)
     }
@@ -47,18 +63,21 @@ impl Rerun {
         if !case.required {
             return Ok(rerun);
         }
+        let started = Instant::now();
         let mut run = unstable::repeat(original, case)?;
+        rerun.habits.run_time = started.elapsed() / unstable::FIRST_REPEATS as u32;
         let mut perturbed = None;
-        if run.matches(&case.expect) {
+        if run.limit.is_none() {
             let other = unstable::perturb_all(original, case)?;
             // An authored case may name any file, such as a random device.
-            let is_settled = other.is_plainly_repeatable
-                && other.matches(&case.expect)
-                && case.origin == Origin::Generated;
-            if !is_settled {
-                run = unstable::repeat_fully(original, case, run)?;
+            rerun.habits.meets_chance =
+                !other.is_plainly_repeatable || case.origin != Origin::Generated;
+            if run.matches(&case.expect) {
+                if rerun.habits.meets_chance || !other.matches(&case.expect) {
+                    run = unstable::repeat_fully(original, case, run)?;
+                }
+                perturbed = Some(other);
             }
-            perturbed = Some(other);
         }
         rerun.tripped = unsound::examine(settings, &run);
         if run.limit.is_some() {
@@ -68,6 +87,7 @@ impl Rerun {
         sanitizer::explain_crash(&mut rerun.tripped, &mut rerun.faults);
         if unstable::differs(case, &run) {
             rerun.tripped.push((&unstable::UNSTABLE, String::new()));
+            rerun.habits.varies_openly = unstable::never_repeats(original, case, &run.behaviour)?;
             rerun.deviation = Some(run.behaviour);
         } else if let Some(perturbed) = perturbed.filter(|_| !crashed(&run.behaviour)) {
             rerun.explain(original, case, perturbed)?;
@@ -84,7 +104,7 @@ impl Rerun {
         case: &Case,
         run: Observation,
     ) -> Result<(), O::Error> {
-        self.reads_clock = run.reads_clock;
+        self.habits.reads_clock = run.reads_clock;
         if run.matches(&case.expect) {
             return Ok(());
         }
@@ -93,6 +113,8 @@ impl Rerun {
         if (is_reordered || !causes.is_empty()) && run.limit.is_none() {
             self.deviation = Some(run.behaviour);
         }
+        let is_explained = |(rule, _): &(&Rule, _)| rule.name != unstable::UNSTABLE.name;
+        self.habits.varies_openly = !causes.is_empty() && causes.iter().all(is_explained);
         self.tripped.extend(causes);
         Ok(())
     }

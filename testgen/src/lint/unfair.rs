@@ -32,14 +32,18 @@ pub const VARIABLE: Rule = Rule {
     explanation: "it needs a variable that is in no doc, help or error message",
 };
 
+/// The cases before `first_new` have been examined already. What they print still counts.
 pub fn examine<O: Original>(
     original: &O,
     settings: &Settings,
     cases: &[Case],
+    first_new: usize,
 ) -> Result<Vec<Tripped>, O::Error> {
-    let mut needs = in_parallel(original.jobs(), cases, |case| {
+    let mut needs = Vec::new();
+    needs.resize_with(first_new, Vec::new);
+    needs.extend(in_parallel(original.jobs(), &cases[first_new..], |case| {
         needed_suspects(original, settings, case)
-    })?;
+    })?);
     clear_names_that_are_printed(original, settings, cases, &mut needs)?;
     let mut all = Vec::new();
     for (case, needed) in cases.iter().zip(needs) {

@@ -1,44 +1,43 @@
 //! Cases whose outcome depends on something besides their input.
 
 use std::{
-    collections::{HashMap, HashSet},
+    collections::HashSet,
     time::{Duration, Instant},
 };
 
 use super::{Category, Original, Rule, Tripped, clock::CLOCK, crashed};
-use crate::{Behaviour, Bytes, Case, Executor, Observation};
+use crate::{Behaviour, Case, Executor, Observation, hashing::hash};
 
 /// How often a case is run again, if it may have met a clock, a random source or another thread.
 const REPEATS: usize = 5;
 /// How often any case is run again. Addresses differ from run to run in every program.
-const FIRST_REPEATS: usize = 2;
+pub const FIRST_REPEATS: usize = 2;
 /// A coin flip survives [`REPEATS`] runs one time in 32. So once a program is seen to vary widely, every case
 /// is run more.
-const FOR_WIDESPREAD: Repeats = Repeats {
+pub const FOR_WIDESPREAD: Repeats = Repeats {
     most: 24,
     time: Duration::from_millis(100),
 };
-/// A case with an unstable option is run far more. A small Go map is listed in another order only one time in eight.
-const FOR_UNSTABLE_OPTION: Repeats = Repeats {
-    most: 160,
-    time: Duration::from_secs(1),
-};
-/// An option is unstable if at least one in so many of the cases with it varies.
-const UNSTABLE_OPTION_ONE_IN: usize = 12;
-/// A program varies widely if so many of its cases do, or more than one in [`WIDESPREAD_ONE_IN`].
-const WIDESPREAD_CASES: usize = 3;
-const WIDESPREAD_ONE_IN: usize = 50;
+/// A case is taken to do something new in every run once it has done so in this many more.
+const NOVEL_RUNS: usize = 6;
 /// A perturbation is blamed only if it changes the outcome so many times in a row.
 const CONFIRMATIONS: usize = 3;
 
 /// How often a case is run while it keeps doing what is expected.
-struct Repeats {
-    most: usize,
+#[derive(Clone, Copy)]
+pub struct Repeats {
+    pub most: usize,
     /// After this time the runs stop, once there have been [`REPEATS`] of them.
-    time: Duration,
+    pub time: Duration,
 }
 
 impl Repeats {
+    /// How long all the runs take, if each takes `run_time`.
+    pub fn time_with(&self, run_time: Duration) -> Duration {
+        let least = run_time * REPEATS as u32;
+        self.time.max(least).min(run_time * self.most as u32)
+    }
+
     fn exactly(most: usize) -> Self {
         Self {
             most,
@@ -155,9 +154,20 @@ fn repeat_up_to<E: Executor>(
     Ok(kept)
 }
 
-fn options(case: &Case) -> HashSet<&Bytes> {
-    let args = case.input.steps.iter().flat_map(|step| &step.args);
-    args.filter(|arg| arg.starts_with(b"-")).collect()
+/// Whether a case that has given `other` does something new in every run, as when it prints an address.
+pub fn never_repeats<E: Executor>(
+    original: &E,
+    case: &Case,
+    other: &Behaviour,
+) -> Result<bool, E::Error> {
+    let mut seen = HashSet::from([hash(&case.expect), hash(other)]);
+    for _ in 0..NOVEL_RUNS {
+        let run = original.run(&case.input)?;
+        if run.limit.is_some() || !seen.insert(hash(&run.behaviour)) {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 /// Counts the cases that have something in common, by whether they are known to vary.
@@ -181,48 +191,8 @@ impl CaseCounts {
     }
 }
 
-/// The options under which a good part of the cases vary.
-pub fn unstable_options(cases: &[Case]) -> HashSet<Bytes> {
-    let mut counts = HashMap::<_, CaseCounts>::new();
-    for case in cases {
-        for option in options(case) {
-            counts
-                .entry(option)
-                .or_default()
-                .add(is_known_to_vary(case));
-        }
-    }
-    counts.retain(|_, cases| cases.unstable * UNSTABLE_OPTION_ONE_IN >= cases.total());
-    counts.into_keys().cloned().collect()
-}
-
-/// Whether so many cases vary that any other may. One that prints its process id says nothing of the rest.
-pub fn is_widespread(cases: &[Case]) -> bool {
-    let unstable = cases.iter().filter(|case| is_known_to_vary(case)).count();
-    unstable >= WIDESPREAD_CASES || unstable * WIDESPREAD_ONE_IN > cases.len()
-}
-
-/// Runs a case many more times, if it has one of `unstable_options` or the program varies widely. Gives what the
-/// original did, if that was something else.
-pub fn repeat_further<E: Executor>(
-    original: &E,
-    case: &Case,
-    unstable_options: &HashSet<Bytes>,
-    is_widespread: bool,
-) -> Result<Option<Behaviour>, E::Error> {
-    if options(case)
-        .into_iter()
-        .any(|option| unstable_options.contains(option))
-    {
-        find_deviation(original, case, FOR_UNSTABLE_OPTION)
-    } else if is_widespread {
-        find_deviation(original, case, FOR_WIDESPREAD)
-    } else {
-        Ok(None)
-    }
-}
-
-fn find_deviation<E: Executor>(
+/// Runs a required case again, and gives what the original did if that was something else.
+pub fn find_deviation<E: Executor>(
     original: &E,
     case: &Case,
     repeats: Repeats,

@@ -49,6 +49,8 @@ pub struct Attempt {
     pub features: Vec<FeatureId>,
     /// Whether the suite has the input already.
     pub is_known: bool,
+    /// How many times longer the run took than most. It is 1 where time plays no part.
+    pub slowness: u64,
 }
 
 impl Attempt {
@@ -61,6 +63,7 @@ impl Attempt {
             outcome,
             features,
             is_known: false,
+            slowness: 1,
         }
     }
 

@@ -76,6 +76,8 @@ pub struct Entry {
     pub hints: Option<Hints>,
     /// The number of hits that this is the best input for.
     owned_hits: usize,
+    /// See [`Attempt::slowness`].
+    pub slowness: u64,
     /// What is added to `spent` each time that the entry is picked. A cheap entry is picked more often.
     price: u64,
     spent: u64,
@@ -109,6 +111,7 @@ impl Entry {
             made_files: made.take(MAX_MADE_FILES).collect(),
             hints: None,
             owned_hits: 0,
+            slowness: attempt.slowness,
             price: 0,
             spent: 0,
         }
@@ -141,8 +144,6 @@ pub struct Corpus {
     keys: Vec<usize>,
     next_key: usize,
     known_count: usize,
-    /// The first key that has not been considered for a terminal.
-    next_for_terminal: usize,
     /// Whether any entry has used the network.
     is_networked: bool,
     input_bytes: usize,
@@ -269,8 +270,10 @@ impl Corpus {
 
     /// How many times dearer an entry is for being a poor one to build on.
     fn price_factor(&self, entry: &Entry) -> u64 {
-        // The time that a run takes would make the search differ from run to run, so its output stands in for that.
-        let mut factor = (1 + entry.output_size / SLOW_OUTPUT) as u64;
+        // Where a run's time may play no part, its output stands in for that.
+        let mut factor = entry
+            .slowness
+            .max(1 + (entry.output_size / SLOW_OUTPUT) as u64);
         if entry.failed() {
             factor *= 3;
         }
@@ -324,19 +327,17 @@ impl Corpus {
         lacking.into_iter().map(|(key, _)| *key).collect()
     }
 
-    /// The keys of the next few entries that have one step, on pipes. No key is given twice.
-    pub fn take_for_terminal(&mut self, most: usize) -> Vec<usize> {
+    /// The entries from the key `first` on that have one step, on pipes, each with its key.
+    pub fn fit_for_terminal(&self, first: usize) -> impl Iterator<Item = (usize, &Entry)> {
         let is_fit = |entry: &Entry| match &entry.input.steps[..] {
             [step] => step.scene.terminal.is_none() && step.scene.server.is_none(),
             _ => false,
         };
-        let untried = self.entries.range(self.next_for_terminal..);
-        let fit = untried.filter(|(_, entry)| is_fit(entry));
-        let keys: Vec<_> = fit.map(|(key, _)| *key).take(most).collect();
-        if let Some(last) = keys.last() {
-            self.next_for_terminal = last + 1;
-        }
-        keys
+        let entries = self
+            .entries
+            .range(first..)
+            .map(|(key, entry)| (*key, entry));
+        entries.filter(move |(_, entry)| is_fit(entry))
     }
 
     pub fn set_hints(&mut self, key: usize, hints: Hints) {
@@ -358,6 +359,16 @@ impl Corpus {
     /// A few inputs on which the program crashes or has a memory error.
     pub fn faults(&self) -> impl Iterator<Item = &Finding> {
         self.crashes.iter().chain(&self.memory_errors)
+    }
+
+    /// The share of all edges that no kept input takes without a terminal.
+    pub fn share_on_terminals(&self) -> f64 {
+        let on_pipes = self
+            .owners
+            .iter()
+            .filter(|(_, key)| !self.entries[key].cost.has_terminal);
+        let edges: HashSet<_> = on_pipes.map(|((edge, _), _)| edge).collect();
+        (self.edges.len() - edges.len()) as f64 / self.edges.len().max(1) as f64
     }
 
     pub fn project_tests(&self) -> &[Entry] {

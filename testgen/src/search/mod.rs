@@ -17,6 +17,7 @@ mod mutate;
 mod numbers;
 mod own_words;
 mod parts;
+mod patience;
 mod placeholder;
 mod rate;
 mod seeds;
@@ -25,15 +26,17 @@ mod showcase;
 mod soundness;
 mod steadiness;
 mod stock;
+mod stop;
 mod syntax;
 pub mod terminal;
 mod trees;
+mod turns;
 mod values;
 mod weigh;
 
 use std::{
     collections::HashSet,
-    sync::atomic::{AtomicBool, Ordering},
+    sync::atomic::AtomicBool,
     time::{Duration, Instant},
 };
 
@@ -44,11 +47,14 @@ pub use diff::{DiffResult, Divergence, Kind, Plan, ProgramPair, Scope, Tried};
 use hints::Hints;
 pub use mutant_search::{CaseFilter, Kills, Mutable};
 use mutate::MutatorWeights;
+use patience::Patience;
 use seeds::Seeds;
 use serde::{Deserialize, Serialize};
 use showcase::Showcase;
 use soundness::Soundness;
 use steadiness::Steadiness;
+use stop::Stop;
+pub use turns::{Queue, take_turns};
 use values::Source;
 use weigh::OutcomeCache;
 
@@ -59,6 +65,10 @@ use crate::{
 
 /// How many inputs are proposed and run before any of them is weighed.
 const BATCH: usize = 128;
+/// Runs on a terminal differ much in their time, and each batch waits for its slowest. So such batches are larger.
+const TYPING_BATCH: usize = 3 * BATCH;
+/// What is left of a batch is cut so that each job would have this many rounds of it.
+const ROUNDS_PER_JOB: usize = 4;
 /// After each batch, this many inputs are run again to see what the program compares them with.
 const HINTED_PER_BATCH: usize = 6;
 /// The percentage of proposals that are aimed at a feature.
@@ -105,6 +115,8 @@ pub struct Progress {
     pub kept: usize,
     /// Distinct edges taken.
     pub edges: usize,
+    /// Whether the program does so much on a screen that many inputs have keys.
+    pub is_much_typed_at: bool,
 }
 
 /// An input worth making a case of.
@@ -152,6 +164,7 @@ pub struct Search<'a, E> {
     outcomes: OutcomeCache,
     soundness: Soundness,
     steadiness: Steadiness,
+    patience: Patience,
     /// The inputs to put under conditions.
     bases: Bases,
     novelty: Novelty,
@@ -161,7 +174,7 @@ pub struct Search<'a, E> {
     seeds: Seeds,
     weights: MutatorWeights,
     execs: u64,
-    stop: Option<&'a AtomicBool>,
+    stop: Stop<'a>,
     tries_terminals: bool,
     tries_conditions: bool,
     known_ids: HashSet<String>,
@@ -196,11 +209,12 @@ impl<'a, E: Executor> Search<'a, E> {
             outcomes: OutcomeCache::default(),
             soundness: Soundness::default(),
             steadiness: Steadiness::default(),
+            patience: Patience::default(),
             bases: Bases::default(),
             novelty: Novelty::default(),
             with_deeds: Vec::new(),
             execs: 0,
-            stop: None,
+            stop: Stop::default(),
             tries_terminals: true,
             tries_conditions: true,
             known_ids,
@@ -218,8 +232,13 @@ impl<'a, E: Executor> Search<'a, E> {
 
     /// Once `flag` is set, exploring ends and nothing more is shrunk.
     pub fn until(mut self, flag: &'a AtomicBool) -> Self {
-        self.stop = Some(flag);
+        self.stop.flag = Some(flag);
         self
+    }
+
+    /// Whatever the search is asked to do next ends at `deadline`, with what it has by then.
+    pub fn stop_at(&mut self, deadline: Option<Instant>) {
+        self.stop.deadline = deadline;
     }
 
     /// With `false`, no input is put on a terminal that was not on one.
@@ -241,19 +260,27 @@ impl<'a, E: Executor> Search<'a, E> {
         let started = Instant::now();
         let execs_before = self.execs;
         let stop = self.stop;
-        let in_time = || !is_set(stop) && !budget.is_out_of_time(started);
+        let in_time = || !stop.is_due() && !budget.is_out_of_time(started);
         loop {
             let spent = self.execs - execs_before;
             let size = match budget {
                 Budget::Execs(most) => (most - spent).min(BATCH as u64) as usize,
+                Budget::Time(_) if self.source.terminal.is_much_typed_at() => TYPING_BATCH,
                 Budget::Time(_) => BATCH,
             };
             if size == 0 || !in_time() {
                 return Ok(self.progress());
             }
             let batch = self.propose(size);
-            let attempts = self.attempt(batch, &in_time)?;
+            let mut attempts = self.attempt(batch, &in_time)?;
             self.execs += attempts.len() as u64;
+            // With a budget of runs, what is found must not depend on how long they take.
+            if budget.time().is_some() {
+                for attempt in &mut attempts {
+                    self.patience.note(&attempt.run);
+                    attempt.slowness = self.patience.slowness(&attempt.run);
+                }
+            }
             self.weigh(&attempts, &in_time)?;
             if in_time() {
                 self.gather_hints()?;
@@ -301,18 +328,30 @@ impl<'a, E: Executor> Search<'a, E> {
 
     /// Runs the proposals, for as long as `in_time` holds.
     fn attempt(&self, batch: Vec<Proposal>, in_time: InTime) -> Result<Vec<Attempt>, E::Error> {
-        let attempts = in_parallel(self.program.jobs(), &batch, |proposal| {
-            if !in_time() {
-                return Ok(None);
-            }
-            let run = self.program.run(&proposal.input)?;
-            Ok(Some(Attempt::new(
-                self.source.interface,
-                proposal.clone(),
-                run,
-            )))
-        })?;
+        let jobs = self.program.jobs();
+        let mut rounds = Vec::new();
+        let mut rest = &batch[..];
+        while !rest.is_empty() {
+            // The last rounds are short, so that all jobs end at about the same time.
+            let (round, later) = rest.split_at(rest.len().div_ceil(ROUNDS_PER_JOB * jobs));
+            rounds.push(round);
+            rest = later;
+        }
+        let attempts = in_parallel(jobs, &rounds, |round| self.attempt_round(round, in_time))?;
         Ok(attempts.into_iter().flatten().collect())
+    }
+
+    fn attempt_round(&self, round: &[Proposal], in_time: InTime) -> Result<Vec<Attempt>, E::Error> {
+        let inputs = Vec::from_iter(round.iter().map(|proposal| &proposal.input));
+        let time = self.patience.time_limit();
+        let mut attempts = Vec::new();
+        while attempts.len() < round.len() && in_time() {
+            for run in self.program.run_some(&inputs[attempts.len()..], time)? {
+                let proposal = round[attempts.len()].clone();
+                attempts.push(Attempt::new(self.source.interface, proposal, run));
+            }
+        }
+        Ok(attempts)
     }
 
     /// Learns what the program compares a few kept inputs with. This waits until the first seeds have been tried.
@@ -364,10 +403,7 @@ impl<'a, E: Executor> Search<'a, E> {
             execs: self.execs,
             kept: self.corpus.found(),
             edges: self.corpus.edges(),
+            is_much_typed_at: self.source.terminal.is_much_typed_at(),
         }
     }
-}
-
-fn is_set(flag: Option<&AtomicBool>) -> bool {
-    flag.is_some_and(|flag| flag.load(Ordering::Relaxed))
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::Mutable;
+use super::{Mutable, stop::Stop};
 use crate::{Input, Observation};
 
 /// An input that kills is run so many more times with no mutant on, to see that the program repeats itself.
@@ -14,20 +14,31 @@ pub struct MutantRuns<'a, M> {
     input: &'a Input,
     /// The input's run with no mutant on.
     baseline: &'a Observation,
+    /// Once this is due, nothing more is run and no mutant counts as killed.
+    stop: Stop<'a>,
     pub count: u64,
 }
 
 impl<'a, M: Mutable> MutantRuns<'a, M> {
-    pub fn new(program: &'a M, input: &'a Input, baseline: &'a Observation) -> Self {
+    pub fn new(
+        program: &'a M,
+        input: &'a Input,
+        baseline: &'a Observation,
+        stop: Stop<'a>,
+    ) -> Self {
         Self {
             program,
             input,
             baseline,
+            stop,
             count: 0,
         }
     }
 
     pub fn differs(&mut self, mutants: &[u32]) -> Result<bool, M::Error> {
+        if self.stop.is_due() {
+            return Ok(false);
+        }
         // A mutant is taken to hang once it has had several times as long as the baseline.
         let time = 8 * self.baseline.elapsed + Duration::from_millis(40);
         self.count += 1;
@@ -50,7 +61,7 @@ impl<'a, M: Mutable> MutantRuns<'a, M> {
         }
         // A program that does not repeat itself would seem to kill anything.
         for _ in 0..REPEATS {
-            if !killed.is_empty() && self.differs(&[])? {
+            if !killed.is_empty() && (self.stop.is_due() || self.differs(&[])?) {
                 killed.clear();
             }
         }

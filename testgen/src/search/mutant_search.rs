@@ -5,7 +5,6 @@
 
 use std::{
     collections::BTreeMap,
-    sync::atomic::AtomicBool,
     time::{Duration, Instant},
 };
 
@@ -15,8 +14,8 @@ use super::{
     BATCH, Budget, Finding, InTime, Search,
     attempt::{Attempt, Proposal, is_usable},
     corpus::Entry,
-    is_set,
     mutant_runs::MutantRuns,
+    stop::Stop,
     values,
 };
 use crate::{Executor, Input, Observation, harvest::Interface, in_parallel, shrink};
@@ -97,7 +96,7 @@ struct MutantSearch<'a, M: Mutable> {
     program: &'a M,
     interface: &'a Interface,
     filter: &'a dyn CaseFilter<M::Error>,
-    stop: Option<&'a AtomicBool>,
+    stop: Stop<'a>,
     live: BTreeMap<u32, LiveMutant>,
     /// The most mutants that are switched on in one run.
     width: usize,
@@ -154,7 +153,7 @@ impl<E: Executor> Search<'_, E> {
         let started = Instant::now();
         let execs_before = mutants.execs;
         let stop = self.stop;
-        let in_time = || !is_set(stop) && !budget.is_out_of_time(started);
+        let in_time = || !stop.is_due() && !budget.is_out_of_time(started);
         let has_runs_left = |execs: u64| match budget {
             Budget::Execs(most) => execs - execs_before < most,
             Budget::Time(_) => true,
@@ -191,16 +190,19 @@ impl<M: Mutable> MutantSearch<'_, M> {
     ) -> Result<(), M::Error> {
         let program = self.program;
         let known: Vec<_> = known.iter().map(Finding::to_proposal).collect();
-        let runs = in_parallel(program.jobs(), &known, |known| program.run(&known.input))?;
+        let stop = self.stop;
+        let runs = in_parallel(program.jobs(), &known, |known| {
+            let run = (!stop.is_due()).then(|| program.run(&known.input));
+            run.transpose()
+        })?;
         for (known, run) in known.iter().zip(runs) {
-            self.note_reached(rng, known, run);
+            if let Some(run) = run {
+                self.note_reached(rng, known, run);
+            }
         }
         self.try_each_alone()?;
         for batch in known.chunks(BATCH) {
-            if is_set(self.stop) {
-                break;
-            }
-            self.try_batch(rng, batch, &|| true)?;
+            self.try_batch(rng, batch, &|| !stop.is_due())?;
             report(self.execs, self.live.len());
         }
         Ok(())
@@ -238,7 +240,7 @@ impl<M: Mutable> MutantSearch<'_, M> {
         let all: Vec<_> = self.live.iter().collect();
         let killed = in_parallel(self.program.jobs(), &all, |&(&number, mutant)| {
             for parent in mutant.parents.iter().take(FIRST_TRIES) {
-                if is_set(self.stop) {
+                if self.stop.is_due() {
                     break;
                 }
                 let run = self.program.run_with(&parent.input, &[number], None)?;
@@ -302,7 +304,7 @@ impl<M: Mutable> MutantSearch<'_, M> {
     fn try_input(&self, input: &Input, seed: u64) -> Result<MutantTrial, M::Error> {
         let baseline = self.program.run(input)?;
         let mutants = self.choose_mutants(&baseline, seed);
-        let mut runs = MutantRuns::new(self.program, input, &baseline);
+        let mut runs = MutantRuns::new(self.program, input, &baseline, self.stop);
         let mut trial = MutantTrial::default();
         if !mutants.is_empty() && runs.differs(&mutants)? && !runs.differs(&[])? {
             trial.killed = runs.killed_among(&mutants)?;
@@ -342,7 +344,7 @@ impl<M: Mutable> MutantSearch<'_, M> {
     }
 
     fn kills_all(&self, input: &Input, mutants: &[u32]) -> Result<bool, M::Error> {
-        if is_set(self.stop)
+        if self.stop.is_due()
             || !values::is_contained(self.interface, input)
             || !self.filter.admits(input)
         {
@@ -352,7 +354,7 @@ impl<M: Mutable> MutantSearch<'_, M> {
         if !is_usable(&baseline) {
             return Ok(false);
         }
-        let mut runs = MutantRuns::new(self.program, input, &baseline);
+        let mut runs = MutantRuns::new(self.program, input, &baseline, self.stop);
         for mutant in mutants {
             if !runs.differs(&[*mutant])? {
                 return Ok(false);

@@ -290,6 +290,11 @@ pub fn of_keys(source: &mut Source, full_screen: &Input) -> Vec<Input> {
             }
         }
     }
+    for command in &source.interface.typed_commands {
+        let argument = if command.takes_argument { " 1" } else { "" };
+        let typed = Key::try_from(format!("{}{argument}<Enter>", command.word));
+        seeds.extend(typed.map(|key| with_keys(full_screen, vec![key])));
+    }
     source.rng.shuffle(&mut seeds);
     seeds
 }

@@ -2,15 +2,16 @@
 //!
 //! The fewest cases that reach every edge would judge little: a wrong rewrite gets only some answers wrong.
 
-use std::collections::HashSet;
+use std::{cmp::Reverse, collections::HashSet};
 
 use super::{
     Finding, Search,
     attempt::{is_project_test, is_usable},
     corpus::{Entry, Reason},
     feedback::{Hit, hits},
-    is_set,
     stock::EVERY_CHARACTER,
+    stop::Stop,
+    turns::{Queue, take_turns},
     values::is_contained,
 };
 use crate::{
@@ -32,6 +33,8 @@ const SHRINK_SHARE: u64 = 4;
 /// The bounds on the runs that are spent on making one input smaller.
 const MIN_SHRINK_RUNS: usize = 4;
 const MAX_SHRINK_RUNS: usize = 80;
+/// Inputs for edges and for the showcase each get so many turns, for one of a complaint or of a project's test.
+const MAIN_TURNS: usize = 5;
 
 /// What a chosen input is for, and so what shrinking must leave it.
 enum Purpose<'a> {
@@ -59,7 +62,11 @@ impl<'a> Chosen<'a> {
 
     /// The input with every printable character to work on, if it has files and next to nothing to use them for.
     fn with_richer_stdin(&self) -> Option<Input> {
-        if !self.is_for_edges() || self.entry.failed() || self.entry.input.files.is_empty() {
+        if !self.is_for_edges()
+            || self.entry.failed()
+            || self.entry.input.has_terminal()
+            || self.entry.input.files.is_empty()
+        {
             return None;
         }
         let mut input = self.entry.input.clone();
@@ -73,15 +80,25 @@ impl<'a> Chosen<'a> {
 }
 
 impl<E: Executor> Search<'_, E> {
-    /// The new inputs, each made as small as it can be without losing what it was chosen for.
-    pub fn finish(&self) -> Result<Vec<Finding>, E::Error> {
-        let chosen = self.select();
+    /// The new inputs that are worth a case, with the most valuable first.
+    pub fn chosen(&self) -> Vec<&Input> {
+        let chosen = self.select().into_iter();
+        chosen.map(|chosen| &chosen.entry.input).collect()
+    }
+
+    /// The first `most` of the [chosen](Self::chosen) inputs, each made as small as it can be without losing what it was
+    /// chosen for. A few that show a deed or a fault come on top.
+    pub fn finish(&self, most: usize) -> Result<Vec<Finding>, E::Error> {
+        let mut chosen = self.select();
+        chosen.truncate(most);
         let for_edges = chosen.iter().filter(|chosen| chosen.is_for_edges()).count();
         let all_runs = (self.execs / SHRINK_SHARE) as usize;
         let runs = (all_runs / for_edges.max(1)).clamp(MIN_SHRINK_RUNS, MAX_SHRINK_RUNS);
+        let jobs = self.program.jobs();
+        let numbered = Vec::from_iter(chosen.iter().enumerate());
         let mut findings = self.with_deeds.clone();
-        findings.extend(in_parallel(self.program.jobs(), &chosen, |chosen| {
-            self.shrink(chosen, runs)
+        findings.extend(in_parallel(jobs, &numbered, |(done, one)| {
+            self.shrink(one, runs, self.stop.for_one_of(chosen.len() - done, jobs))
         })?);
         findings.extend(self.corpus.faults().cloned());
         let mut seen = self.known_ids.clone();
@@ -89,54 +106,84 @@ impl<E: Executor> Search<'_, E> {
         Ok(findings)
     }
 
-    /// Chooses the project's tests, the best of the showcase, and then what the corpus adds to those.
+    /// Chooses the project's tests, the best of the showcase, and what the corpus adds to those. They take turns, so
+    /// that a suite with no time for all of them has the best of each.
     fn select(&self) -> Vec<Chosen<'_>> {
-        let mut chosen = Vec::new();
+        let mut tests = Vec::new();
         for entry in self.corpus.project_tests() {
-            chosen.push(Chosen::new(entry, Purpose::ProjectTest));
+            tests.push(Chosen::new(entry, Purpose::ProjectTest));
         }
+        let mut showing = Vec::new();
         for tested in self.showcase.best() {
             let purpose = Purpose::Answer(&tested.effects.shown);
-            chosen.push(Chosen::new(&tested.entry, purpose));
+            showing.push(Chosen::new(&tested.entry, purpose));
         }
-        let already_chosen: HashSet<_> = chosen.iter().map(|one| hash(&one.entry.input)).collect();
+        let showing_inputs: HashSet<_> = showing.iter().map(|one| hash(&one.entry.input)).collect();
 
         let mut entries = self.corpus.with_hits();
         entries.sort_by_key(|(entry, _)| (!entry.is_known(), entry.cost));
         let mut reached = HashSet::new();
+        let mut covering = Vec::new();
+        let mut refused = Vec::new();
         let mut spare = Vec::new();
         for (entry, owned) in entries {
             let reached_before = reached.len();
             reached.extend(owned.iter().map(|(edge, _)| *edge));
-            let has_own_edge = reached.len() > reached_before;
-            if entry.is_known() || already_chosen.contains(&hash(&entry.input)) {
+            let own_edges = reached.len() - reached_before;
+            if entry.is_known() {
                 continue;
             }
+            let is_entry = |one: &Chosen| one.entry.input == entry.input;
             let is_test = is_project_test(&entry.provenance);
-            if has_own_edge && is_test {
-                chosen.push(Chosen::new(entry, Purpose::ProjectTest));
+            let chosen = if showing_inputs.contains(&hash(&entry.input)) {
+                let at = showing.iter().position(is_entry).filter(|_| own_edges > 0);
+                at.map(|at| showing.remove(at))
+            } else if own_edges > 0 && is_test {
+                tests.retain(|test| !is_entry(test));
+                Some(Chosen::new(entry, Purpose::ProjectTest))
+            } else if is_test && tests.iter().any(is_entry) {
+                None
             } else if entry.reason == Reason::Refusal {
-                chosen.push(Chosen::new(entry, Purpose::Answer(&[])));
-            } else if has_own_edge {
-                chosen.push(Chosen::new(entry, Purpose::Edges(owned)));
-            } else if !owned.is_empty() && !entry.failed() && !is_test {
-                spare.push(Chosen::new(entry, Purpose::Edges(owned)));
+                Some(Chosen::new(entry, Purpose::Answer(&[])))
+            } else if own_edges > 0 || (!owned.is_empty() && !entry.failed() && !is_test) {
+                Some(Chosen::new(entry, Purpose::Edges(owned)))
+            } else {
+                None
+            };
+            match chosen {
+                Some(chosen) if own_edges > 0 => covering.push((own_edges, chosen)),
+                Some(chosen) if chosen.is_for_edges() => spare.push(chosen),
+                Some(chosen) => refused.push(chosen),
+                None => {}
             }
         }
+        covering.sort_by_key(|(own_edges, _)| Reverse(*own_edges));
+        let covering = covering.into_iter().map(|(_, chosen)| chosen).collect();
+        let mut chosen = take_turns([
+            Queue::new(MAIN_TURNS, showing),
+            Queue::new(MAIN_TURNS, covering),
+            Queue::new(1, refused),
+            Queue::new(1, tests),
+        ]);
+        // One slow case takes the time of many others, so it waits longer for its turn.
+        let mut place = 0;
+        chosen.sort_by_cached_key(|one| {
+            place += 1;
+            place * one.entry.slowness
+        });
         let room = MOST_CASES.saturating_sub(chosen.len() + self.known_ids.len());
         chosen.extend(spare.into_iter().take(room));
         chosen
     }
 
-    fn shrink(&self, chosen: &Chosen, runs: usize) -> Result<Finding, E::Error> {
+    fn shrink(&self, chosen: &Chosen, runs: usize, stop: Stop) -> Result<Finding, E::Error> {
         let Chosen { entry, purpose } = chosen;
         let passes = match purpose {
             Purpose::Edges(_) => shrink::ALL,
             Purpose::Answer(_) => shrink::TIDY,
             Purpose::ProjectTest => &[],
         };
-        let may_run =
-            |input: &Input| !is_set(self.stop) && is_contained(self.source.interface, input);
+        let may_run = |input: &Input| !stop.is_due() && is_contained(self.source.interface, input);
         let mut input = entry.input.clone();
         // An input that is made richer for the sake of its output must keep that output.
         let mut required = None;

@@ -69,6 +69,23 @@ pub const ODD_WORDS: &[&str] = &[
     "#1",
     "#ff8000",
 ];
+/// How the names of some conventional variables end, with values for them.
+pub const VARIABLE_VALUES: &[(&str, &[&str])] = &[
+    (
+        "COLORS",
+        &[
+            "rs=0:di=01;34:ln=01;36:or=40;31:ex=01;32:*.c=33:*.md=04;35",
+            "no=00:fi=37:di=38;5;33:ln=target:mi=05:*.txt=38;2;10;20;30",
+            "di=32",
+        ],
+    ),
+    ("COLUMNS", &["20", "40", "132"]),
+    ("LINES", &["5", "12"]),
+    ("CHARSET", &["utf-8", "ascii", "latin1"]),
+    ("EDITOR", &["true", "false", "cat"]),
+    ("VISUAL", &["true", "false", "cat"]),
+    ("PAGER", &["cat"]),
+];
 /// Every printable character of ASCII, and a few from Latin-1 and beyond.
 pub const EVERY_CHARACTER: &[u8] = concat!(
     " !\"#$%&'()*+,-./0123456789:;<=>?@\nABCDEFGHIJKLMNOPQRSTUVWXYZ[\\]^_`\nabcdefghijklmnopqrstuvwxyz{|}~\n",

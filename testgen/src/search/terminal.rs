@@ -1,12 +1,12 @@
 //! Tries kept inputs on a terminal too, and keeps those to which that makes a difference.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{Attempt, Proposal, Search, seeds};
 use crate::{
     Bytes, Executor, Input, Observation, Reply, Response,
     feature::is_idle,
-    harvest::Interface,
+    harvest::{FeatureId, Interface},
     in_parallel,
     piped::{self, Effect},
     scene::Terminal,
@@ -16,6 +16,8 @@ use crate::{
 const TRIES_PER_BATCH: usize = 3;
 /// More inputs are tried after the first batch, so that the kind of program is known before keys are typed at it.
 const FIRST_TRIES: usize = 16;
+/// An input is tried out of turn until each of its features has been so often, with each kind of outcome.
+const TRIES_PER_FEATURE: u32 = 2;
 /// The columns and rows of the terminals that are tried.
 const SIZES: [(u16, u16); 4] = [(80, 24), (40, 12), (132, 30), (60, 40)];
 /// With this many different answers on pipes, a program does more there than print its help and its version.
@@ -23,19 +25,30 @@ const WORKING_ANSWERS: usize = 5;
 /// A pager also draws a screen for an input that the program refuses, so such screens count for less.
 const DRAWN_PER_PAGED: usize = 3;
 
+/// The shares of its edges that a program must take only on a terminal, to be typed at often or mostly.
+const SHARE_FOR_OFTEN: f64 = 0.15;
+const SHARE_FOR_MOSTLY: f64 = 0.45;
+
 /// How much of a search goes to typing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Typing {
     Never,
     /// The program has a line editor or a pager, and does its work on pipes too.
     Seldom,
+    /// A good part of the program runs only on a screen, as with an interactive mode.
+    Often,
     Mostly,
 }
 
 /// What a search has learnt of how the program uses a terminal.
 #[derive(Debug, Default)]
 pub(super) struct TerminalHabits {
-    was_tried: bool,
+    /// The first key of the corpus that has not had its turn.
+    next_in_turn: usize,
+    /// The first key that has not been looked at for its features.
+    next_for_features: usize,
+    /// How often each feature has been tried, by the response on pipes and by whether that was idle.
+    feature_tries: HashMap<(FeatureId, Response, bool), u32>,
     is_full_screen: bool,
     /// How many full-screen inputs print a plain answer on pipes, as happens behind a pager.
     paged: usize,
@@ -43,6 +56,8 @@ pub(super) struct TerminalHabits {
     drawn: usize,
     /// The first few different things that the program printed to a pipe, in runs that succeeded.
     piped_answers: HashSet<Bytes>,
+    /// See [`Corpus::share_on_terminals`](super::corpus::Corpus::share_on_terminals).
+    share_of_edges: f64,
 }
 
 impl TerminalHabits {
@@ -51,11 +66,18 @@ impl TerminalHabits {
             Typing::Never
         } else if self.drawn > DRAWN_PER_PAGED * self.paged
             || self.piped_answers.len() < WORKING_ANSWERS
+            || self.share_of_edges > SHARE_FOR_MOSTLY
         {
             Typing::Mostly
+        } else if self.share_of_edges > SHARE_FOR_OFTEN {
+            Typing::Often
         } else {
             Typing::Seldom
         }
+    }
+
+    pub(super) fn is_much_typed_at(&self) -> bool {
+        matches!(self.typing(), Typing::Often | Typing::Mostly)
     }
 
     fn note_piped(&mut self, run: &Observation) {
@@ -143,14 +165,8 @@ impl<E: Executor> Search<'_, E> {
     ///
     /// Returns all that are fair, since a rewrite may differ even where the terminal changes nothing for the original.
     pub(super) fn try_terminals(&mut self) -> Result<Vec<Input>, E::Error> {
-        let was_tried = std::mem::replace(&mut self.source.terminal.was_tried, true);
         let mut proposals = Vec::new();
-        let count = if was_tried {
-            TRIES_PER_BATCH
-        } else {
-            FIRST_TRIES
-        };
-        for key in self.corpus.take_for_terminal(count) {
+        for key in self.take_for_terminal() {
             let entry = self.corpus.get(key);
             let mut input = entry.input.clone();
             let (cols, rows) = SIZES[key % SIZES.len()];
@@ -178,7 +194,43 @@ impl<E: Executor> Search<'_, E> {
             }
         }
         self.weigh(&attempts, &|| true)?;
+        if self.is_full_screen() {
+            self.source.terminal.share_of_edges = self.corpus.share_on_terminals();
+        }
         Ok(fair)
+    }
+
+    /// The keys of the next entries in turn, and of a few with features that may open a screen or change what is shown.
+    fn take_for_terminal(&mut self) -> BTreeSet<usize> {
+        let habits = &mut self.source.terminal;
+        let count = match habits.next_in_turn {
+            0 => FIRST_TRIES,
+            _ => TRIES_PER_BATCH,
+        };
+        let mut keys = BTreeSet::new();
+        for (key, _) in self
+            .corpus
+            .fit_for_terminal(habits.next_in_turn)
+            .take(count)
+        {
+            keys.insert(key);
+            habits.next_in_turn = key + 1;
+        }
+        for (key, entry) in self.corpus.fit_for_terminal(habits.next_for_features) {
+            if keys.len() >= count + TRIES_PER_BATCH {
+                break;
+            }
+            habits.next_for_features = key + 1;
+            for id in self.source.interface.features_used(&entry.input) {
+                let sort = (id, entry.outcome.response, entry.outcome.is_idle);
+                let tries = habits.feature_tries.entry(sort).or_default();
+                *tries += 1;
+                if *tries <= TRIES_PER_FEATURE {
+                    keys.insert(key);
+                }
+            }
+        }
+        keys
     }
 
     /// A known input with keys may be the only way that the search has to the program's screen.

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::{
     parts,
-    stock::{ODD_NUMBERS, ODD_WORDS, SMALL_NUMBERS, TEXTS, URLS},
+    stock::{ODD_NUMBERS, ODD_WORDS, SMALL_NUMBERS, TEXTS, URLS, VARIABLE_VALUES},
     syntax::Fragments,
     terminal::TerminalHabits,
 };
@@ -120,6 +120,24 @@ impl<'a> Source<'a> {
             return value;
         }
         self.any_value(input).unwrap_or_else(|| self.number())
+    }
+
+    /// One of the program's own options, with no value.
+    pub fn option_spelling(&mut self) -> Option<Bytes> {
+        let flag = self.rng.choice(&self.interface.commands.first()?.flags)?;
+        self.one_of(&flag.spellings)
+    }
+
+    /// A value for the variable `name`. Some names say what they hold, and a variable may hold options.
+    pub fn variable_value(&mut self, name: &str, input: &mut Input) -> Bytes {
+        let mut usual = VARIABLE_VALUES.iter();
+        let usual = usual.find(|(ending, _)| name.ends_with(ending));
+        let drawn = match usual {
+            Some((_, values)) if !self.one_in(4) => self.one_of(values),
+            _ if self.one_in(4) => self.option_spelling(),
+            _ => None,
+        };
+        drawn.unwrap_or_else(|| self.value(None, input))
     }
 
     /// A value of the kind that the help asks for.

@@ -1,7 +1,8 @@
 //! The copy of an instrumented program that forks its runs, which spares them the work of loading it.
 //!
 //! The runs are the supervisor's children, with the server's rights, which are those of any program. Only the search
-//! uses a server, so no expectation comes from one. `original/build/shims/fork_server.c` is the other side.
+//! and the sanitizers' runs use a server, so no expectation comes from one. `original/build/shims/fork_server.c` is the
+//! other side.
 
 use std::{
     io::IoSlice,

@@ -7,20 +7,21 @@ mod sizes;
 mod streams;
 mod trial;
 
-use std::io::Write;
+use std::{collections::HashMap, io::Write};
 
 pub(super) use bases::{Base, Bases};
 use flate2::{Compression, write::GzEncoder};
 pub(super) use trial::{Conditioned, Subject, Trial};
 
-use super::{Finding, Search, is_set};
-use crate::{Case, Executor, Input, Node, Observation, Provenance, in_parallel};
+use super::{Finding, Search};
+use crate::{Case, Condition, Executor, Input, Node, Observation, Provenance, in_parallel};
 
 /// A suite gets the cases of one base for so many runs of its search, and of [`MAX_BASES`] at most.
 const RUNS_PER_BASE: u64 = 200;
 const MAX_BASES: u64 = 24;
 /// The most that the cases of one search may take when stored, in bytes.
 const MAX_STORED: usize = 8 << 20;
+const ROUNDS_PER_LARGE: usize = 4;
 
 impl<E: Executor> Search<'_, E> {
     /// Inputs under each condition, of kinds that `cases` lack. They are tried on the plain `original`, whose limits
@@ -47,7 +48,7 @@ impl<E: Executor> Search<'_, E> {
             interface,
             run: &|input| original.run(input),
             comparisons: &|input| self.program.comparisons(input),
-            in_time: &|| !is_set(stop),
+            in_time: &|| !stop.is_due(),
         };
         let trials = in_parallel(original.jobs(), &chosen, |base| {
             let found = Trial::run_all(&subject, base)?;
@@ -72,8 +73,26 @@ impl<E: Executor> Search<'_, E> {
                 findings.push(Finding::new(one.input, provenance));
             }
         }
-        Ok(findings)
+        Ok(in_rounds(findings))
     }
+}
+
+/// Orders findings so that each condition has a case before any has two. Those of large inputs take long to lint, and
+/// get fewer turns.
+fn in_rounds(mut findings: Vec<Finding>) -> Vec<Finding> {
+    let mut rounds = HashMap::<_, usize>::new();
+    findings.sort_by_cached_key(|finding| {
+        let next = rounds.entry(finding.provenance.condition).or_default();
+        let round = *next;
+        *next += match finding.provenance.condition {
+            Some(Condition::ManyFiles | Condition::LargeInputs | Condition::LongLines) => {
+                ROUNDS_PER_LARGE
+            }
+            _ => 1,
+        };
+        round
+    });
+    findings
 }
 
 /// Roughly what a case takes in a suite, where long texts are compressed.

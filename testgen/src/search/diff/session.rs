@@ -2,7 +2,6 @@
 
 use std::{
     borrow::Cow,
-    sync::atomic::AtomicBool,
     time::{Duration, Instant},
 };
 
@@ -21,7 +20,7 @@ use crate::{
     in_parallel,
     lint::crashed,
     piped,
-    search::{Budget, CaseFilter, is_set, values},
+    search::{Budget, CaseFilter, stop::Stop, values},
     wording::InputWords,
 };
 
@@ -41,7 +40,7 @@ pub struct DiffSession<'a, E> {
     pub filter: Option<&'a dyn CaseFilter<E>>,
     pub interface: &'a Interface,
     pub plan: &'a Plan,
-    pub stop: Option<&'a AtomicBool>,
+    pub stop: Stop<'a>,
     pub jobs: usize,
     /// What the rewrite takes to start.
     pub start_up: Duration,
@@ -107,7 +106,7 @@ fn only_prints_to_a_terminal(input: &Input, run: &Observation) -> bool {
 
 impl<E> DiffSession<'_, E> {
     pub fn is_stopped(&self) -> bool {
-        is_set(self.stop)
+        self.stop.is_due()
     }
 
     /// Whether the search should end ahead of its budget.

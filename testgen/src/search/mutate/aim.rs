@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Draft, MutatorWeights, args, content, shape};
+use super::{Draft, MutatorWeights, args, content, keys, shape};
 use crate::{
     Input, Step,
     harvest::{Arity, Command, FeatureId, Flag, Interface, Kind, Request, usage},
@@ -100,6 +100,7 @@ fn in_a_working_input(
     } else if resists && draft.source.one_in(4) {
         content::accent(&mut draft);
     }
+    keys::show_on_screen(&mut draft);
     let is_mutated_too = (resists || base.is_none()) && draft.source.rng.bool();
     let used = draft.mutate(weights, usize::from(is_mutated_too));
     draft.finish(used)

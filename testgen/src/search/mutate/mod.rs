@@ -94,7 +94,8 @@ impl<'a, 'b> Draft<'a, 'b> {
 
     /// Sets a variable to a random value, unless that value is not text.
     fn set_variable(&mut self, name: &str) -> Option<()> {
-        let value = self.draw_value(None).as_str()?.to_owned();
+        let value = self.source.variable_value(name, &mut self.input);
+        let value = value.as_str()?.to_owned();
         self.input.env.insert(name.into(), value);
         Some(())
     }

@@ -33,6 +33,8 @@ const MIN_PER_FEATURE: usize = 6;
 const MAX_PER_FEATURE: usize = 60;
 const LEAST_PLAIN: usize = 240;
 const MAX_PAIRS: usize = 300;
+/// So many cases of plain work are as urgent as one more case of each feature.
+const PLAIN_PER_ROUND: usize = 10;
 /// The most options and variables that an input may have and still be tested.
 const MAX_FEATURES: usize = 3;
 /// The same limit for an input with a feature that is still scarce.
@@ -305,26 +307,33 @@ impl<'a> Showcase<'a> {
         self.draw(rng, topic)
     }
 
-    /// The inputs that should become cases, each once.
+    /// The inputs that should become cases, each once. Every topic has its first few before any has more.
     pub fn best(&self) -> Vec<&TestedInput> {
         let mut chosen = Vec::new();
         let mut pairs = Vec::new();
         let has_plain_work = self.count(Topic::Plain) >= WELL_SHOWN;
         for (topic, pool) in &self.pools {
-            match topic {
-                Topic::Pair(..) => pairs.extend(pool.best(pool.quota).into_iter().enumerate()),
+            let quota = match topic {
                 // A program that moves files, or speaks only on its standard error, has no other plain work.
-                Topic::Idle if has_plain_work => chosen.extend(pool.best(ENOUGH_CASES)),
-                Topic::Accepted(id) if self.count(Topic::Feature(*id)) >= ENOUGH_CASES => {}
-                _ => chosen.extend(pool.best(pool.quota)),
+                Topic::Idle if has_plain_work => ENOUGH_CASES,
+                Topic::Accepted(id) if self.count(Topic::Feature(*id)) >= ENOUGH_CASES => continue,
+                _ => pool.quota,
+            };
+            for (at, tested) in pool.best(quota).into_iter().enumerate() {
+                match topic {
+                    Topic::Pair(..) => pairs.push((WELL_SHOWN * (at + 1), tested)),
+                    Topic::Plain => chosen.push((at / PLAIN_PER_ROUND, tested)),
+                    _ => chosen.push((at, tested)),
+                }
             }
         }
         // Every pair gets one case before any gets two. Past the limit, the choice is as good as random.
-        pairs.sort_by_key(|(at, tested)| (*at, tested.entry.outcome.answer));
+        pairs.sort_by_key(|(round, tested)| (*round, tested.entry.outcome.answer));
         pairs.truncate(MAX_PAIRS);
-        chosen.extend(pairs.into_iter().map(|(_, tested)| tested));
+        chosen.extend(pairs);
+        chosen.sort_by_key(|(round, _)| *round);
         let mut seen = HashSet::new();
-        chosen.retain(|tested| seen.insert(Arc::as_ptr(tested)));
-        chosen.into_iter().map(Arc::as_ref).collect()
+        chosen.retain(|(_, tested)| seen.insert(Arc::as_ptr(tested)));
+        chosen.into_iter().map(|(_, tested)| &**tested).collect()
     }
 }

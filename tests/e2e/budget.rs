@@ -1,0 +1,37 @@
+//! What `gen` does when a budget has no time for all that it finds.
+
+use crate::fixture::Fixture;
+
+/// Each input has an answer of its own. The search's build is quick, and the plain one takes 40 ms.
+const SLOW_TO_LINT: &str = r#"#include <unistd.h>
+int main(int argc, char **argv) {
+#ifdef SLOW
+    usleep(40000);
+#endif
+    unsigned sum = 0;
+    for (int c; (c = getchar()) != EOF;) sum += c;
+    for (int i = 1; i < argc; i++) printf("%s ", argv[i]);
+    return printf("%u\n", sum) < 0;
+}"#;
+
+#[test]
+fn found_inputs_are_left_out_for_lack_of_time_and_known_cases_never() {
+    let f = Fixture::new();
+    let tables = "[search]\nconditions = false\n[lint]\nasan = 'off'\nubsan = 'off'";
+    f.c_task(SLOW_TO_LINT, tables)
+        .build_with(r#"$CC $([ -n "$CLONEJUDGE_FLAGS" ] || echo -DSLOW) main.c -o main"#);
+    let names = Vec::from_iter((0..60).map(|number| format!("case{number}")));
+    f.record(&Vec::from_iter(names.iter().map(String::as_str)));
+
+    let report = f.json(&["gen", "task", "--budget", "2s"]);
+    assert!(report["left_out"].as_u64().unwrap() > 0, "{report}");
+    let added = report["added"].as_u64().unwrap();
+    assert!(added > 0);
+    assert_eq!(report["authored"], 60);
+    let cases = f.cases();
+    assert_eq!(cases.len() as u64, 60 + added);
+    // Lint gives each case that it examines a name.
+    assert!(cases.iter().all(|case| case["name"] != ""));
+    f.run(&["judge", "task", "--executable", "task/build/executable"])
+        .expect(0, "resolved");
+}
