@@ -37,6 +37,11 @@ pub trait Executor: Sync {
         Ok(None)
     }
 
+    /// Runs an input whose folders list their files in another order, if the executor can.
+    fn run_reordered(&self, _input: &Input) -> Result<Option<Observation>, Self::Error> {
+        Ok(None)
+    }
+
     /// How many inputs may run at once.
     fn jobs(&self) -> usize {
         1

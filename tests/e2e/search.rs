@@ -239,3 +239,48 @@ fn a_suite_that_runs_few_lines_is_weak() {
     let reason = reasons.find(|reason| reason["name"] == "lines_not_run");
     assert_eq!(reason.unwrap()["grade"], "weak");
 }
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
+fn an_option_that_fixes_the_order_of_a_folder_is_found_and_built_on() {
+    let source = r#"#include <dirent.h>
+        #define TEN(code) code code code code code code code code code code
+        static volatile int zero;
+        int main(int argc, char **argv) {
+            if (argc == 2 && !strcmp(argv[1], "--help"))
+                return puts("Usage: main [DIRECTORY]\nWalks a directory recursively, and each file in the directories below.\n  --sorted  Sorts"), 0;
+            int is_sorted = 0;
+            for (int i = 1; i < argc; i++) is_sorted |= !strcmp(argv[i], "--sorted");
+            struct dirent **names;
+            int count = scandir(".", &names, 0, is_sorted ? alphasort : 0);
+            if (count < 6) return puts("too few"), 1;
+            TEN(TEN(if (zero) zero++;))
+            for (int i = 0; i < count; i++) printf("%s ", names[i]->d_name);
+        }"#;
+    let count_dependent = |severity: &str| {
+        let f = Fixture::new();
+        let tables =
+            format!("[search]\nconditions = false\n[lint]\ndirectory_order = '{severity}'");
+        let report = f
+            .c_task(source, &tables)
+            .json(&["gen", "task", "--execs", "600"]);
+        assert_eq!(report["coverage"]["uncovered"], json!([]));
+        let findings = report["findings"].as_array().unwrap().iter();
+        findings
+            .filter(|finding| finding["rule"] == "directory_order")
+            .count()
+    };
+    assert!(count_dependent("set_aside") < count_dependent("note"));
+}
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
+fn a_format_that_the_docs_name_gets_a_valid_sample() {
+    let script = r#"[ "$1" != --help ] || exec echo 'Reads a WAV file.'
+        python3 -c 'import sys, wave; print(wave.open(sys.stdin.buffer).getnchannels(), "channels")' 2>&-"#;
+    finds(
+        Fixture::new().script_task(script, ""),
+        "60",
+        &["1 channels", "2 channels"],
+    );
+}

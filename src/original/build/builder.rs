@@ -46,6 +46,7 @@ pub fn additions(language: Language, variant: Variant) -> Vec<&'static str> {
         EDGES_RUNTIME,
         FORK_SERVER,
         SERVER_LINKING,
+        language::describe(language).coverage_tool.take_notes,
         PROFILE_RUNTIME,
         MUTANTS_RUNTIME,
         env!("CARGO_PKG_VERSION"),
@@ -135,16 +136,15 @@ impl<'a> Builder<'a> {
         Ok(Some(String::from_utf8_lossy(&log).into_owned()))
     }
 
-    /// Takes an instrumented executable out, with the notes that gcov needs.
+    /// Takes an instrumented executable out, with the notes that its coverage tool needs.
     pub fn take_variant(&mut self, variant: Variant, target: &Path) -> Result<()> {
         self.step(
             r#"cp "./$1" /out/executable; mkdir /out/notes"#,
             &[self.executable()],
         )?;
         if variant == Variant::Lines {
-            let copy_notes =
-                "find . -name '*.gcno' -print0 | tar --null -T - -cf - | tar -C /out/notes -xf -";
-            self.step(copy_notes, &[])?;
+            let tool = &language::describe(self.task.manifest.language).coverage_tool;
+            self.step(tool.take_notes, &[])?;
         }
         self.take(OUT, target)
     }

@@ -13,6 +13,8 @@ pub struct CoverageTool {
     pub name: Option<&'static str>,
     /// The variables that send an instrumented run's profile to [`PROFILES`].
     pub variables: &'static [(&'static str, &'static str)],
+    /// Runs after the instrumented build, and puts in `/out/notes` what else the tool needs.
+    pub take_notes: &'static str,
     /// The folder of the instrumented build that the script runs in. It is empty for the whole build.
     pub working_folder: &'static str,
     /// Prints a report of the profiles in `$1`. `$2` is what the probe printed for the tool.

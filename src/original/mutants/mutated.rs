@@ -19,7 +19,7 @@ use crate::{
     task::limits,
 };
 
-/// A mutant is taken to hang once it has had this many times as long as its case takes without it.
+/// A mutant is taken to hang once it has had this many times the processor time of its case, on top of twice its time.
 const TIME_FACTOR: u32 = 10;
 const MIN_TIME: Duration = Duration::from_millis(250);
 /// A mutant may use this many times as much memory as the largest case.
@@ -34,8 +34,8 @@ pub struct Mutated<'a> {
     /// For each mutant, the required cases that come to it and that this build passes with every mutant off. The cases
     /// that are likeliest to kill it soon come first.
     reaching: Vec<Vec<&'a Case>>,
-    /// The time that each of those cases takes with every mutant off, by its id.
-    times: HashMap<&'a str, Duration>,
+    /// See [`Mutated::time_to_hang`]. The keys are the cases' ids.
+    times_to_hang: HashMap<&'a str, Duration>,
     /// For each mutant, the number of its switch in the build.
     switches: Vec<usize>,
     /// For each switch, the number of its mutant, unless the compiler refused that mutant.
@@ -50,6 +50,7 @@ struct Baseline<'a> {
     /// The numbers of the mutants that the run came to.
     reached: Vec<u32>,
     elapsed: Duration,
+    time_to_hang: Duration,
     peak_memory: u64,
 }
 
@@ -71,9 +72,12 @@ fn likeliest_first(mut runs: Vec<Baseline>) -> Vec<Baseline> {
 
 /// Tightens the `usual` limits to what the baselines needed, so that a mutant that loops or leaks is stopped soon.
 fn limits_for_mutants(usual: Limits, baselines: &[Baseline]) -> Limits {
-    let slowest = baselines.iter().map(|run| run.elapsed).max();
+    let time = baselines
+        .iter()
+        .map(|run| run.time_to_hang)
+        .max()
+        .unwrap_or(MIN_TIME);
     let largest = baselines.iter().map(|run| run.peak_memory).max();
-    let time = (slowest.unwrap_or_default() * TIME_FACTOR).max(MIN_TIME);
     let memory = (largest.unwrap_or_default() * MEMORY_FACTOR).max(MIN_MEMORY);
     Limits {
         time: usual.time.map(|usual| usual.min(time)),
@@ -120,7 +124,7 @@ impl<'a> Mutated<'a> {
             return Ok(Err(reason.into()));
         }
         for run in &baselines {
-            mutated.times.insert(&run.case.id, run.elapsed);
+            mutated.times_to_hang.insert(&run.case.id, run.time_to_hang);
             for number in &run.reached {
                 mutated.reaching[*number as usize].push(run.case);
             }
@@ -141,7 +145,7 @@ impl<'a> Mutated<'a> {
             reaching: vec![Vec::new(); switches.len()],
             switches,
             numbers,
-            times: HashMap::new(),
+            times_to_hang: HashMap::new(),
             build_time: Duration::ZERO,
         }
     }
@@ -156,13 +160,14 @@ impl<'a> Mutated<'a> {
             case,
             reached: run.edges.iter().map(|(number, _)| *number).collect(),
             elapsed: run.elapsed,
+            time_to_hang: (2 * run.elapsed + TIME_FACTOR * run.cpu_time).max(MIN_TIME),
             peak_memory: run.peak_memory,
         }))
     }
 
     /// The time after which a mutant is taken to hang in one of the cases that come to it.
     pub(super) fn time_to_hang(&self, case: &Case) -> Duration {
-        (self.times[case.id.as_str()] * TIME_FACTOR).max(MIN_TIME)
+        self.times_to_hang[case.id.as_str()]
     }
 
     pub(super) fn site(&self, number: u32) -> &Site {

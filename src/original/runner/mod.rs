@@ -441,6 +441,14 @@ impl Executor for Runner {
         }
     }
 
+    fn run_reordered(&self, input: &Input) -> Result<Option<Observation>> {
+        let overrides = RunOverrides {
+            reversed: true,
+            ..RunOverrides::default()
+        };
+        self.run_with_overrides(input, &overrides).map(Some)
+    }
+
     fn jobs(&self) -> usize {
         self.jobs.threads()
     }

@@ -7,14 +7,14 @@ use std::{
 };
 
 use clonejudge_testgen::{
-    Input,
+    Executor, Input,
     search::{Budget, CaseFilter, Finding, Progress, Queue, Search, take_turns},
 };
 
 use super::{
-    Options,
+    Options, guide,
     model::ModelProposer,
-    pacing,
+    pacing::Pace,
     programs::{Guide, Programs},
     schedule::Schedule,
     work::{Work, seconds},
@@ -32,6 +32,8 @@ use crate::{
 const PARTS_WITH_MODEL: u32 = 4;
 /// A budget of time is spent in so many slices, and the plan is looked at again after each.
 const SLICES: u32 = 8;
+/// The pace of lint is measured once these shares of the budget are spent.
+const TRIALS_AT: [f64; 2] = [0.25, 0.62];
 /// So many of the search's inputs are as urgent as one that is under a condition.
 const FOUND_PER_CONDITIONED: usize = 6;
 
@@ -130,6 +132,9 @@ impl<'a> Work<'a> {
         let settings = &self.task.manifest.search;
         exploration.search.try_terminals_too(settings.terminals);
         exploration.search.try_conditions_too(settings.conditions);
+        exploration
+            .search
+            .mind_order(guide::sets_aside(self.task, "directory_order"));
         let progress = match proposer {
             None => exploration.explore(budget.main)?,
             Some(mut proposer) => {
@@ -234,18 +239,25 @@ impl Exploration<'_, '_> {
         };
         let started = Instant::now();
         let mut progress = self.spend(Budget::Time(time / SLICES))?;
+        let original = &self.programs.original;
+        let mut trials_made = 0;
+        let mut jobs_in_trial = original.jobs();
         while !self.options.wrap_up.load(Ordering::Relaxed) {
             let chosen = self.search.chosen();
+            // The first inputs say little of what the later ones cost, least of all if a screen is found in between.
+            let is_past = |share: &&f64| started.elapsed() > time.mul_f64(**share);
+            let trials_due = TRIALS_AT.iter().filter(is_past).count();
+            let has_found_screen = trials_made > 0 && original.jobs() != jobs_in_trial;
+            if trials_due > trials_made || has_found_screen {
+                trials_made = trials_due;
+                jobs_in_trial = original.jobs();
+                let time = schedule.time_for_trial();
+                schedule.pace = Pace::measure(original, self.examiner, &chosen, time)?;
+            }
             let allowed = time.mul_f64(schedule.share_for_exploring(chosen.len()));
             let left = allowed.saturating_sub(started.elapsed());
             if left.is_zero() {
                 break;
-            }
-            // The first inputs are mostly stock ones, which say little of what the later ones cost.
-            if schedule.pace.is_none() && started.elapsed() > time / 4 {
-                let end = schedule.end_of_trial();
-                schedule.pace =
-                    pacing::measure(&self.programs.original, self.examiner, &chosen, end)?;
             }
             progress = self.spend(Budget::Time(left.min(time / SLICES)))?;
         }

@@ -65,16 +65,20 @@ pub fn sanitized(
     let Some(Ok(folder)) = build else {
         return Ok(None);
     };
-    let severities = task.manifest.severities();
-    if severities
-        .get("asan")
-        .is_some_and(|severity| *severity != Severity::SetAside)
-    {
+    if !sets_aside(task, "asan") {
         return Ok(None);
     }
     let program = staging.variant("searched-sanitized", &folder.join("executable"), true)?;
     let runner = Runner::new(context, staging, &program, limits::case_limits(task));
     Ok(Some(Box::new(runner.with_sanitizer_options())))
+}
+
+/// Whether a `rule` that sets cases aside by default does so in this task.
+pub fn sets_aside(task: &Task, rule: &str) -> bool {
+    let severities = task.manifest.severities();
+    severities
+        .get(rule)
+        .is_none_or(|severity| *severity == Severity::SetAside)
 }
 
 /// The search's share of the `usual` limits, for a program that takes `least_memory` to start.

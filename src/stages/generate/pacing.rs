@@ -12,29 +12,51 @@ use crate::{Result, original::runner::Runner, stages::lint::examiner::Examiner};
 /// After lint, each required case is run for its lines and on the build with mutants.
 pub const RUNS_AFTER_LINT: u32 = 3;
 /// The most inputs that are tried.
-const SAMPLE: usize = 96;
+const SAMPLE: usize = 128;
 /// About how often lint runs a case that reads the clock, one run after another.
 const RUNS_IN_LINT: u32 = 16;
 
-/// Whether a case whose run takes `run_time` can be linted by `end`, with time to spare for others.
-fn fits(run_time: Duration, end: Instant) -> bool {
-    Instant::now() + 2 * RUNS_IN_LINT * run_time < end
+/// What the cases of an even sample cost.
+#[derive(Clone, Debug)]
+pub struct Pace {
+    /// How long each takes to record, lint and measure, beside others. They are in the order of their value.
+    pub times: Vec<Duration>,
+    /// How long the slowest takes to lint by itself, since its runs come one after another.
+    pub longest: Duration,
 }
 
-/// How long each case of an even sample takes to record, lint and measure, in the order of their value.
-#[derive(Clone, Debug)]
-pub struct Pace(pub Vec<Duration>);
-
 impl Pace {
+    /// The pace of `inputs`, to judge by those that can be tried in about this `time`.
+    pub fn measure(
+        original: &Runner,
+        examiner: &Examiner,
+        inputs: &[&Input],
+        time: Duration,
+    ) -> Result<Option<Self>> {
+        let sample = record_sample(original, inputs, time / 4)?;
+        let Some(slowest) = sample.iter().map(|one| one.run_time).max() else {
+            return Ok(None);
+        };
+        let run_times = Vec::from_iter(sample.iter().map(|one| one.run_time));
+        let jobs = original.jobs() as f64;
+        let in_lint = time_in_lint(examiner, sample, time / 2)?;
+        let in_lint = in_lint.unwrap_or(f64::from(RUNS_IN_LINT) / jobs);
+        let factor = in_lint + f64::from(1 + RUNS_AFTER_LINT) / jobs;
+        Ok(Some(Self {
+            times: run_times.iter().map(|time| time.mul_f64(factor)).collect(),
+            longest: slowest * RUNS_IN_LINT,
+        }))
+    }
+
     pub fn time_for(&self, cases: usize) -> Duration {
-        self.0.iter().sum::<Duration>() * cases as u32 / self.0.len() as u32
+        self.times.iter().sum::<Duration>() * cases as u32 / self.times.len() as u32
     }
 
     /// How many of the first `cases` fit into `time`.
     pub fn fitting(&self, cases: usize, time: Duration) -> usize {
         let mut left = time;
         for index in 0..cases {
-            match left.checked_sub(self.0[index * self.0.len() / cases]) {
+            match left.checked_sub(self.times[index * self.times.len() / cases]) {
                 Some(rest) => left = rest,
                 None => return index,
             }
@@ -43,50 +65,51 @@ impl Pace {
     }
 }
 
-/// The pace of `inputs`, to judge by those that can be tried before `end`.
-pub fn measure(
-    original: &Runner,
-    examiner: &Examiner,
-    inputs: &[&Input],
-    end: Instant,
-) -> Result<Option<Pace>> {
+struct Recorded {
+    case: Case,
+    run_time: Duration,
+}
+
+fn record_sample(original: &Runner, inputs: &[&Input], time: Duration) -> Result<Vec<Recorded>> {
     let stride = inputs.len().div_ceil(SAMPLE).max(1);
     let sample = Vec::from_iter(inputs.iter().step_by(stride));
-    let began = Instant::now();
-    let end_of_recording = began + end.saturating_duration_since(began) / 4;
+    let started = Instant::now();
     let recorded = in_parallel(original.jobs(), &sample, |&&input| -> Result<_> {
-        let started = Instant::now();
-        if started > end_of_recording {
+        if started.elapsed() > time {
             return Ok(None);
         }
-        let seen = original.run(input)?.behaviour;
-        let case = Case::new("", Origin::Generated, input.clone(), seen);
-        Ok(Some((case, started.elapsed())))
+        let run = original.run(input)?;
+        Ok(Some(Recorded {
+            run_time: run.elapsed,
+            case: Case::new("", Origin::Generated, input.clone(), run.behaviour),
+        }))
     })?;
-    let mut recorded = Vec::from_iter(recorded.into_iter().flatten());
-    let run_times = Vec::from_iter(recorded.iter().map(|(_, time)| *time));
-    if run_times.is_empty() {
-        return Ok(None);
-    }
+    Ok(recorded.into_iter().flatten().collect())
+}
 
-    // The slow cases are taken to need as many runs as the quick ones.
-    recorded.retain(|(_, time)| fits(*time, end));
-    let (cases, times): (Vec<_>, Vec<_>) = recorded.into_iter().unzip();
-    let deadline = Deadline {
-        at: end,
+/// How many seconds lint takes for each second of the sample's runs. Only the quick cases are tried, and the slow ones
+/// are taken to need as many runs.
+fn time_in_lint(
+    examiner: &Examiner,
+    mut sample: Vec<Recorded>,
+    time: Duration,
+) -> Result<Option<f64>> {
+    let deadline = || Deadline {
+        at: Instant::now() + time,
         least_cases: 0,
         runs_after: 0,
     };
+    sample.retain(|one| one.run_time * RUNS_IN_LINT < time);
+    let (cases, run_times): (Vec<_>, Vec<_>) = sample
+        .into_iter()
+        .map(|one| (one.case, one.run_time))
+        .unzip();
+    // The first cases also start lint's sandboxes, which takes longer than many runs.
+    let first = cases.iter().take(examiner.jobs()).cloned().collect();
+    examiner.rehearse(first, deadline())?;
+
     let started = Instant::now();
-    let stayed = examiner.rehearse(cases, deadline)?;
-    let of_examined: Duration = staying(times, &stayed).into_iter().sum();
-    let jobs = original.jobs() as f64;
-    let in_lint = if of_examined.is_zero() {
-        f64::from(RUNS_IN_LINT) / jobs
-    } else {
-        started.elapsed().div_duration_f64(of_examined)
-    };
-    let factor = in_lint + f64::from(1 + RUNS_AFTER_LINT) / jobs;
-    let times = run_times.into_iter().map(|time| time.mul_f64(factor));
-    Ok(Some(Pace(times.collect())))
+    let stayed = examiner.rehearse(cases, deadline())?;
+    let of_examined: Duration = staying(run_times, &stayed).into_iter().sum();
+    Ok((!of_examined.is_zero()).then(|| started.elapsed().div_duration_f64(of_examined)))
 }

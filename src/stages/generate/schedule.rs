@@ -14,13 +14,15 @@ const WHOLE: f64 = 1.3;
 /// The whole may take at least this much longer than the budget, since some parts take a fixed time.
 const LEAST_EXTRA: Duration = Duration::from_secs(5);
 /// The shares of the whole that these parts may take.
-const TRIAL: f64 = 0.02;
+const TRIAL: f64 = 0.03;
 const SHRINKING: f64 = 0.07;
 const CONDITIONS: f64 = 0.05;
 /// The share for running the suite on mutants. The search for more kills has a part of the budget besides.
 const KILLING: f64 = 0.06;
 /// The search is shortened to leave the cases up to this share for their recording and lint.
 const MOST_FOR_CASES: f64 = 0.4;
+/// The most that is kept in hand for the slowest case.
+const MOST_FOR_LAST_CASE: f64 = 0.08;
 /// Lint is given this many times the cases that are likely to fit, and leaves out those that do not.
 const SURPLUS: f64 = 1.8;
 /// So many of the inputs that a search found become cases, however long that takes.
@@ -92,8 +94,8 @@ impl Schedule {
             .min(found)
     }
 
-    pub fn end_of_trial(&self) -> Instant {
-        self.after(TRIAL)
+    pub fn time_for_trial(&self) -> Duration {
+        self.whole.mul_f64(TRIAL)
     }
 
     pub fn end_of_shrinking(&self) -> Instant {
@@ -105,7 +107,7 @@ impl Schedule {
     }
 
     pub fn end_of_lint(&self) -> Instant {
-        self.end - self.hunting - self.whole.mul_f64(KILLING)
+        self.end - self.hunting - self.whole.mul_f64(KILLING) - self.time_for_last_case()
     }
 
     /// The emptied functions get their first runs even if the parts before have overrun, since the grade needs them.
@@ -114,7 +116,21 @@ impl Schedule {
     }
 
     pub fn end_of_hunting(&self) -> Instant {
-        self.after(KILLING / 2.0).max(self.end)
+        self.after(KILLING / 2.0)
+            .max(self.end - self.time_for_last_case())
+    }
+
+    /// The cases that kill mutants are linted at the very end.
+    pub fn end(&self) -> Instant {
+        self.after(KILLING).max(self.end)
+    }
+
+    /// However many jobs there are, lint ends only when its slowest case does.
+    fn time_for_last_case(&self) -> Duration {
+        let longest = self.pace.as_ref().map(|pace| pace.longest);
+        longest
+            .unwrap_or_default()
+            .min(self.whole.mul_f64(MOST_FOR_LAST_CASE))
     }
 
     fn after(&self, share: f64) -> Instant {
@@ -129,7 +145,10 @@ mod tests {
     fn with_cases_of(millis: u64) -> Schedule {
         let seconds = |count| Budget::Time(Duration::from_secs(count));
         let mut schedule = Schedule::start(seconds(1100), seconds(100)).unwrap();
-        schedule.pace = Some(Pace(vec![Duration::from_millis(millis)]));
+        schedule.pace = Some(Pace {
+            times: vec![Duration::from_millis(millis)],
+            longest: Duration::ZERO,
+        });
         schedule
     }
 

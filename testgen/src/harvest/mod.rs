@@ -16,6 +16,7 @@ mod options;
 mod probe;
 mod records;
 mod responses;
+mod specimens;
 mod subcommands;
 mod subjects;
 pub(crate) mod usage;
@@ -42,6 +43,7 @@ use crate::{Bytes, Executor, Provenance, Start, Step, patterns::pattern, scene::
 
 const MAX_EXAMPLES: usize = 3000;
 const MAX_WORDS: usize = 2000;
+const SAMPLES_BEFORE_SPECIMENS: usize = 20;
 
 static WORD: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"\b([A-Za-z][A-Za-z0-9_-]{0,22}[A-Za-z0-9])\b"));
@@ -99,6 +101,11 @@ impl Interface {
 
         let everything = format!("{help}\n{docs}\n");
         let examples = find_examples(&everything, &material);
+        let mut samples = material.samples;
+        // A project's own samples of another format are likelier to be its main input.
+        let specimens = specimens::lacking(&everything, &samples);
+        let place = samples.len().min(SAMPLES_BEFORE_SPECIMENS);
+        samples.splice(place..place, specimens);
         Ok(Self {
             features: Catalogue::new(&commands, &variables::documented(&everything)),
             commands,
@@ -111,7 +118,7 @@ impl Interface {
             keys: keys::find(&everything),
             typed_commands: keys::commands(&everything),
             words: matches(&WORD, &everything, MAX_WORDS),
-            samples: material.samples,
+            samples,
             assets: material.assets,
             docs: without_repeats(&everything),
             subjects: Subjects::of(&everything),

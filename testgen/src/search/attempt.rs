@@ -51,6 +51,8 @@ pub struct Attempt {
     pub is_known: bool,
     /// How many times longer the run took than most. It is 1 where time plays no part.
     pub slowness: u64,
+    /// Whether the program was seen to do something else when its folders were listed in another order.
+    pub depends_on_order: bool,
 }
 
 impl Attempt {
@@ -64,6 +66,7 @@ impl Attempt {
             features,
             is_known: false,
             slowness: 1,
+            depends_on_order: false,
         }
     }
 

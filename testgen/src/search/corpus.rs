@@ -50,6 +50,8 @@ pub enum Reason {
 /// How poor a case an input makes, by what counts most first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cost {
+    /// See [`Attempt::depends_on_order`].
+    pub depends_on_order: bool,
     response: Response,
     /// What ran leaves no trace, so a fault in it would not show.
     is_idle: bool,
@@ -274,7 +276,7 @@ impl Corpus {
         let mut factor = entry
             .slowness
             .max(1 + (entry.output_size / SLOW_OUTPUT) as u64);
-        if entry.failed() {
+        if entry.failed() || entry.cost.depends_on_order {
             factor *= 3;
         }
         // Most of what a program does on the network is out of reach of an input that is not on it.
@@ -397,6 +399,7 @@ fn keep_fault(faults: &mut Vec<Finding>, attempt: &Attempt) {
 fn cost(attempt: &Attempt) -> Cost {
     let input = attempt.input();
     Cost {
+        depends_on_order: attempt.depends_on_order,
         response: attempt.outcome.response,
         is_idle: attempt.outcome.is_idle,
         is_binary: !input.is_text(),

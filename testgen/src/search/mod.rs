@@ -11,6 +11,7 @@ mod diff;
 mod feedback;
 mod frames;
 mod hints;
+mod listing;
 mod mutant_runs;
 mod mutant_search;
 mod mutate;
@@ -177,6 +178,9 @@ pub struct Search<'a, E> {
     stop: Stop<'a>,
     tries_terminals: bool,
     tries_conditions: bool,
+    minds_order: bool,
+    /// How many inputs have been tried with each option, for one that fixes the order of a folder.
+    rescues: u32,
     known_ids: HashSet<String>,
 }
 
@@ -198,7 +202,8 @@ impl<'a, E: Executor> Search<'a, E> {
         let inputs: Vec<_> = known.iter().map(|known| known.input.clone()).collect();
         let mut source = Source::new(interface, seed);
         let mut seeds = Seeds::new(&mut source);
-        seeds.put_first(seeds::of_networked(&mut source, &inputs));
+        let networked = seeds::of_networked(&mut source, &inputs);
+        seeds.put_first(networked.into_iter().map(Proposal::invented));
         let mut search = Self {
             program,
             seeds,
@@ -217,6 +222,8 @@ impl<'a, E: Executor> Search<'a, E> {
             stop: Stop::default(),
             tries_terminals: true,
             tries_conditions: true,
+            minds_order: false,
+            rescues: 0,
             known_ids,
         };
         for batch in known.chunks(BATCH) {
@@ -224,7 +231,7 @@ impl<'a, E: Executor> Search<'a, E> {
             for attempt in &mut attempts {
                 attempt.is_known = true;
             }
-            search.weigh(&attempts, &|| true)?;
+            search.weigh(&mut attempts, &|| true)?;
         }
         search.try_known_keys(&inputs)?;
         Ok(search)
@@ -249,6 +256,11 @@ impl<'a, E: Executor> Search<'a, E> {
     /// With `false`, no input is put under a condition.
     pub fn try_conditions_too(&mut self, tries_conditions: bool) {
         self.tries_conditions = tries_conditions;
+    }
+
+    /// With `true`, inputs are preferred whose outcome does not depend on the order in which a folder is listed.
+    pub fn mind_order(&mut self, minds_order: bool) {
+        self.minds_order = minds_order;
     }
 
     /// Tries the seeds, then mutations of what was kept, until the budget is spent.
@@ -281,7 +293,7 @@ impl<'a, E: Executor> Search<'a, E> {
                     attempt.slowness = self.patience.slowness(&attempt.run);
                 }
             }
-            self.weigh(&attempts, &in_time)?;
+            self.weigh(&mut attempts, &in_time)?;
             if in_time() {
                 self.gather_hints()?;
             }
@@ -380,8 +392,8 @@ impl<'a, E: Executor> Search<'a, E> {
         }
         inputs.retain(|input| values::is_contained(self.source.interface, input));
         let propose = |input| Proposal::new(input, Provenance::new(Start::Model, None));
-        let attempts = self.attempt(inputs.into_iter().map(propose).collect(), &|| true)?;
-        let are_kept = self.weigh(&attempts, &|| true)?;
+        let mut attempts = self.attempt(inputs.into_iter().map(propose).collect(), &|| true)?;
+        let are_kept = self.weigh(&mut attempts, &|| true)?;
         let mut kept = Vec::new();
         for (attempt, is_kept) in attempts.into_iter().zip(are_kept) {
             if is_kept {

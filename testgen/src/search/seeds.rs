@@ -94,9 +94,8 @@ impl Seeds {
         list.drain(start..).rev().collect()
     }
 
-    pub fn put_first(&mut self, inputs: Vec<Input>) {
-        self.first
-            .extend(inputs.into_iter().map(Proposal::invented));
+    pub fn put_first(&mut self, proposals: impl IntoIterator<Item = Proposal>) {
+        self.first.extend(proposals);
     }
 
     /// Makes a finding of `input`, which was shrunk from `proposed`. Shrinking may have turned it into one of the

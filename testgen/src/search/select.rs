@@ -165,11 +165,12 @@ impl<E: Executor> Search<'_, E> {
             Queue::new(1, refused),
             Queue::new(1, tests),
         ]);
-        // One slow case takes the time of many others, so it waits longer for its turn.
+        // One slow case takes the time of many others, so it waits longer for its turn. One that lint will set aside
+        // comes last.
         let mut place = 0;
         chosen.sort_by_cached_key(|one| {
             place += 1;
-            place * one.entry.slowness
+            (one.entry.cost.depends_on_order, place * one.entry.slowness)
         });
         let room = MOST_CASES.saturating_sub(chosen.len() + self.known_ids.len());
         chosen.extend(spare.into_iter().take(room));
@@ -229,7 +230,11 @@ impl<E: Executor> Search<'_, E> {
             Purpose::Edges(owned) => {
                 let reached: HashSet<_> = hits(run).collect();
                 let says_enough = run.behaviour.size() >= entry.output_size.min(LEAST_SHOWN);
-                Ok(says_enough && owned.iter().all(|hit| reached.contains(hit)))
+                let has_hits = owned.iter().all(|hit| reached.contains(hit));
+                // A cut may take the option that fixed the order.
+                Ok(says_enough
+                    && has_hits
+                    && (entry.cost.depends_on_order || !self.depends_on_order(input, run)?))
             }
             _ if outcome.answer != entry.outcome.answer => Ok(false),
             Purpose::Answer(shown) => self.still_shows(shown, input, outcome),

@@ -193,7 +193,7 @@ impl<E: Executor> Search<'_, E> {
                 attempts.push(Attempt::new(self.source.interface, proposal, runs.shown));
             }
         }
-        self.weigh(&attempts, &|| true)?;
+        self.weigh(&mut attempts, &|| true)?;
         if self.is_full_screen() {
             self.source.terminal.share_of_edges = self.corpus.share_on_terminals();
         }
@@ -258,7 +258,8 @@ impl<E: Executor> Search<'_, E> {
         if !self.source.terminal.is_full_screen {
             self.source.terminal.is_full_screen = true;
             let keyed = seeds::of_keys(&mut self.source, input);
-            self.seeds.put_first(keyed);
+            self.seeds
+                .put_first(keyed.into_iter().map(Proposal::invented));
         }
     }
 

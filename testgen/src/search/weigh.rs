@@ -64,15 +64,18 @@ impl<E: Executor> Search<'_, E> {
     /// run once `in_time` is false.
     pub(super) fn weigh(
         &mut self,
-        attempts: &[Attempt],
+        attempts: &mut [Attempt],
         in_time: InTime,
     ) -> Result<Vec<bool>, E::Error> {
-        for attempt in attempts {
+        for attempt in &*attempts {
             self.outcomes.note(hash(attempt.input()), attempt.outcome);
         }
         let mut candidates = self.candidates(attempts);
-        let unsound = self.find_unsound(attempts, &candidates, in_time)?;
-        candidates.retain(|candidate| !unsound.contains(&candidate.at));
+        let promising = self.promising(attempts, &candidates);
+        let unsound = self.find_unsound(attempts, &promising, in_time)?;
+        self.mark_order_dependent(attempts, promising, in_time)?;
+        let attempts = &*attempts;
+        candidates.retain(|one| !unsound.contains(&one.at) && !attempts[one.at].depends_on_order);
         let tests = in_parallel(self.program.jobs(), &candidates, |candidate| {
             if !in_time() {
                 return Ok(None);
@@ -96,9 +99,12 @@ impl<E: Executor> Search<'_, E> {
             } else {
                 let interface = self.source.interface;
                 self.note_deeds(attempt);
-                self.bases.offer(attempt, &[]);
+                if !attempt.depends_on_order {
+                    self.bases.offer(attempt, &[]);
+                }
                 kept.push(self.corpus.offer(interface, attempt, is_of_new_sort[at]));
             }
+            self.rescue(attempt, self.corpus.edges() - edges_before);
             let took_new_edge = self.corpus.edges() > edges_before;
             self.weights.note(attempt.proposal.mutators, took_new_edge);
             self.source.learn_printer(attempt);
@@ -145,21 +151,26 @@ impl<E: Executor> Search<'_, E> {
         candidates
     }
 
-    /// Runs some of the attempts that might be kept under the sanitizer, and gives the indices of those with a memory
-    /// error. It gives none if the program has such errors on most inputs.
+    /// The indices of the new attempts that the showcase or the corpus might keep.
+    fn promising(&self, attempts: &[Attempt], candidates: &[Candidate]) -> Vec<usize> {
+        let is_promising = |at: &usize| {
+            let is_candidate = candidates.iter().any(|candidate| candidate.at == *at);
+            let attempt = &attempts[*at];
+            !attempt.is_known && (is_candidate || self.corpus.would_gain_from(attempt))
+        };
+        (0..attempts.len()).filter(is_promising).collect()
+    }
+
+    /// Runs some of the `promising` attempts under the sanitizer, and gives the indices of those with a memory error.
+    /// It gives none if the program has such errors on most inputs.
     fn find_unsound(
         &mut self,
         attempts: &[Attempt],
-        candidates: &[Candidate],
+        promising: &[usize],
         in_time: InTime,
     ) -> Result<HashSet<usize>, E::Error> {
-        let needs_check = |(at, attempt): &(usize, &Attempt)| {
-            let is_candidate = candidates.iter().any(|candidate| candidate.at == *at);
-            !attempt.is_known
-                && self.soundness.wants_check(attempt)
-                && (is_candidate || self.corpus.would_gain_from(attempt))
-        };
-        let checked: Vec<_> = attempts.iter().enumerate().filter(needs_check).collect();
+        let mut checked = Vec::from_iter(promising.iter().map(|at| (*at, &attempts[*at])));
+        checked.retain(|(_, attempt)| self.soundness.wants_check(attempt));
         let errors = in_parallel(self.program.jobs(), &checked, |(_, attempt)| {
             if !in_time() {
                 return Ok(None);

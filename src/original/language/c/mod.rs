@@ -61,6 +61,7 @@ pub const INSTRUMENTATION: Instrumentation = Instrumentation {
 pub const GCOV: CoverageTool = CoverageTool {
     name: Some("gcov"),
     variables: &[("GCOV_PREFIX", PROFILES), ("GCOV_PREFIX_STRIP", "1")],
+    take_notes: "find . -name '*.gcno' -print0 | tar --null -T - -cf - | tar -C /out/notes -xf -",
     working_folder: "notes",
     // Objects that were never linked in have no data, and do not count.
     script: r#"cp -R "$1/." .; find . -name '*.gcda' -exec gcov --json-format --stdout {} +"#,

@@ -43,8 +43,10 @@ pub const INSTRUMENTATION: Instrumentation = Instrumentation {
 const COVDATA: CoverageTool = CoverageTool {
     name: None,
     variables: &[("GOCOVERDIR", PROFILES)],
+    // Newer versions of Go compile the tool when it is first used, which takes seconds.
+    take_notes: r#"cd /; cp "$(go tool -n covdata)" /out/notes/covdata"#,
     working_folder: "notes",
-    script: r#"touch /tmp/all; go tool covdata textfmt -i="$1" -o=/tmp/all >&2; cat /tmp/all"#,
+    script: r#"touch /tmp/all; ./covdata textfmt -i="$1" -o=/tmp/all >&2; cat /tmp/all"#,
     read_report: report::read,
     doctor_check: None,
 };

@@ -45,6 +45,7 @@ pub const INSTRUMENTATION: Instrumentation = Instrumentation {
 const LLVM_COV: CoverageTool = CoverageTool {
     name: Some("llvm-cov"),
     variables: &[("LLVM_PROFILE_FILE", "/profiles/%m.profraw")],
+    take_notes: "",
     working_folder: "",
     // The probe prints the path of the llvm-cov that matches rustc, and llvm-profdata lies beside it.
     script: r#""${2%cov}profdata" merge -sparse -o /tmp/all.profdata "$1"

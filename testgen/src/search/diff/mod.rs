@@ -96,7 +96,8 @@ impl<E: Executor> Search<'_, E> {
             on_terminals: Vec::new(),
         };
         let networked = seeds::of_networked(&mut self.source, &plan.first);
-        self.seeds.put_first(networked);
+        self.seeds
+            .put_first(networked.into_iter().map(Proposal::invented));
 
         while !session.should_end(&state.tally)
             && let Some(batch) = self.next_batch(&session, &mut state)
@@ -233,7 +234,7 @@ impl<E: Executor> Search<'_, E> {
                 attempts.push(attempt);
             }
         }
-        self.weigh(&attempts, &may_run)?;
+        self.weigh(&mut attempts, &may_run)?;
         Ok(())
     }
 

@@ -8,7 +8,7 @@ use crate::{
     harvest::{Arity, Command, FeatureId, Flag, Interface, Kind, Request, usage},
     search::{
         attempt::Proposal,
-        corpus::Corpus,
+        corpus::{Corpus, Entry},
         showcase::{Showcase, TestedInput, Topic},
         values::Source,
     },
@@ -46,6 +46,19 @@ pub fn at_a_feature(
         return Some(proposal);
     }
     in_a_working_input(source, showcase, weights, id)
+}
+
+/// `entry` once with each option of the program itself, and with each listed choice.
+pub fn with_each_option(source: &mut Source, entry: &Entry) -> Vec<Proposal> {
+    let interface = source.interface;
+    let mut proposals = Vec::new();
+    for (id, feature) in interface.features.all.iter().enumerate() {
+        if feature.command == 0 && matches!(feature.request, Request::Option { .. }) {
+            let mut draft = Draft::new(source, Some(entry), None);
+            proposals.extend(ask_for(&mut draft, id).and_then(|()| draft.finish(0)));
+        }
+    }
+    proposals
 }
 
 /// Some options only make the program accept what it would refuse, or act only in rare code.
