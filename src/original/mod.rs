@@ -5,6 +5,7 @@ pub mod copies;
 pub mod coverage;
 pub mod executable;
 pub mod hiding;
+mod jobs;
 pub mod language;
 pub mod material;
 pub mod mutants;

@@ -22,8 +22,7 @@ use crate::{
         store::{Scratch, TREE_QUOTA},
         tree::{Walk, Writer},
     },
-    original::runner::Jobs,
-    original::{executable, hiding::Hiding, seal, seal::Library},
+    original::{executable, hiding::Hiding, jobs::Jobs, seal, seal::Library},
     sandbox,
     sandbox::{
         Engine, Limits, Spec,

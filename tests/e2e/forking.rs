@@ -38,11 +38,16 @@ fn check(setup: Setup, linking: &str) -> bool {
     f.c_task(SOURCE, tables)
         .build_with(&format!("$CC {linking} main.c -o main"));
     let report = f.json(&["gen", "task", "--execs", "500"]);
-    let cases = serde_json::to_string(&f.cases()).unwrap();
+    // What a forked run printed may be a case's input, so only the expectations are looked at.
+    let cases = f.cases();
+    let steps = cases
+        .iter()
+        .flat_map(|case| case["steps"].as_array().unwrap());
+    let expected: String = steps.map(|step| step["expect"].to_string()).collect();
     for printed in ["killed the rest", "left a child", "has a mood"] {
-        assert!(cases.contains(printed), "{printed}");
+        assert!(expected.contains(printed), "{printed}");
     }
-    assert!(!cases.contains("never in the plain build"));
+    assert!(!expected.contains("never in the plain build"));
     report["edges"].as_u64().unwrap() > 500
 }
 

@@ -1,7 +1,6 @@
 //! The one way to run a case: generation, lint and judging all come through here.
 
 mod help;
-mod jobs;
 mod locale;
 mod request;
 mod response;
@@ -21,7 +20,6 @@ use std::{
 use clonejudge_testgen::{
     Bytes, Executor, Input, Observation, Observer, Reply, Status, mask::Masks, suite::Expectation,
 };
-pub use jobs::Jobs;
 pub use request::{step_request, variables_of};
 pub use scene::{BRIEF_TIME_TO_DRAW, time_to_draw};
 
@@ -31,7 +29,7 @@ use crate::{
         store::TREE_QUOTA,
         tree::{Entry, Kind},
     },
-    original::staging::Staging,
+    original::{jobs::Jobs, staging::Staging},
     sandbox::{
         Engine, HOME, Limits, Sandbox, Spec, paths,
         protocol::{self, Part},

@@ -6,7 +6,12 @@ use clonejudge_testgen::lint::Severity;
 
 use crate::{
     Context, Result, Task,
-    original::{language, language::instrumentation::EdgeSource, runner::Runner, staging::Staging},
+    original::{
+        language,
+        language::instrumentation::EdgeSource,
+        runner::{BRIEF_TIME_TO_DRAW, Runner},
+        staging::Staging,
+    },
     sandbox::{Limits, protocol::GO_COUNTERS},
     stages::lint::examiner::Sanitized,
     task::limits,
@@ -69,7 +74,8 @@ pub fn sanitized(
         return Ok(None);
     }
     let program = staging.variant("searched-sanitized", &folder.join("executable"), true)?;
-    let runner = Runner::new(context, staging, &program, limits::case_limits(task));
+    let mut runner = Runner::new(context, staging, &program, limits::case_limits(task));
+    runner.time_to_draw = BRIEF_TIME_TO_DRAW;
     Ok(Some(Box::new(runner.with_sanitizer_options())))
 }
 

@@ -1,6 +1,8 @@
 //! Writes a task's suite: gathers inputs, records what the original does with them, and lints the result.
 
+mod budget;
 mod exploration;
+mod finding;
 pub(crate) mod guide;
 pub(crate) mod model;
 mod mutant_search;

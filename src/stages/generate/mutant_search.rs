@@ -14,7 +14,8 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
-    exploration::{PausedSearch, SplitBudget},
+    budget::SplitBudget,
+    finding::PausedSearch,
     programs::Programs,
     schedule::Schedule,
     work::{Work, seconds},
@@ -238,7 +239,7 @@ fn search_all(
     let killed_before = emptied - alive.len() + of_emptied.killed_before;
     let function_name = |index: &u32| mutated.function_name(alive[*index as usize]);
     let hollow = HuntedHollow {
-        emptied: emptied,
+        emptied,
         killed_before,
         killed_now: emptied - killed_before - of_emptied.survivors.len(),
         survivors: of_emptied

@@ -20,7 +20,7 @@ const CONDITIONS: f64 = 0.05;
 /// The share for running the suite on mutants. The search for more kills has a part of the budget besides.
 const KILLING: f64 = 0.06;
 /// The search is shortened to leave the cases up to this share for their recording and lint.
-const MOST_FOR_CASES: f64 = 0.4;
+const MOST_FOR_CASES: f64 = 0.33;
 /// The most that is kept in hand for the slowest case.
 const MOST_FOR_LAST_CASE: f64 = 0.08;
 /// Lint is given this many times the cases that are likely to fit, and leaves out those that do not.
@@ -115,14 +115,10 @@ impl Schedule {
         self.after(KILLING).max(self.end - self.hunting)
     }
 
+    /// The cases that kill mutants are still to be linted after this.
     pub fn end_of_hunting(&self) -> Instant {
         self.after(KILLING / 2.0)
             .max(self.end - self.time_for_last_case())
-    }
-
-    /// The cases that kill mutants are linted at the very end.
-    pub fn end(&self) -> Instant {
-        self.after(KILLING).max(self.end)
     }
 
     /// However many jobs there are, lint ends only when its slowest case does.

@@ -286,12 +286,7 @@ impl<'a> Work<'a> {
         let count_required = |cases: &[Case]| cases.iter().filter(|case| case.required).count();
         let measured = count_required(&self.cases[..first_late]);
         self.record(&programs.original)?;
-        let deadline = self.schedule.as_ref().map(|schedule| Deadline {
-            at: schedule.end(),
-            least_cases: first_late,
-            runs_after: 1,
-        });
-        self.lint(examiner, deadline)?;
+        self.lint(examiner, None)?;
         let (early, late) = self.cases.split_at(first_late);
         // A late case may show an early one to be unstable, whose lines then count no more.
         let (Ok(mut lines), true) = (lines, count_required(early) == measured) else {

@@ -3,6 +3,7 @@
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, HashMap, HashSet},
+    time::Duration,
 };
 
 use fastrand::Rng;
@@ -79,7 +80,8 @@ pub struct Entry {
     /// The number of hits that this is the best input for.
     owned_hits: usize,
     /// See [`Attempt::slowness`].
-    pub slowness: u64,
+    slowness: u64,
+    pub run_time: Duration,
     /// What is added to `spent` each time that the entry is picked. A cheap entry is picked more often.
     price: u64,
     spent: u64,
@@ -114,6 +116,7 @@ impl Entry {
             hints: None,
             owned_hits: 0,
             slowness: attempt.slowness,
+            run_time: attempt.run.elapsed,
             price: 0,
             spent: 0,
         }
@@ -152,6 +155,8 @@ pub struct Corpus {
     /// The key of the best entry for each hit.
     owners: HashMap<Hit, usize>,
     edges: HashSet<u32>,
+    /// The edges of the entries that do not depend on the order of a folder.
+    steady_edges: HashSet<u32>,
     crashes: Vec<Finding>,
     memory_errors: Vec<Finding>,
     refusals: Refusals,
@@ -246,6 +251,9 @@ impl Corpus {
         let hits_before = self.owners.len();
         for &(edge, count) in &won {
             self.edges.insert(edge);
+            if !entry.cost.depends_on_order {
+                self.steady_edges.insert(edge);
+            }
             if let Some(loser) = self.owners.insert((edge, count), key) {
                 self.release(loser);
             }
@@ -380,6 +388,10 @@ impl Corpus {
     /// How many entries the suite does not have yet.
     pub fn found(&self) -> usize {
         self.keys.len() - self.known_count
+    }
+
+    pub fn steady_edges(&self) -> usize {
+        self.steady_edges.len()
     }
 
     pub fn edges(&self) -> usize {

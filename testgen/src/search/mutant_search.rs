@@ -29,6 +29,8 @@ const LEAST_WIDTH: usize = 8;
 /// Inputs are tried in small parts, since a mutant that one input kills is looked for again by the others of its part.
 const PART: usize = BATCH / 8;
 const SHRINK_RUNS: usize = 40;
+/// With a deadline, the search for killers leaves the rest of the time for shrinking them.
+const SHARE_BEFORE_SHRINKING: f64 = 0.85;
 
 /// A program with faults that can be switched on. Run as an [`Executor`] it has none, and its edges are the numbers
 /// of the faults that it came to.
@@ -152,7 +154,7 @@ impl<E: Executor> Search<'_, E> {
     ) -> Result<Vec<Killer>, E::Error> {
         let started = Instant::now();
         let execs_before = mutants.execs;
-        let stop = self.stop;
+        let stop = self.stop.after_share(SHARE_BEFORE_SHRINKING);
         let in_time = || !stop.is_due() && !budget.is_out_of_time(started);
         let has_runs_left = |execs: u64| match budget {
             Budget::Execs(most) => execs - execs_before < most,

@@ -30,6 +30,11 @@ impl Patience {
         }
     }
 
+    /// Whether the search is one in which time may play a part.
+    pub fn has_seen_runs(&self) -> bool {
+        self.ended_runs > 0
+    }
+
     /// How many runs of the mean length would fit into `run`, from 1 to [`MAX_SLOWNESS`].
     pub fn slowness(&self, run: &Observation) -> u64 {
         let Some(mean) = self.ended_time.checked_div(self.ended_runs) else {

@@ -98,6 +98,11 @@ impl Seeds {
         self.first.extend(proposals);
     }
 
+    /// Puts proposals ahead of the seeds that share their time with mutations.
+    pub fn put_next(&mut self, proposals: impl IntoIterator<Item = Proposal>) {
+        self.rest.extend(proposals);
+    }
+
     /// Makes a finding of `input`, which was shrunk from `proposed`. Shrinking may have turned it into one of the
     /// project's tests.
     pub fn finding(&self, input: Input, proposed: &Input, provenance: &Provenance) -> Finding {
@@ -289,13 +294,40 @@ pub fn of_keys(source: &mut Source, full_screen: &Input) -> Vec<Input> {
             }
         }
     }
-    for command in &source.interface.typed_commands {
-        let argument = if command.takes_argument { " 1" } else { "" };
-        let typed = Key::try_from(format!("{}{argument}<Enter>", command.word));
-        seeds.extend(typed.map(|key| with_keys(full_screen, vec![key])));
-    }
+    seeds.extend(typed_commands(source.interface).map(|key| with_keys(full_screen, vec![key])));
     source.rng.shuffle(&mut seeds);
     seeds
+}
+
+/// `input` with each key and each command typed after its own keys.
+pub fn with_each_key(interface: &Interface, input: &Input) -> Vec<Input> {
+    let with_one_more = |key| {
+        let mut input = input.clone();
+        input
+            .steps
+            .last_mut()?
+            .scene
+            .terminal
+            .as_mut()?
+            .keys
+            .push(key);
+        is_contained(interface, &input).then_some(input)
+    };
+    let keys = interface
+        .keys
+        .iter()
+        .cloned()
+        .chain(keys::usual())
+        .chain(typed_commands(interface));
+    keys.filter_map(with_one_more).collect()
+}
+
+/// Each documented command, with a common letter for its argument.
+fn typed_commands(interface: &Interface) -> impl Iterator<Item = Key> {
+    interface.typed_commands.iter().flat_map(|command| {
+        let argument = if command.takes_argument { " e" } else { "" };
+        Key::try_from(format!("{}{argument}<Enter>", command.word))
+    })
 }
 
 /// A text that is longer and wider than a small screen.

@@ -35,6 +35,8 @@ const MIN_SHRINK_RUNS: usize = 4;
 const MAX_SHRINK_RUNS: usize = 80;
 /// Inputs for edges and for the showcase each get so many turns, for one of a complaint or of a project's test.
 const MAIN_TURNS: usize = 5;
+/// A slow input comes at most this many times later than its value alone would have it.
+const MAX_DELAY: usize = 6;
 
 /// What a chosen input is for, and so what shrinking must leave it.
 enum Purpose<'a> {
@@ -77,6 +79,21 @@ impl<'a> Chosen<'a> {
         *stdin = [stdin, EVERY_CHARACTER].concat().into();
         Some(input)
     }
+}
+
+/// One slow case takes the time of many quick ones, so it waits longer for its turn.
+fn delay_slow(chosen: &mut [Chosen]) {
+    let mut times = Vec::from_iter(chosen.iter().map(|one| one.entry.run_time));
+    times.sort();
+    let Some(quick) = times.get(times.len() / 4) else {
+        return;
+    };
+    let mut place = 0;
+    chosen.sort_by_cached_key(|one| {
+        let ratio = one.entry.run_time.div_duration_f64(*quick) as usize;
+        place += 1;
+        place * ratio.isqrt().clamp(1, MAX_DELAY)
+    });
 }
 
 impl<E: Executor> Search<'_, E> {
@@ -165,13 +182,11 @@ impl<E: Executor> Search<'_, E> {
             Queue::new(1, refused),
             Queue::new(1, tests),
         ]);
-        // One slow case takes the time of many others, so it waits longer for its turn. One that lint will set aside
-        // comes last.
-        let mut place = 0;
-        chosen.sort_by_cached_key(|one| {
-            place += 1;
-            (one.entry.cost.depends_on_order, place * one.entry.slowness)
-        });
+        if self.patience.has_seen_runs() {
+            delay_slow(&mut chosen);
+        }
+        // Lint will set these aside.
+        chosen.sort_by_key(|one| one.entry.cost.depends_on_order);
         let room = MOST_CASES.saturating_sub(chosen.len() + self.known_ids.len());
         chosen.extend(spare.into_iter().take(room));
         chosen

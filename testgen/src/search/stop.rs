@@ -21,7 +21,11 @@ impl Stop<'_> {
     /// The stop for one of `count` like pieces of work that remain, of which `jobs` are done at once. Most pieces end
     /// by themselves, so each may take twice its share.
     pub fn for_one_of(self, count: usize, jobs: usize) -> Self {
-        let share = (2.0 * jobs as f64 / count as f64).min(1.0);
+        self.after_share((2.0 * jobs as f64 / count as f64).min(1.0))
+    }
+
+    /// The stop for work that may take this `share` of the time that is left.
+    pub fn after_share(self, share: f64) -> Self {
         let time = self.time_left().map(|left| left.mul_f64(share));
         Self {
             deadline: time.map(|time| Instant::now() + time),

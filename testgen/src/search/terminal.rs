@@ -25,6 +25,9 @@ const WORKING_ANSWERS: usize = 5;
 /// A pager also draws a screen for an input that the program refuses, so such screens count for less.
 const DRAWN_PER_PAGED: usize = 3;
 
+/// A screen is taken for a new one if it comes with so many new edges. Up to [`MAX_NEW_SCREENS`] get every key.
+const EDGES_OF_NEW_SCREEN: usize = 30;
+const MAX_NEW_SCREENS: u32 = 12;
 /// The shares of its edges that a program must take only on a terminal, to be typed at often or mostly.
 const SHARE_FOR_OFTEN: f64 = 0.15;
 const SHARE_FOR_MOSTLY: f64 = 0.45;
@@ -50,6 +53,8 @@ pub(super) struct TerminalHabits {
     /// How often each feature has been tried, by the response on pipes and by whether that was idle.
     feature_tries: HashMap<(FeatureId, Response, bool), u32>,
     is_full_screen: bool,
+    /// How many later screens have had every key typed at them.
+    new_screens: u32,
     /// How many full-screen inputs print a plain answer on pipes, as happens behind a pager.
     paged: usize,
     /// How many inputs have a screen drawn for them, and print no such answer.
@@ -261,6 +266,29 @@ impl<E: Executor> Search<'_, E> {
             self.seeds
                 .put_first(keyed.into_iter().map(Proposal::invented));
         }
+    }
+
+    /// Keys mean something else on another screen, or on one that has something to show. So if `attempt` still waits at
+    /// such a screen, each key is typed there in turn.
+    pub(super) fn type_on_if_new(&mut self, attempt: &Attempt, new_edges: usize) {
+        let habits = &mut self.source.terminal;
+        let last = attempt.run.behaviour.replies.last();
+        let is_new = new_edges >= EDGES_OF_NEW_SCREEN && last.is_some_and(Reply::is_waiting);
+        if !is_new
+            || attempt.is_known
+            || !habits.is_much_typed_at()
+            || habits.new_screens == MAX_NEW_SCREENS
+        {
+            return;
+        }
+        habits.new_screens += 1;
+        let provenance = attempt.proposal.provenance.changed();
+        let inputs = seeds::with_each_key(self.source.interface, attempt.input());
+        self.seeds.put_next(
+            inputs
+                .into_iter()
+                .map(|input| Proposal::new(input, provenance.clone())),
+        );
     }
 
     /// Whether the program has been seen to wait for a key in raw mode, or on a screen where it addressed the cursor.

@@ -93,6 +93,7 @@ impl<E: Executor> Search<'_, E> {
         let mut kept = Vec::new();
         for (at, attempt) in attempts.iter().enumerate() {
             let edges_before = self.corpus.edges();
+            let steady_before = self.corpus.steady_edges();
             if unsound.contains(&at) {
                 self.corpus.note_memory_error(attempt);
                 kept.push(false);
@@ -105,6 +106,7 @@ impl<E: Executor> Search<'_, E> {
                 kept.push(self.corpus.offer(interface, attempt, is_of_new_sort[at]));
             }
             self.rescue(attempt, self.corpus.edges() - edges_before);
+            self.type_on_if_new(attempt, self.corpus.steady_edges() - steady_before);
             let took_new_edge = self.corpus.edges() > edges_before;
             self.weights.note(attempt.proposal.mutators, took_new_edge);
             self.source.learn_printer(attempt);
