@@ -67,14 +67,20 @@ pub(super) struct TerminalHabits {
 
 impl TerminalHabits {
     pub(super) fn typing(&self) -> Typing {
+        // A pager may have more code than the filter that it pages for, and is still not its job.
+        let share_of_edges = if self.drawn > self.paged {
+            self.share_of_edges
+        } else {
+            0.0
+        };
         if !self.is_full_screen {
             Typing::Never
         } else if self.drawn > DRAWN_PER_PAGED * self.paged
             || self.piped_answers.len() < WORKING_ANSWERS
-            || self.share_of_edges > SHARE_FOR_MOSTLY
+            || share_of_edges > SHARE_FOR_MOSTLY
         {
             Typing::Mostly
-        } else if self.share_of_edges > SHARE_FOR_OFTEN {
+        } else if share_of_edges > SHARE_FOR_OFTEN {
             Typing::Often
         } else {
             Typing::Seldom
