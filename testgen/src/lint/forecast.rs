@@ -62,19 +62,22 @@ pub struct Forecast {
     jobs: usize,
     spread: Spread,
     workloads: Vec<Workload>,
+    /// How many cases have been run again, with those that were examined already.
+    noted: usize,
     /// How long the rest of lint will take for the cases so far.
     time_needed: Duration,
 }
 
 impl Forecast {
-    /// `spread` is that of the cases which have been examined already.
-    pub fn new(deadline: Deadline, jobs: usize, spread: Spread) -> Self {
+    /// `spread` is that of the `earlier` cases, which have been examined already.
+    pub fn new(deadline: Deadline, jobs: usize, earlier: usize, spread: Spread) -> Self {
         Self {
             deadline,
             grace: deadline.at.saturating_duration_since(Instant::now()) / GRACE_PARTS,
             jobs,
             spread,
             workloads: Vec::new(),
+            noted: earlier,
             time_needed: Duration::ZERO,
         }
     }
@@ -98,6 +101,11 @@ impl Forecast {
         self.spread.add(case, &workload.habits);
         if case.required {
             self.workloads.push(workload);
+        }
+        self.noted += 1;
+        // A stored suite may be large, and nothing asks for the time until a job comes to the cases after it.
+        if self.noted + self.jobs < self.deadline.least_cases {
+            return;
         }
         let total: Duration = self.workloads.iter().map(|one| self.time_for(one)).sum();
         self.time_needed = total / self.jobs as u32;
@@ -127,7 +135,7 @@ mod tests {
             least_cases: 2,
             runs_after: 2,
         };
-        let mut forecast = Forecast::new(deadline, 2, Spread::default());
+        let mut forecast = Forecast::new(deadline, 2, 0, Spread::default());
         assert!(forecast.admits(2));
         let case = Case::new(
             "",

@@ -233,7 +233,7 @@ impl Examination {
         let stamps = stamps::Stamps::of(settings);
         let forecast = deadline.map(|deadline| {
             let spread = Spread::of(cases, &self.habits);
-            Mutex::new(Forecast::new(deadline, original.jobs(), spread))
+            Mutex::new(Forecast::new(deadline, original.jobs(), first_new, spread))
         });
         let forecast = || {
             Some(
