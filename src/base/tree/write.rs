@@ -68,7 +68,8 @@ impl Writer {
         match &entry.kind {
             Kind::Dir => return self.make_folder(&path, entry, time),
             Kind::Fifo | Kind::Socket => return Ok(()),
-            _ if self.folders.contains_key(&path) => {
+            // An archive may call a file `.`, or nothing at all.
+            _ if self.folders.contains_key(&path) || (path == self.root && path.is_dir()) => {
                 return Err(refused(entry.relative(), "is both a folder and a file"));
             }
             Kind::Link(target) => write_link(&path, entry, target)?,
