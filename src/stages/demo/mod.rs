@@ -24,7 +24,7 @@ macro_rules! embed {
     ($($path:literal),*) => { [$(($path, include_str!(concat!("../../../programs/tally/", $path)))),*] };
 }
 
-const FILES: [(&str, &str); 11] = embed!(
+const FILES: [(&str, &str); 8] = embed!(
     "task.toml",
     "cases/basics.toml",
     "src/tally.c",
@@ -32,15 +32,15 @@ const FILES: [(&str, &str); 11] = embed!(
     "src/samples/sales.csv",
     "src/samples/scores.tsv",
     "src/samples/weather.csv",
-    "rewrites/faithful/compile.sh",
-    "rewrites/faithful/main.rs",
-    "rewrites/faithful/options.rs",
     "rewrites/wrapper/compile.sh"
 );
 
+/// The faithful rewrite. It is in C, so that the demonstration needs no compiler but the original's.
+const REWRITE: [(&str, &str); 2] = embed!("rewrites/in-c/compile.sh", "rewrites/in-c/main.c");
+
 /// The wrong rewrite is the faithful one with this edit, which makes it round a mean twice.
-const RIGHT_MEAN: &str = "decimal(self.value, self.count,";
-const WRONG_MEAN: &str = "decimal(self.value / self.count, 1,";
+const RIGHT_MEAN: &str = "print_decimal(cell->value, cell->count);";
+const WRONG_MEAN: &str = "print_decimal(cell->value / cell->count, 1);";
 
 /// The search's budget: enough runs to cover the program well, in a few seconds.
 const EXECS: u64 = 12_000;
@@ -76,7 +76,7 @@ pub enum Step {
     Cleanroom(Vec<Attempt>),
     /// A suite was generated and linted.
     Gen(Box<generate::Report>),
-    /// A faithful rewrite in Rust was judged.
+    /// A faithful rewrite was judged.
     Faithful(Box<Judgement>),
     /// A rewrite with one wrong line was judged.
     Wrong(Box<Judgement>),
@@ -177,12 +177,12 @@ fn write_task(root: &Path) -> Result<()> {
     refuse_unless_empty(root)?;
     for (name, content) in FILES {
         write_file(&root.join(name), content)?;
-        if let Some(file) = name.strip_prefix("rewrites/faithful/") {
-            write_file(
-                &root.join("rewrites/wrong").join(file),
-                &content.replace(RIGHT_MEAN, WRONG_MEAN),
-            )?;
-        }
+    }
+    for (name, content) in REWRITE {
+        let file = Path::new(name).file_name().unwrap_or_default();
+        write_file(&root.join("rewrites/faithful").join(file), content)?;
+        let wrong = content.replace(RIGHT_MEAN, WRONG_MEAN);
+        write_file(&root.join("rewrites/wrong").join(file), &wrong)?;
     }
     Ok(())
 }

@@ -1,0 +1,3 @@
+#!/bin/sh
+set -eu
+cc -O1 main.c -o executable
