@@ -46,7 +46,7 @@ pub use base::{
     event::{Event, Stage},
 };
 pub use original::build;
-pub use runs::{agent, eval, generation, report, reviews, worker};
+pub use runs::{agent, eval, generation, report, reviews, serve, worker};
 pub use sandbox::{Context, EngineChoice};
 pub use stages::{
     audit, cases, clean, cleanroom, demo, diff, doctor, export, generate, harvest, import, init,

@@ -10,6 +10,7 @@ pub mod http;
 pub mod hub;
 pub mod junit;
 pub mod monitor;
+pub mod pool;
 pub mod provider;
 pub mod store;
 pub mod text;

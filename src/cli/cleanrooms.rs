@@ -17,7 +17,7 @@ use std::{
 
 use clonejudge::{
     Context, Error, ErrorKind, Task,
-    cleanroom::{self, Cleanroom, Exec, Limit, Listing, Outcome, Output, Remote, Server, Status},
+    cleanroom::{self, Cleanroom, Exec, Listing, Outcome, Output, Remote, Server},
     patch,
 };
 use clonejudge_testgen::text;
@@ -180,8 +180,8 @@ fn report_end(console: &Console, exec: &Exec, ran: Ran) -> u8 {
         Ran::Attached(outcome) => *outcome,
         Ran::Captured(output) => output.outcome,
     };
-    let code = shell_code(outcome);
-    let problem = problem(outcome);
+    let code = outcome.shell_code();
+    let problem = outcome.problem();
     if let Some(problem) = &problem {
         let name = match exec.command.first() {
             Some(name) => paint::word(Path::new(name)),
@@ -196,29 +196,6 @@ fn report_end(console: &Console, exec: &Exec, ran: Ran) -> u8 {
     let stderr = String::from_utf8_lossy(&output.stderr);
     let document = json!({ "exit": code, "problem": problem, "stdout": stdout, "stderr": stderr });
     console.answer(&document, String::new, code)
-}
-
-/// The exit code that a shell would give, or `timeout`.
-fn shell_code(outcome: Outcome) -> u8 {
-    match outcome {
-        Outcome::Finished(Status::Exit(code)) => code as u8,
-        Outcome::Finished(Status::Signal(signal)) => 128 + signal as u8,
-        Outcome::Finished(Status::NotStarted(libc::ENOENT)) => 127,
-        Outcome::Finished(_) => 126,
-        Outcome::Stopped(Limit::Time) => 124,
-        Outcome::Stopped(_) => 137,
-        _ => FAULT,
-    }
-}
-
-/// Why a command did not start, or was stopped.
-fn problem(outcome: Outcome) -> Option<String> {
-    match outcome {
-        Outcome::Finished(Status::Exit(_) | Status::Signal(_)) => None,
-        Outcome::Finished(status) => Some(status.to_string()),
-        Outcome::Stopped(limit) => Some(format!("stopped at the {limit}")),
-        _ => None,
-    }
 }
 
 /// Runs our own command line again, and waits only until that has a cleanroom up.

@@ -11,7 +11,9 @@ mod judging;
 mod paint;
 mod patches;
 mod progress;
+mod reference;
 mod reviewing;
+mod serving;
 mod show_admission;
 mod show_audit;
 mod show_cases;
@@ -28,6 +30,7 @@ mod show_reports;
 mod show_runs;
 mod show_verify;
 mod signals;
+mod watching;
 
 use std::{
     env,
@@ -125,6 +128,7 @@ fn run(
         Command::Verify(args) => commands::verify(context, console, args),
         Command::Cleanroom(args) => cleanrooms::run(context, console, args),
         Command::Audit(args) => commands::audit(context, console, args),
+        Command::Judge(args) if args.watch => watching::run(context, console, &args),
         Command::Judge(args) => Ok(judging::judge(context, console, args)),
         Command::Diff(args) => judging::diff(context, console, args),
         Command::Run(args) => batches::run(context, console, args, jobs),
@@ -134,6 +138,9 @@ fn run(
         Command::Export(args) => commands::export(context, console, args),
         Command::Clean => commands::clean(context, console),
         Command::Work { job, shard } => batches::work(context, console, &job, shard),
+        Command::Serve { workers } => serving::run(context, console, jobs, workers),
+        Command::Completions { shell } => Ok(reference::completions(console, shell)),
+        Command::Man => Ok(reference::manual_page()),
         Command::Schema { name } => Ok(commands::schema(console, &name)),
     }
 }

@@ -21,6 +21,8 @@ pub struct Paint {
 }
 
 impl Paint {
+    pub const PLAIN: Self = Self { is_coloured: false };
+
     pub fn for_stream(stream: &impl IsTerminal) -> Self {
         let forbidden = env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty())
             || env::var_os("TERM").is_some_and(|term| term == "dumb");

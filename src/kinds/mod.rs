@@ -17,7 +17,7 @@ use std::path::Path;
 pub use figures::Figures;
 pub use official::{OfficialFigures, OfficialRates, ProgramBenchRates};
 pub(crate) use patch::predictions;
-pub(crate) use task_kind::{AgentLimits, Import, Judged, Kind, TaskKind};
+pub(crate) use task_kind::{AgentLimits, Import, Judged, Kind, Scorer, TaskKind};
 pub use task_kind::{Guarantee, Settings};
 pub(crate) use workspace::Workspace;
 

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{figures::Figures, foreign::Format, workspace::Workspace};
 use crate::{
-    Context, Result,
-    stages::{judge::Judgement, patch},
+    Context, Error, Result,
+    stages::{judge::{self, Judgement, Rewrite}, patch},
     task::{date::Date, programbench},
 };
 
@@ -130,6 +130,12 @@ pub trait TaskKind: Send + Sync {
     /// unpacked: that may be an error with [`Cause::BadSubmission`](crate::Cause::BadSubmission).
     fn judge(&self, context: &Context, submission: &Path) -> Result<Judged>;
 
+    /// Gets ready to judge many submissions.
+    fn scorer(&self, _context: &Context) -> Result<Box<dyn Scorer>> {
+        let error = Error::input("only a task with a task.toml can be loaded");
+        Err(error.remedy("`clonejudge eval` judges this kind of task"))
+    }
+
     /// Reads the file in which another harness keeps its result, unless we wrote that file
     /// ourselves.
     fn import(&self, _result: &Path) -> Result<Option<Import>> {
@@ -138,6 +144,12 @@ pub trait TaskKind: Send + Sync {
 
     /// Adds to a stored score's figures what has been learnt of the same suite since.
     fn refresh(&self, _figures: &mut Figures) {}
+}
+
+/// Judges many submissions to one task, and keeps whatever makes that quick.
+pub trait Scorer: Send + Sync {
+    /// `context` has the jobs and the cancel flag of this one judging.
+    fn judge(&self, context: &Context, submission: &Rewrite, options: &judge::Options) -> Result<Judgement>;
 }
 
 /// What came of a submission.

@@ -199,6 +199,13 @@ impl Staging {
         }
     }
 
+    /// A digest of the toolchains, as the task's sandboxes see them.
+    pub(super) fn toolchains_digest(&self) -> String {
+        let covers = self.hiding.covers();
+        let covered = Vec::from_iter(covers.iter().map(|cover| &cover.path));
+        store::digest(&(&self.engine.fingerprint, &self.hiding.stamp, covered))
+    }
+
     pub(super) fn vendor_digest(&self) -> Result<String> {
         store::digest_tree(&Walk::new(&self.shown.path().join("vendor")))
     }

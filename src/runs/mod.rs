@@ -7,6 +7,8 @@ pub(crate) mod folder;
 pub mod generation;
 pub mod report;
 pub mod reviews;
+#[doc(hidden)]
+pub mod serve;
 #[cfg(test)]
 mod tests;
 pub mod worker;

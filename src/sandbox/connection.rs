@@ -33,7 +33,7 @@ pub fn poll_timeout() -> PollTimeout {
 #[derive(Debug)]
 pub struct Connection {
     socket: UnixStream,
-    cancelled: Arc<AtomicBool>,
+    pub(super) cancelled: Arc<AtomicBool>,
     /// The longest silence that is not a fault.
     silence: Option<Duration>,
 }

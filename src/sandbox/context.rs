@@ -7,15 +7,15 @@ use std::{
     sync::{Arc, atomic::AtomicBool},
 };
 
-use super::{Engine, EngineChoice, ImageSource, pool::Engines};
-use crate::{Event, Result, Stage, base::monitor::Monitor};
+use super::{Engine, EngineChoice, ImageSource};
+use crate::{Event, Result, Stage, base::{monitor::Monitor, pool::Pool}};
 
 /// How stages run: on which engine, how many cases at once, and who hears of their progress.
 #[derive(Clone)]
 pub struct Context {
     monitor: Monitor,
     choice: EngineChoice,
-    engines: Arc<Engines>,
+    engines: Arc<Pool<ImageSource, Engine>>,
     /// Whether a source that is not in the cache is fetched.
     pub(crate) may_fetch: bool,
 }
@@ -53,8 +53,6 @@ impl Context {
     /// Once `flag` is set, stages clean up and return [`ErrorKind::Interrupted`](crate::ErrorKind).
     pub fn with_cancel_flag(mut self, flag: Arc<AtomicBool>) -> Self {
         self.monitor.cancelled = flag;
-        // An engine keeps the flag that it was made with.
-        self.engines = Arc::default();
         self
     }
 
@@ -81,8 +79,9 @@ impl Context {
 
     /// An engine with these toolchains. The first call may pull or build an image.
     pub(crate) fn engine_for(&self, wanted: ImageSource) -> Result<Arc<Engine>> {
-        self.engines
-            .get_or_make(&wanted, || Engine::new(&self.monitor, self.choice, &wanted))
+        let make = || Engine::new(&self.monitor, self.choice, &wanted);
+        let shared = self.engines.get_or_make(&wanted, make)?;
+        Ok(shared.cancelled_with(&self.monitor))
     }
 
     /// Drops the engine for toolchains that have changed.

@@ -63,9 +63,9 @@ impl Backend {
 }
 
 /// Makes sandboxes with one set of toolchains: the host's, or an image's.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Engine {
-    backend: Backend,
+    backend: Arc<Backend>,
     image: Option<Image>,
     /// What programs run on, for people.
     pub system: String,
@@ -142,12 +142,20 @@ impl Engine {
         let image_digest = image.as_ref().map(|image| &image.digest);
         let fingerprint = store::digest(&(backend.name(), &system, image_digest, version));
         Self {
-            backend,
+            backend: backend.into(),
             image,
             system,
             fingerprint,
             cancelled: monitor.cancel_flag(),
         }
+    }
+
+    /// The same engine, whose sandboxes end when `monitor` is cancelled.
+    pub fn cancelled_with(&self, monitor: &Monitor) -> Arc<Self> {
+        Arc::new(Self {
+            cancelled: monitor.cancel_flag(),
+            ..self.clone()
+        })
     }
 
     pub fn name(&self) -> &'static str {
@@ -159,7 +167,7 @@ impl Engine {
     }
 
     pub fn limit_method(&self) -> LimitMethod {
-        match &self.backend {
+        match &*self.backend {
             Backend::Native(native) => native.limit_method(),
             Backend::Docker(docker) => docker.limit_method(),
         }
@@ -168,7 +176,7 @@ impl Engine {
     /// A digest that changes whenever a file has come or gone among the toolchains, even where the
     /// fingerprint does not. `hidden` is as in a [`Spec`].
     pub fn stamp(&self, hidden: &[PathBuf]) -> Result<Option<String>> {
-        match &self.backend {
+        match &*self.backend {
             Backend::Native(native) => native.stamp(hidden),
             Backend::Docker(_) => Ok(None),
         }
@@ -177,7 +185,7 @@ impl Engine {
     /// Brings back the work of a killed sandbox on this shared folder. Gives the work's
     /// place, unless that is the folder itself.
     pub fn recover(&self, folder: &Path) -> Result<Option<PathBuf>> {
-        match &self.backend {
+        match &*self.backend {
             Backend::Native(_) => Ok(None),
             Backend::Docker(docker) => docker.recover(folder),
         }
@@ -185,7 +193,7 @@ impl Engine {
 
     /// The mode to give a file on the host, for it to have mode 0111 in a sandbox.
     pub fn execute_only(&self) -> u32 {
-        match self.backend {
+        match *self.backend {
             Backend::Native(_) => 0o111,
             // The file must be readable to be uploaded.
             Backend::Docker(_) => 0o511,
@@ -222,7 +230,7 @@ impl Engine {
 
     pub fn start(&self, spec: &Spec) -> Result<Sandbox> {
         tracing::debug!(engine = self.name(), ?spec, "starting a sandbox");
-        let started = match &self.backend {
+        let started = match &*self.backend {
             Backend::Native(native) => native.start(spec, self.cancelled.clone()),
             Backend::Docker(docker) => docker.start(spec, self.cancelled.clone()),
         };

@@ -16,7 +16,6 @@ mod native;
 pub mod note;
 mod oom;
 pub mod paths;
-mod pool;
 #[allow(dead_code, reason = "the supervisor uses the rest")]
 pub mod protocol;
 mod provided;

@@ -16,7 +16,7 @@ use super::{
     },
     stdio_relay,
 };
-use crate::{Cause, Error, ErrorKind, Result};
+use crate::{Cause, Error, ErrorKind, Result, base::monitor::Monitor};
 
 /// How much of the end of a command's output its log keeps.
 const LOG: usize = 64 << 10;
@@ -85,6 +85,11 @@ impl Sandbox {
             return Err(out_of_turn());
         };
         sent
+    }
+
+    /// From now on, the sandbox ends when `monitor` is cancelled.
+    pub fn cancel_with(&mut self, monitor: &Monitor) {
+        self.connection.cancelled = monitor.cancel_flag();
     }
 
     /// Ends the sandbox. Only after this are its changes to a shared folder sure to be on the host.

@@ -36,12 +36,20 @@ pub struct LruCache {
 /// An entry that nobody removes until this is dropped.
 pub struct Held {
     path: PathBuf,
-    _lock: File,
+    lock: File,
 }
 
 impl Held {
     pub fn tree(&self) -> PathBuf {
         self.path.join(TREE)
+    }
+
+    /// Whether both hold one entry. An entry that was deleted and made again is another, though its path is the same.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        match (self.lock.metadata(), other.lock.metadata()) {
+            (Ok(own), Ok(others)) => self.path == other.path && own.ino() == others.ino(),
+            _ => false,
+        }
     }
 }
 
@@ -57,7 +65,7 @@ impl LruCache {
             return None;
         };
         let _ = File::open(&path).and_then(|entry| entry.set_modified(SystemTime::now()));
-        Some((Held { path, _lock: lock }, note))
+        Some((Held { path, lock }, note))
     }
 
     /// Keeps a copy of `tree`, unless `key` has one or it would take over a quarter of the cache.

@@ -9,7 +9,7 @@ use super::{diff::Channel, duration};
 
 const LEAVE_OUT: &str = "What to leave out, unofficially (each may be repeated)";
 
-#[derive(Debug, Args)]
+#[derive(Clone, Debug, Args)]
 pub struct Judge {
     /// A folder that holds a task.toml
     pub task: PathBuf,
@@ -34,6 +34,9 @@ pub struct Judge {
     /// Stop at the first case that fails; the rest count as failed
     #[arg(long)]
     pub fail_fast: bool,
+    /// Judge again whenever the submission changes, until interrupted
+    #[arg(long, conflicts_with = "review")]
+    pub watch: bool,
     /// Build the submission even if the same content has been built before
     #[arg(long, conflicts_with = "executable")]
     pub no_cache: bool,

@@ -122,6 +122,20 @@ pub enum Command {
         /// The shard's number
         shard: usize,
     },
+    /// Answer the Python package's requests on stdin and stdout
+    #[command(hide = true)]
+    Serve {
+        /// Submissions to judge at once [default: two for each job]
+        #[arg(long, value_name = "N", value_parser = jobs)]
+        workers: Option<NonZeroUsize>,
+    },
+    /// Print a script that completes commands and options in a shell
+    Completions {
+        /// Which shell
+        shell: clap_complete::Shell,
+    },
+    /// Print the manual page, for `man -l -`
+    Man,
     /// Print the JSON Schema of a stored format or of a --json document
     Schema {
         /// Which one

@@ -10,7 +10,7 @@ use super::{
     figures::Figures,
     programbench::{self, record::EvalRecord},
     task_kind::{
-        ARCHIVE_NAMES, Guarantee, Judged, Kind, Labels, REWRITE_LIMITS, Settings, TaskKind,
+        ARCHIVE_NAMES, Guarantee, Judged, Kind, Labels, REWRITE_LIMITS, Scorer, Settings, TaskKind,
     },
     workspace::Workspace,
 };
@@ -18,7 +18,7 @@ use crate::{
     Context, Result, Task,
     base::{error::IoContext, store},
     original::submission::Rewrite,
-    stages::{cleanroom, judge},
+    stages::{cleanroom, judge::{self, Judge, Judgement}},
     task::{self, coverage::Coverage, suite::Suite},
 };
 
@@ -98,9 +98,19 @@ impl TaskKind for OwnTask {
         })
     }
 
+    fn scorer(&self, context: &Context) -> Result<Box<dyn Scorer>> {
+        Ok(Box::new(Judge::load(context, &self.task)?))
+    }
+
     fn refresh(&self, figures: &mut Figures) {
         figures.verified = self.suite.verified().or(figures.verified);
         figures.quality = self.suite.quality().or(figures.quality.take());
+    }
+}
+
+impl Scorer for Judge {
+    fn judge(&self, context: &Context, submission: &Rewrite, options: &judge::Options) -> Result<Judgement> {
+        self.run_among(context, submission, options, None)
     }
 }
 

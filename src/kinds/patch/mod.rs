@@ -7,13 +7,13 @@ use std::path::{Path, PathBuf};
 
 use super::{
     figures::Figures,
-    task_kind::{AgentLimits, Guarantee, Judged, Kind, Labels, Settings, TaskKind},
+    task_kind::{AgentLimits, Guarantee, Judged, Kind, Labels, Scorer, Settings, TaskKind},
     workspace::{Collected, Opened, Workspace},
 };
 use crate::{
-    Context, Result,
+    Context, Error, Result,
     base::{store, tree::Quota},
-    stages::patch::{self, Environment, SUBMISSION, roles, workspace::Work},
+    stages::{judge::{self, Judgement, Rewrite}, patch::{self, Environment, SUBMISSION, roles, workspace::Work}},
     task::{
         self,
         patch::{FIX, PatchTask},
@@ -40,6 +40,7 @@ pub static KIND: Kind = Kind {
     load,
 };
 
+#[derive(Clone)]
 struct LoadedTask {
     task: PatchTask,
     description: String,
@@ -145,10 +146,30 @@ impl TaskKind for LoadedTask {
         })
     }
 
+    fn scorer(&self, _context: &Context) -> Result<Box<dyn Scorer>> {
+        Ok(Box::new(self.clone()))
+    }
+
     fn refresh(&self, figures: &mut Figures) {
         if let Ok(Some(admission)) = self.task.admission_of_statement() {
             figures.quality = admission.quality;
         }
+    }
+}
+
+impl Scorer for LoadedTask {
+    fn judge(&self, context: &Context, submission: &Rewrite, options: &judge::Options) -> Result<Judgement> {
+        let Rewrite::Submission(path) = submission else {
+            return Err(Error::input("a patch task judges a patch, and no executable"));
+        };
+        if options.has_any_for_rewrites() {
+            return Err(Error::input("a patch task takes no option but `reveal`"));
+        }
+        let options = patch::Options {
+            reveal: options.reveal,
+            settings: self.settings.clone(),
+        };
+        patch::judge(context, &self.task, path, &options)
     }
 }
 

@@ -191,6 +191,19 @@ impl Runner {
         self.time_to_draw = time_to_draw(suite);
     }
 
+    /// From now on, runs end when `context` is cancelled.
+    pub fn cancel_with(&mut self, context: &Context) {
+        self.engine = self.engine.cancelled_with(context);
+        for sandbox in self.idle_sandboxes().into_iter().flatten() {
+            sandbox.cancel_with(context);
+        }
+    }
+
+    /// How many sandboxes it keeps up.
+    pub fn sandbox_count(&mut self) -> usize {
+        self.idle_sandboxes().iter().map(|idle| idle.len()).sum()
+    }
+
     /// Adds a folder whose content builds up from case to case, for [`Runner::collect`].
     pub fn keep(&mut self, folder: &'static str) {
         self.spec.scratch.push(folder);
@@ -321,12 +334,14 @@ impl Runner {
         Ok(copies)
     }
 
+    fn idle_sandboxes(&mut self) -> [&mut Vec<Sandbox>; 2] {
+        [&mut self.idle, &mut self.idle_readable]
+            .map(|idle| idle.get_mut().unwrap_or_else(PoisonError::into_inner))
+    }
+
     fn take_sandboxes(&mut self) -> Vec<Sandbox> {
-        let mut sandboxes = Vec::new();
-        for idle in [&mut self.idle, &mut self.idle_readable] {
-            sandboxes.append(idle.get_mut().unwrap_or_else(PoisonError::into_inner));
-        }
-        sandboxes
+        let lists = self.idle_sandboxes().into_iter();
+        lists.flat_map(std::mem::take).collect()
     }
 
     /// Runs cases in an idle sandbox, or in a new one. `take` is given each part of their output,

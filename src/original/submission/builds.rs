@@ -4,6 +4,7 @@
 use std::{
     collections::BTreeSet,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use serde::{Deserialize, Serialize};
@@ -63,8 +64,8 @@ pub struct Built {
     /// The folder that holds `executable`, unless the account says why there is none.
     pub program: Option<PathBuf>,
     pub account: BuildAccount,
-    /// The hold that keeps a cached build from being evicted.
-    _held: Option<Held>,
+    /// The build's entry in the cache, if it came from there. The hold keeps it from being evicted.
+    pub cached: Option<Arc<Held>>,
 }
 
 impl Built {
@@ -72,7 +73,7 @@ impl Built {
         Self {
             program,
             account,
-            _held: None,
+            cached: None,
         }
     }
 
@@ -84,7 +85,7 @@ impl Built {
         Some(Self {
             program: Some(held.tree()),
             account,
-            _held: Some(held),
+            cached: Some(held.into()),
         })
     }
 }
@@ -170,18 +171,7 @@ impl Builds<'_> {
 
     /// Gives a digest of all that a build, or its scrub, can depend on.
     fn cache_key(&self, tree: &Path) -> Result<String> {
-        let hiding = &self.staging.hiding;
-        let covered: Vec<_> = hiding
-            .covers()
-            .into_iter()
-            .map(|cover| cover.path)
-            .collect();
-        let environment = (
-            &self.staging.engine.fingerprint,
-            &hiding.stamp,
-            covered,
-            self.staging.vendor_digest()?,
-        );
+        let environment = (self.staging.toolchains_digest(), self.staging.vendor_digest()?);
         let original = [
             &self.original.sha256,
             &self.original.unstripped_sha256,

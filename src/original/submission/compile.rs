@@ -180,7 +180,8 @@ fn run_script(
     let mut spec = staging.spec(limits::submission_build_limits(task));
     spec.scratch.push(PROGRAM);
     spec.links.push((WORKSPACE, PROGRAM));
-    let mut sandbox = staging.engine.start(&spec)?;
+    let engine = staging.engine.cancelled_with(builds.context);
+    let mut sandbox = engine.start(&spec)?;
     if let Err(reason) = sandbox.put(&Walk::new(tree), PROGRAM)? {
         return Ok(Err(format!(
             "the submission does not fit in the builder: {reason}"

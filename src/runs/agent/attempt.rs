@@ -4,11 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::{Options, command, earlier, mini, work_folder::WorkFolder};
 use crate::{
-    Cause, Context, Error, Result,
-    base::{
-        error::abridged,
-        store::{self, Lock},
-    },
+    Context, Error, Result,
+    base::store::{self, Lock},
     kinds::{self, AgentLimits, TaskKind, Workspace},
     runs::folder::agent_record::{Account, AgentRecord, Settings},
     stages::cleanroom::{Cleanroom, Server},
@@ -160,9 +157,13 @@ impl Harness<'_> {
                 return Err(error);
             }
         };
-        let undisturbed = look_over(job, &mut session.cleanroom, account);
+        let max_bytes = job.workspace.quota().bytes;
+        let undisturbed = session
+            .cleanroom
+            .look_over(max_bytes, &mut account.warnings);
         let submitted = submit(job, session.cleanroom, work, submission, account);
-        undisturbed?;
+        undisturbed
+            .map_err(|error| error.remedy("make room there; the same `run` then tries it again"))?;
         let printed = session.outcome?;
         submitted?;
         match printed.and_then(|printed| command::never_began(account, &printed)) {
@@ -189,34 +190,6 @@ impl Harness<'_> {
             }
         }
     }
-}
-
-/// Readies the workspace for packing. It is an error if something else filled its disk while the
-/// agent worked.
-fn look_over(job: &Job, cleanroom: &mut Cleanroom, account: &mut Account) -> Result<()> {
-    // A sandbox that has been lost or interrupted has nothing to tell, and its workspace is still
-    // packed.
-    let Ok(stock) = cleanroom
-        .sandbox
-        .inspect_workspace(job.workspace.quota().bytes)
-    else {
-        return Ok(());
-    };
-    if !stock.pruned.is_empty() {
-        account.warnings.push(format!(
-            "left out, to keep within the submission's limits: {}",
-            abridged(&stock.pruned)
-        ));
-    }
-    if stock.was_starved {
-        let error = Error::infrastructure(
-            "something else filled the workspace's disk while the agent worked",
-        );
-        return Err(error
-            .caused_by(Cause::DiskFull)
-            .remedy("make room there; the same `run` then tries it again"));
-    }
-    Ok(())
 }
 
 /// Ends the sandbox, and packs the work as the task's submission. If that fails, the work stays.

@@ -142,6 +142,27 @@ pub(super) fn in_room(mut command: Command, room: &Room) -> Command {
 }
 
 impl Outcome {
+    /// The exit code that a shell would give. At the time limit it is the one that `timeout` gives.
+    pub fn shell_code(self) -> u8 {
+        match self {
+            Self::Finished(Status::Exit(code)) => code as u8,
+            Self::Finished(Status::Signal(signal)) => 128 + signal as u8,
+            Self::Finished(Status::NotStarted(libc::ENOENT)) => 127,
+            Self::Finished(_) => 126,
+            Self::Stopped(Limit::Time) => 124,
+            Self::Stopped(_) => 137,
+        }
+    }
+
+    /// Why the command did not start, or was stopped.
+    pub fn problem(self) -> Option<String> {
+        match self {
+            Self::Finished(Status::Exit(_) | Status::Signal(_)) => None,
+            Self::Finished(status) => Some(status.to_string()),
+            Self::Stopped(limit) => Some(format!("stopped at the {limit}")),
+        }
+    }
+
     pub(crate) fn of(ending: Ending) -> Self {
         match ending {
             Ending::Finished(status) => Self::Finished(ending::status(status)),

@@ -41,8 +41,8 @@ use workspace::Workspace;
 pub(crate) use workspace::{Site, is_system_path};
 
 use crate::{
-    Context, Error, Result, Task,
-    base::store::Lock,
+    Cause, Context, Error, Result, Task,
+    base::{error::abridged, store::Lock},
     original::{build, executable, staging::Staging},
     sandbox::{Command, Limits, Sandbox, WritableSandbox, paths},
     task::{build_record, limits},
@@ -196,7 +196,33 @@ impl Cleanroom {
 
     /// Runs a command with no input, and returns what it printed. Each stream is cut at 256 MiB.
     pub fn capture(&mut self, exec: &Exec) -> Result<Output> {
-        self.sandbox.capture(self.command(exec)?).map(Output::of)
+        self.capture_fed(exec, &[])
+    }
+
+    /// As [`Cleanroom::capture`], with `input` as the command's standard input.
+    pub(crate) fn capture_fed(&mut self, exec: &Exec, input: &[u8]) -> Result<Output> {
+        let command = self.command(exec)?;
+        self.sandbox.capture_fed(command, input).map(Output::of)
+    }
+
+    /// Ends every process, and readies the workspace for a submission of up to `max_bytes`. It is an error if something
+    /// else filled the workspace's disk while the solver worked.
+    pub(crate) fn look_over(&mut self, max_bytes: u64, warnings: &mut Vec<String>) -> Result<()> {
+        // A sandbox that has been lost or interrupted has nothing to tell, and its workspace is still packed.
+        let Ok(stock) = self.sandbox.inspect_workspace(max_bytes) else {
+            return Ok(());
+        };
+        if !stock.pruned.is_empty() {
+            warnings.push(format!(
+                "left out, to keep within the submission's limits: {}",
+                abridged(&stock.pruned)
+            ));
+        }
+        if stock.was_starved {
+            let message = "something else filled the workspace's disk while the agent worked";
+            return Err(Error::infrastructure(message).caused_by(Cause::DiskFull));
+        }
+        Ok(())
     }
 
     /// Whether the workspace inside is a copy, which [`Cleanroom::close`] takes time to bring back.

@@ -50,7 +50,7 @@ impl Judge {
             deadline: Duration::MAX,
             fail_fast: false,
         };
-        let suite_run = self.suite_run(&plan, &original);
+        let suite_run = self.suite_run(&self.context, &plan, &original);
         let mut timings = vec![Spent::default(); count];
         let on_pass = |place: usize, spent| timings[place] = spent;
         let findings = suite_run.run(Some(suite_run.original), String::new(), on_pass)?;

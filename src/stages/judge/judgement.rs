@@ -133,6 +133,10 @@ pub struct Judgement {
     /// What was ignored and excluded. Null if nothing was.
     #[serde(default)]
     pub left_out: Option<LeftOut>,
+    /// The score as one number from 0 to 1, which is 1 only for `resolved`. It is the share of the scored cases that
+    /// passed, and 0 for a patch that breaks a test which passed before. Null on `error`.
+    #[serde(default)]
+    pub reward: Option<f64>,
     /// Scored cases passed. Null on `error`.
     pub passed: Option<usize>,
     /// Scored cases. Null on `error`.
@@ -272,6 +276,7 @@ impl Judgement {
             official,
             quality: None,
             left_out: None,
+            reward: None,
             passed: None,
             total: None,
             required_passed: None,
@@ -321,6 +326,7 @@ impl Judgement {
             None if self.required_passed == self.required_total => Verdict::Resolved,
             None => Verdict::Failed,
         };
+        self.reward = Some(self.reward_for(&cases));
         self.seconds = seconds(took);
         if let Some(patch) = &mut self.patch {
             patch.keep_only(reveal);
@@ -344,6 +350,20 @@ impl Judgement {
                 self.failures = failures;
             }
         }
+    }
+
+    fn reward_for(&self, cases: &[CaseResult]) -> f64 {
+        let is_broken = |case: &CaseResult| !case.scored && case.outcome != Outcome::Pass;
+        if self.verdict == Verdict::Resolved {
+            return 1.0;
+        }
+        if self.verdict != Verdict::Failed || (self.patch.is_some() && cases.iter().any(is_broken)) {
+            return 0.0;
+        }
+        let passed = self.passed.unwrap_or_default();
+        // If only unscored cases failed, together they count as one scored case that did.
+        let total = self.total.unwrap_or_default().max(passed + 1);
+        passed as f64 / total as f64
     }
 }
 

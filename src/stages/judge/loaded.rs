@@ -18,6 +18,7 @@ use super::{
     omissions::Omissions,
     review,
     suite_run::{Findings, Plan, SuiteRun},
+    warm::{Tenant, WarmRunners},
 };
 use crate::{
     Cause, Context, Error, Result, Stage, Task,
@@ -41,8 +42,10 @@ use crate::{
 
 /// A task, loaded once to judge many rewrites. Any number of threads may share it.
 ///
-/// Until it is dropped, `gen` and `build` on the same task wait.
+/// Until it is dropped, it keeps a few sandboxes up, and `gen` and `build` on the same task wait.
 pub struct Judge {
+    // The sandboxes are dropped before the staged folders that they show.
+    warm: WarmRunners,
     pub(super) context: Context,
     pub(super) task: Task,
     pub(super) suite: Suite,
@@ -77,6 +80,7 @@ impl Judge {
         let mut warnings = Vec::from_iter(build::staleness(task, &suite, &record)?);
         warnings.extend(staging.hiding.warnings());
         let mut judge = Self {
+            warm: WarmRunners::new(context.jobs()),
             context: context.clone(),
             task: task.clone(),
             original,
@@ -97,7 +101,7 @@ impl Judge {
     /// Judges `rewrite`, with as many cases at once as the context has jobs. Whatever is wrong with the rewrite is in
     /// the [`Judgement`]; an error means that there is no score.
     pub fn run(&self, rewrite: &Rewrite, options: &Options) -> Result<Judgement> {
-        self.run_among(rewrite, options, None)
+        self.run_among(&self.context, rewrite, options, None)
     }
 
     /// The ids of the cases that failed when this user last ran them.
@@ -106,9 +110,10 @@ impl Judge {
     }
 
     /// Chooses the cases, builds the rewrite, runs the cases and concludes. With `failed`, only
-    /// cases with those ids are run.
-    pub(super) fn run_among(
+    /// cases with those ids are run. `context` has the jobs and the cancel flag of this one judging.
+    pub(crate) fn run_among(
         &self,
+        context: &Context,
         rewrite: &Rewrite,
         options: &Options,
         failed: Option<&BTreeSet<String>>,
@@ -129,7 +134,7 @@ impl Judge {
         judgement.left_out = left_out;
 
         let scratch = Scratch::new()?;
-        let built = self.builds().of(rewrite, &scratch, !options.no_cache)?;
+        let built = self.builds(context).of(rewrite, &scratch, !options.no_cache)?;
         built.account.clone().add_to(&mut judgement);
 
         let plan = Plan {
@@ -139,7 +144,7 @@ impl Judge {
             fail_fast: options.fail_fast,
         };
         let replay = self.replay_command(rewrite, options);
-        let findings = self.run_cases(&built, &plan, replay, &mut judgement.usage)?;
+        let findings = self.run_cases(context, &built, &plan, replay, &mut judgement.usage)?;
         self.add_warnings(&mut judgement, &built, &plan, &findings, options.reveal)?;
         judgement.void = findings.void;
 
@@ -166,9 +171,9 @@ impl Judge {
         Ok(judgement)
     }
 
-    fn builds(&self) -> Builds<'_> {
+    fn builds<'a>(&'a self, context: &'a Context) -> Builds<'a> {
         Builds {
-            context: &self.context,
+            context,
             task: &self.task,
             original: &self.record,
             staging: &self.staging,
@@ -183,34 +188,45 @@ impl Judge {
     }
 
     /// Runs the planned cases on the built rewrite, and adds what each passed case took to `usage`.
-    /// The sandboxes have ended when this returns.
     fn run_cases(
         &self,
+        context: &Context,
         built: &Built,
         plan: &Plan,
         replay: String,
         usage: &mut Option<Usage>,
     ) -> Result<Findings> {
-        let original = self.original_runner();
+        let warm_original = self.warm.take(&Tenant::Original);
+        let mut original = warm_original.unwrap_or_else(|| self.original_runner());
+        original.cancel_with(context);
+
         let time_limits = self.rewrite_time_limits();
-        let runner = built
-            .program
-            .as_deref()
-            .map(|program| self.runner(program, time_limits));
+        let tenant = built.cached.clone().map(Tenant::Build);
+        let warm_rewrite = tenant.as_ref().and_then(|tenant| self.warm.take(tenant));
+        let cold_rewrite = || Some(self.runner(built.program.as_deref()?, time_limits));
+        let mut runner = warm_rewrite.or_else(cold_rewrite);
+        if let Some(runner) = &mut runner {
+            runner.cancel_with(context);
+            context.start(Stage::Judging);
+        }
+
         let rewrite = runner.as_ref().map(|runner| Program {
             runner,
             time_limits,
             is_rewrite: true,
         });
-        if rewrite.is_some() {
-            self.context.start(Stage::Judging);
-        }
         let on_pass = |place: usize, spent| {
             let usage = usage.get_or_insert_default();
             usage.add(spent, self.timings[place]);
         };
-        self.suite_run(plan, &original)
-            .run(rewrite, replay, on_pass)
+        let suite_run = self.suite_run(context, plan, &original);
+        let findings = suite_run.run(rewrite, replay, on_pass)?;
+
+        if let Some((runner, tenant)) = runner.zip(tenant) {
+            self.warm.keep(runner, tenant);
+        }
+        self.warm.keep(original, Tenant::Original);
+        Ok(findings)
     }
 
     /// Warns of void cases, of the task's state and of cases that were not run. Stopping at a
@@ -298,9 +314,9 @@ impl Judge {
         }
     }
 
-    pub(super) fn suite_run<'a>(&'a self, plan: &'a Plan, original: &'a Runner) -> SuiteRun<'a> {
+    pub(super) fn suite_run<'a>(&'a self, context: &'a Context, plan: &'a Plan, original: &'a Runner) -> SuiteRun<'a> {
         SuiteRun {
-            context: &self.context,
+            context,
             suite: &self.suite,
             plan,
             timings: &self.timings,

@@ -19,6 +19,7 @@ mod patch_account;
 mod review;
 mod suite_run;
 mod usage;
+mod warm;
 
 use std::time::{Duration, Instant};
 
@@ -43,7 +44,8 @@ pub use crate::{
 pub(crate) const ALMOST_RESOLVED_PERCENT: usize = 95;
 
 /// How much a judgement tells of the cases.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Reveal {
     /// The score alone.
@@ -56,7 +58,7 @@ pub enum Reveal {
 }
 
 /// How to judge.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Options {
     /// How much to tell of the cases.
@@ -79,6 +81,17 @@ pub struct Options {
     pub deadline: Option<Duration>,
     /// Afterwards, search for this long for new inputs on which the rewrite differs.
     pub fresh: Option<Duration>,
+}
+
+impl Options {
+    /// Whether anything is set that only the judging of a rewrite can honour.
+    pub(crate) fn has_any_for_rewrites(&self) -> bool {
+        let common = Self {
+            reveal: self.reveal,
+            ..Self::default()
+        };
+        *self != common
+    }
 }
 
 /// Judges one rewrite. Whatever is wrong with it is in the [`Judgement`]; an error means that there is no score.
@@ -122,7 +135,7 @@ pub fn run_and_remember(
         Among::All => None,
         Among::Failed => Some(judge.last_failures()?),
     };
-    let mut judgement = judge.run_among(rewrite, options, failed.as_ref())?;
+    let mut judgement = judge.run_among(context, rewrite, options, failed.as_ref())?;
     if among == Among::Failed && judgement.verdict == Verdict::Resolved {
         judgement
             .warnings

@@ -120,16 +120,11 @@ impl Environment {
     }
 
     /// From now on, its sandboxes take no notice of the work being cancelled.
-    pub fn outlast_cancelling(&mut self) -> Result<()> {
+    pub fn outlast_cancelling(&mut self) {
         self.context = self.context.clone().with_cancel_flag(Arc::default());
         if let Backend::Confined(engine) = &mut self.backend {
-            let choice = match engine.name() {
-                "docker" => EngineChoice::Docker,
-                _ => EngineChoice::Native,
-            };
-            *engine = Engine::new(&self.context, choice, &self.task.toolchains()?)?.into();
+            *engine = engine.cancelled_with(&self.context);
         }
-        Ok(())
     }
 
     /// Hides more of the toolchains from its later sandboxes.

@@ -216,7 +216,7 @@ impl Work {
         if self.snapshot().exists() {
             let mut environment = self.environment.clone();
             // The work is kept even when the run is being stopped.
-            environment.outlast_cancelling()?;
+            environment.outlast_cancelling();
             let mut checkout = Checkout::bare(&environment, Purpose::Chores)?;
             patch = self.compare(&mut checkout, &mut warnings)?;
         }

@@ -34,6 +34,7 @@ pub enum Channel {
     /// Standard error.
     Stderr,
     /// A file created, changed or removed, its metadata, or the offset left in it.
+    #[serde(alias = "files")]
     File,
     /// What a terminal shows.
     Screen,

@@ -1,18 +1,15 @@
-//! Keeps the engines that were asked for last, so that each is set up once.
+//! Keeps the values that were asked for last, so that each is made once.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::{Engine, ImageSource};
 use crate::Result;
 
-/// How many values are kept. An engine holds files and connections open, and a run may have an
-/// image for each of its tasks.
+/// How many values are kept. An engine or a loaded task holds files and connections open, and a run
+/// may have thousands of them.
 const KEPT: usize = 8;
 
 /// The place for one value, which is empty until the value has been made.
 type Slot<T> = Arc<Mutex<Option<Arc<T>>>>;
-
-pub type Engines = Pool<ImageSource, Engine>;
 
 /// Values by key, in the order of their last use.
 pub struct Pool<K, T>(Mutex<Vec<(K, Slot<T>)>>);
@@ -41,6 +38,15 @@ impl<K: Clone + PartialEq, T> Pool<K, T> {
         slots.retain(|(known, _)| known != key);
     }
 
+    /// Forgets each value that `is_old` picks. A value that is being made stays.
+    pub fn forget_if(&self, is_old: impl Fn(&T) -> bool) {
+        let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        slots.retain(|(_, slot)| match slot.try_lock() {
+            Ok(value) => !value.as_deref().is_some_and(&is_old),
+            Err(_) => true,
+        });
+    }
+
     fn slot(&self, key: &K) -> Slot<T> {
         let mut slots = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let slot = match slots.iter().position(|(known, _)| known == key) {
@@ -48,7 +54,7 @@ impl<K: Clone + PartialEq, T> Pool<K, T> {
             None => Slot::default(),
         };
         slots.push((key.clone(), slot.clone()));
-        // Whoever still uses an engine that is dropped here has a handle of their own.
+        // Whoever still uses a value that is dropped here has a handle of their own.
         if slots.len() > KEPT {
             slots.remove(0);
         }
