@@ -23,6 +23,7 @@ pub static DESCRIPTION: Description = Description {
     has_sanitizers: true,
     compile_loose_files: Some(compile_loose_files),
     package_manager: None,
+    shared_cache: None,
     instrumentation: Instrumentation {
         probed_tools: &["cc", "c++", "ld", "gcov"],
         ..c::INSTRUMENTATION

@@ -60,6 +60,7 @@ pub struct Description {
     /// Gives the command that compiles a project with no build system.
     pub compile_loose_files: Option<fn(&LooseFiles) -> String>,
     pub package_manager: Option<PackageManager>,
+    pub shared_cache: Option<SharedCache>,
     pub instrumentation: Instrumentation,
     pub coverage_tool: CoverageTool,
     /// Gives the dialect in which a project of this language mutates its files with a given ending.
@@ -71,6 +72,14 @@ pub struct Description {
 pub enum PackageManager {
     Cargo,
     GoModules,
+}
+
+/// What the compiler would make afresh for every submission, and can instead be made once for all of them.
+pub struct SharedCache {
+    /// The shell script that fills the empty folder `$1`.
+    pub fill: &'static str,
+    /// The shell script that lets the builds in one sandbox use the folder `$1`, which is read-only there.
+    pub adopt: &'static str,
 }
 
 /// The source files of a project that has no build system.

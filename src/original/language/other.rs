@@ -13,6 +13,7 @@ pub static DESCRIPTION: Description = Description {
     has_sanitizers: false,
     compile_loose_files: None,
     package_manager: None,
+    shared_cache: None,
     // No variant is ever built, so C's flags and coverage tool go unused.
     instrumentation: Instrumentation {
         probed_tools: &["cc", "c++", "rustc", "go"],

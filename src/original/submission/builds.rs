@@ -171,7 +171,10 @@ impl Builds<'_> {
 
     /// Gives a digest of all that a build, or its scrub, can depend on.
     fn cache_key(&self, tree: &Path) -> Result<String> {
-        let environment = (self.staging.toolchains_digest(), self.staging.vendor_digest()?);
+        let environment = (
+            self.staging.toolchains_digest(),
+            self.staging.vendor_digest()?,
+        );
         let original = [
             &self.original.sha256,
             &self.original.unstripped_sha256,

@@ -12,6 +12,7 @@ use super::{
     Compilation,
     builds::{BuildAccount, Builds},
     scrub::Scrubber,
+    shared_cache,
 };
 use crate::{
     Result, Stage,
@@ -180,8 +181,15 @@ fn run_script(
     let mut spec = staging.spec(limits::submission_build_limits(task));
     spec.scratch.push(PROGRAM);
     spec.links.push((WORKSPACE, PROGRAM));
+    let cache = shared_cache::Shown::for_submission(builds, &Walk::new(tree))?;
+    if let Some(cache) = &cache {
+        cache.add_to(&mut spec);
+    }
     let engine = staging.engine.cancelled_with(builds.context);
     let mut sandbox = engine.start(&spec)?;
+    if let Some(cache) = &cache {
+        cache.adopt(builds, &mut sandbox)?;
+    }
     if let Err(reason) = sandbox.put(&Walk::new(tree), PROGRAM)? {
         return Ok(Err(format!(
             "the submission does not fit in the builder: {reason}"

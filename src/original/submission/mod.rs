@@ -3,6 +3,7 @@
 pub mod builds;
 pub mod compile;
 mod scrub;
+mod shared_cache;
 pub mod size;
 pub mod unpack;
 

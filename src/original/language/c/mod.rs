@@ -24,6 +24,7 @@ pub static DESCRIPTION: Description = Description {
     has_sanitizers: true,
     compile_loose_files: Some(compile_loose_files),
     package_manager: None,
+    shared_cache: None,
     instrumentation: INSTRUMENTATION,
     coverage_tool: CoverageTool {
         doctor_check: Some(DoctorCheck {

@@ -4,7 +4,7 @@ mod dialect;
 mod report;
 
 use super::{
-    Description, PackageManager,
+    Description, PackageManager, SharedCache,
     coverage_tool::{CoverageTool, PROFILES},
     dialect::Dialect,
     instrumentation::{EdgeSource, Instrumentation, Toolchain, Variant},
@@ -19,6 +19,10 @@ pub static DESCRIPTION: Description = Description {
     // `go build` is the build system even of a single file.
     compile_loose_files: None,
     package_manager: Some(PackageManager::GoModules),
+    shared_cache: Some(SharedCache {
+        fill: include_str!("fill_cache.sh"),
+        adopt: include_str!("adopt_cache.sh"),
+    }),
     instrumentation: INSTRUMENTATION,
     coverage_tool: COVDATA,
     dialect_for_ending,

@@ -20,6 +20,7 @@ pub static DESCRIPTION: Description = Description {
     has_sanitizers: false,
     compile_loose_files: Some(compile_loose_files),
     package_manager: Some(PackageManager::Cargo),
+    shared_cache: None,
     instrumentation: INSTRUMENTATION,
     coverage_tool: LLVM_COV,
     dialect_for_ending,
