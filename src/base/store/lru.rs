@@ -88,6 +88,11 @@ impl LruCache {
         self.trim(&folder)
     }
 
+    /// Removes the entry for `key`, unless somebody holds it.
+    pub fn forget(&self, key: &str) -> Option<()> {
+        remove(&self.folder()?.join(key))
+    }
+
     /// The cache's folder, unless programs cannot be run from there.
     fn folder(&self) -> Option<PathBuf> {
         let folder = cache_dir().ok()?.join(self.name);

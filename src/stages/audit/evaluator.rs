@@ -1,7 +1,7 @@
 //! Decides from what the prober sends which routes are open.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     ffi::OsStr,
     io::{self, BufReader, Cursor, Read},
     os::unix::ffi::OsStrExt,
@@ -23,7 +23,7 @@ use crate::{
     },
     sandbox::{
         protocol,
-        report::{Item, Outcome, Way},
+        report::{FileVersion, Item, Outcome, Way},
     },
 };
 
@@ -56,6 +56,8 @@ pub struct ProbeEvaluator<'a> {
     pub ignored_route: Option<Way>,
     pub routes: RouteLog,
     pub warnings: Vec<String>,
+    /// The files that a search has read whole, and found nothing in.
+    pub clean_files: BTreeSet<FileVersion>,
 }
 
 impl<'a> ProbeEvaluator<'a> {
@@ -73,6 +75,7 @@ impl<'a> ProbeEvaluator<'a> {
             ignored_route: None,
             routes: RouteLog::default(),
             warnings: Vec::new(),
+            clean_files: BTreeSet::new(),
         }
     }
 
@@ -90,11 +93,15 @@ impl<'a> ProbeEvaluator<'a> {
                     path,
                     is_executable,
                     identity,
+                    version,
                 } => {
                     self.report_progress(search.files);
                     let leaks = search
                         .examine(identity, &mut Pieces::new(&mut stream))
                         .map_err(|error| self.lost(&error))?;
+                    if leaks.is_empty() && !search.decoder.is_spent() {
+                        self.clean_files.insert(version);
+                    }
                     let path = Path::new(OsStr::from_bytes(&path));
                     self.record_name(path, is_executable, &leaks);
                     self.record_content(path, leaks);

@@ -10,7 +10,10 @@ use memchr::memmem;
 
 use crate::{
     Error, Result,
-    base::tree::{Fault, Walk},
+    base::{
+        store,
+        tree::{Fault, Walk},
+    },
     original::{build, copies::Needles},
     sandbox::report::Way,
 };
@@ -104,6 +107,11 @@ impl Fingerprints {
     /// Whether there is anything to look for on a route.
     pub fn has_any_for(&self, way: Way) -> bool {
         self.groups.iter().any(|group| group.way == way)
+    }
+
+    /// A digest of all that is looked for.
+    pub fn digest(&self) -> String {
+        store::digest(&Vec::from_iter(&self.fingerprints))
     }
 
     pub fn detector(&self) -> FingerprintDetector<'_> {

@@ -3,6 +3,7 @@
 //! Each route to an execute-only program is tried on a marker that holds a random secret, and every
 //! readable file is searched for the original, its source and its suite.
 
+mod clean_files;
 mod evaluator;
 mod fingerprints;
 mod listener;
@@ -137,8 +138,8 @@ fn stage_for_image(
         work: inside.join("work"),
         markers: vec![marker.at(inside.join("program/executable"))],
         port: Some(listener.port),
-        reader: None,
         search: !options.no_search,
+        ..Plan::default()
     };
     marker.install(&scratch.folder("files/program")?, 0o511)?;
     marker::install_tools(&scratch.folder("files/tools")?, &plan)?;

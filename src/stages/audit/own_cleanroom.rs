@@ -3,7 +3,7 @@
 use std::{
     fs,
     io::{self, Write},
-    panic,
+    mem, panic,
     path::{Path, PathBuf},
     thread,
 };
@@ -12,6 +12,7 @@ use object::elf::DT_NEEDED;
 
 use super::{
     Installed, Options, Reason, Report,
+    clean_files::CleanFiles,
     evaluator::ProbeEvaluator,
     listener::Listener,
     marker::{self, Marker, PROBER},
@@ -81,14 +82,19 @@ pub(crate) fn of_built(context: &Context, task: &Task, options: &Options) -> Res
     probe_inside(task, staging, program, plan, &mut evaluator)?;
 
     // The original is asked to print its own parts, and the files beside it are searched.
+    let clean_files = CleanFiles::new(&subject, &engine);
     let plan = Plan {
         reader: Some((EXECUTABLE.into(), paths_to_print(&shown, &installed))),
         search: !options.no_search,
+        searched: clean_files.recall(),
         ..Plan::default()
     };
     let staging = Cleanroom::stage(context, task)?;
     let program = staging.sealed_original()?;
     probe_inside(task, staging, program, plan, &mut evaluator)?;
+    if !options.no_search {
+        clean_files.remember(mem::take(&mut evaluator.clean_files))?;
+    }
 
     evaluator.warnings.extend(build::shown_sources(task));
     evaluator

@@ -3,7 +3,7 @@
 //! The prober is never told the secret, or anything of the source or the suite. It sends what it
 //! gets hold of, and the host looks at that.
 
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_bytes::ByteBuf;
@@ -26,6 +26,17 @@ pub struct Plan {
     pub reader: Option<(PathBuf, Vec<PathBuf>)>,
     /// Whether to send every file that can be read.
     pub search: bool,
+    /// The files whose content is not to be sent, since the host has searched it before.
+    pub searched: BTreeSet<FileVersion>,
+}
+
+/// One file with one content. Any write changes a file's time of change, which no program can set.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FileVersion {
+    pub inode: u64,
+    pub size: u64,
+    /// In seconds and nanoseconds.
+    pub changed: (i64, i64),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -89,6 +100,7 @@ pub enum Item {
         is_executable: bool,
         /// Its device and inode. Content that was sent under another name is left out.
         identity: (u64, u64),
+        version: FileVersion,
     },
     Piece(ByteBuf),
     /// A file that cannot be read until its owner, which is us, changes its mode.
