@@ -142,7 +142,10 @@ pub fn export(context: &Context, console: &Console, args: args::Export) -> Resul
         args::Harness::Programbench => export::Harness::ProgramBench,
         args::Harness::Harbor => export::Harness::Harbor,
     };
-    let report = export::run(context, &Task::load(args.task)?, harness, &args.output)?;
+    let mut options = export::Options::default();
+    options.prebuilt = args.prebuilt;
+    let task = Task::load(args.task)?;
+    let report = export::run(context, &task, harness, &args.output, &options)?;
     let shown = || show_reports::export(console.paint, &report);
     Ok(console.answer(&report, shown, SUCCESS))
 }

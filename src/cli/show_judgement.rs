@@ -3,7 +3,9 @@
 
 use bytesize::ByteSize;
 use clonejudge::{
-    judge::{Difference, Failure, Fresh, Judgement, LeftOut, Outcome, Size, Usage, Verdict},
+    judge::{
+        Difference, Failure, Fresh, Judgement, LeftOut, Outcome, Size, Usage, Verdict, VisibleCases,
+    },
     quality::{Grade, Quality},
     verify::Verified,
 };
@@ -50,6 +52,9 @@ pub fn judgement(paint: Paint, judgement: &Judgement, groups: usize, in_full: bo
 /// The lines under the headline, which say how much the verdict is worth.
 fn notes(paint: Paint, judgement: &Judgement, in_full: bool) -> String {
     let mut shown = String::new();
+    if let Some(cases) = judgement.visible {
+        shown += &visible(cases);
+    }
     if let Some(graded) = &judgement.quality {
         shown += &quality(paint, graded);
     }
@@ -118,6 +123,16 @@ fn failure_groups(paint: Paint, failures: &[Failure], groups: usize, with_replay
         shown += &more(failures.len(), groups, "group");
     }
     shown
+}
+
+fn visible(cases: VisibleCases) -> String {
+    format!(
+        "  {} of {} passed ({}), a gap of {:+.1} points to the scored ones\n",
+        cases.passed,
+        count(cases.total, "visible case"),
+        percent(cases.passed, cases.total),
+        100.0 * cases.gap
+    )
 }
 
 /// A weak suite's reasons in full, and a fair one's by name.
@@ -295,8 +310,9 @@ fn headline(paint: Paint, judgement: &Judgement) -> String {
 fn score(judgement: &Judgement) -> String {
     let passed = judgement.passed.unwrap_or(0);
     let total = judgement.total.unwrap_or(0);
-    let weak_passed = judgement.required_passed.unwrap_or(0) - passed;
-    let weak_total = judgement.required_total.unwrap_or(0) - total;
+    let visible = judgement.visible.unwrap_or_default();
+    let weak_passed = judgement.required_passed.unwrap_or(0) - passed - visible.passed;
+    let weak_total = judgement.required_total.unwrap_or(0) - total - visible.total;
     let scored = format!(
         "{passed} of {} passed ({})",
         count(total, "scored case"),

@@ -71,14 +71,22 @@ pub fn export(paint: Paint, report: &export::Report) -> String {
     let summary = format!("{path}, with {} scored of {cases}", report.counts.scored);
     let mut shown = paint.labelled(Tone::Good, "exported:", &summary);
     shown += &paint.warnings(&report.warnings);
-    let next = match &report.image {
-        Some(image) => {
-            let folder = word(&report.path.join("image"));
-            format!("docker build -t {} {folder}", text::shell_word(image))
-        }
-        None => format!("harbor run --path {path} --agent AGENT"),
+    let build = |name: &str, folder: &Path| {
+        format!(
+            "docker build -t {} {}",
+            text::shell_word(name),
+            word(folder)
+        )
     };
-    shown + &format!("Next: {next}\n")
+    let mut steps = Vec::new();
+    for image in &report.prebuilt {
+        steps.push(build(&image.name, &image.folder));
+    }
+    steps.push(match &report.image {
+        Some(image) => build(image, &report.path.join("image")),
+        None => format!("harbor run --path {path} --agent AGENT"),
+    });
+    shown + &format!("Next: {}\n", steps.join("\n      "))
 }
 
 pub fn clean(paint: Paint, report: &clean::Report) -> String {
@@ -124,9 +132,7 @@ pub fn demo_step(paint: Paint, step: &demo::Step, is_kept: bool) -> String {
             "3. Generate a suite, guided by coverage, and lint it",
             show_gen::report(paint, report),
         ),
-        demo::Step::Faithful(judgement) => {
-            ("4. Judge a faithful rewrite in Rust", judged(judgement, 1))
-        }
+        demo::Step::Faithful(judgement) => ("4. Judge a faithful rewrite", judged(judgement, 1)),
         demo::Step::Wrong(judgement) => (
             "5. Judge the same rewrite with one line wrong",
             judged(judgement, 1),

@@ -13,7 +13,10 @@ use serde::{Deserialize, Serialize};
 use super::{figures::Figures, foreign::Format, workspace::Workspace};
 use crate::{
     Context, Error, Result,
-    stages::{judge::{self, Judgement, Rewrite}, patch},
+    stages::{
+        judge::{self, Judgement, Rewrite},
+        patch,
+    },
     task::{date::Date, programbench},
 };
 
@@ -149,7 +152,12 @@ pub trait TaskKind: Send + Sync {
 /// Judges many submissions to one task, and keeps whatever makes that quick.
 pub trait Scorer: Send + Sync {
     /// `context` has the jobs and the cancel flag of this one judging.
-    fn judge(&self, context: &Context, submission: &Rewrite, options: &judge::Options) -> Result<Judgement>;
+    fn judge(
+        &self,
+        context: &Context,
+        submission: &Rewrite,
+        options: &judge::Options,
+    ) -> Result<Judgement>;
 }
 
 /// What came of a submission.

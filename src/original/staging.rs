@@ -29,7 +29,7 @@ use crate::{
         paths::{ASSETS, TEMPORARY, VENDOR, WORKSPACE},
         provide_file,
     },
-    task::build_record::Record,
+    task::{build_record::Record, suite::Suite, visible::Visible},
 };
 
 #[derive(Clone)]
@@ -101,6 +101,17 @@ impl Staging {
             writer.finish().map_err(tree_error)?;
         }
         Ok(target)
+    }
+
+    /// Stages the cases that the solver is shown, if the task shows any.
+    pub fn examples(&self, task: &Task) -> Result<Option<PathBuf>> {
+        if task.manifest.submission.visible_share == 0.0 {
+            return Ok(None);
+        }
+        let suite = Suite::open(task)?;
+        let folder = self.scratch.folder("examples")?;
+        Visible::of(task, &suite)?.write(&suite, &folder)?;
+        Ok(Some(folder))
     }
 
     /// Stages the original for cases: execute-only, unless it is a script and must be read to be run.

@@ -8,7 +8,10 @@ use std::{
 };
 
 use super::{Engine, EngineChoice, ImageSource};
-use crate::{Event, Result, Stage, base::{monitor::Monitor, pool::Pool}};
+use crate::{
+    Event, Result, Stage,
+    base::{monitor::Monitor, pool::Pool},
+};
 
 /// How stages run: on which engine, how many cases at once, and who hears of their progress.
 #[derive(Clone)]

@@ -13,6 +13,8 @@ pub const EXECUTABLE: &str = "/program/executable";
 pub const WORKSPACE: &str = "/workspace";
 pub const CASE: &str = "/case";
 pub const DOCS: &str = "/docs";
+/// The visible cases, in the cleanroom of a task that has any.
+pub const EXAMPLES: &str = "/examples";
 pub const ASSETS: &str = "/assets";
 pub const VENDOR: &str = "/vendor";
 /// The folders that any program may write to.

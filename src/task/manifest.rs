@@ -36,6 +36,7 @@ const MAX_PATHS: usize = 500;
 const MAX_FIXED_ARGS: usize = 8;
 const MAX_FIXED_ARG: usize = 1000;
 const MAX_SCRIPT: usize = 100_000;
+const MAX_VISIBLE_SHARE: f64 = 0.5;
 
 /// The manifest of a task.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -221,6 +222,9 @@ pub struct Submission {
     /// The least time that a case gets for each step.
     /// The default is `timeout` if that is set, and otherwise 5s.
     pub time_floor: Option<Timeout>,
+    /// The share of the scored cases that the solver is shown. They are still required, and earn nothing.
+    #[schemars(range(min = 0.0, max = 0.5))]
+    pub visible_share: f64,
 }
 
 impl Default for Submission {
@@ -233,6 +237,7 @@ impl Default for Submission {
             build_memory: Size(limits::BUILD_LIMITS.memory),
             time_factor: Count(50),
             time_floor: None,
+            visible_share: 0.0,
         }
     }
 }
@@ -346,6 +351,12 @@ impl Manifest {
         check_paths("hide", &self.sandbox.hide)?;
         check_paths("show", &self.sandbox.show)?;
         self.search.check()?;
+        if !(0.0..=MAX_VISIBLE_SHARE).contains(&self.submission.visible_share) {
+            let error = Error::input(format!(
+                "`visible_share` must be from 0 to {MAX_VISIBLE_SHARE}"
+            ));
+            return Err(error.remedy("to show a fifth of the cases, write 0.2"));
+        }
         let source = self.source.check()?;
         if !matches!(source, Source::Binary(_)) {
             self.build.check()?;

@@ -23,6 +23,7 @@ pub(crate) mod timings;
 pub(crate) mod toml_file;
 pub(crate) mod units;
 pub(crate) mod verification;
+pub(crate) mod visible;
 
 use std::{
     path::{Path, PathBuf},

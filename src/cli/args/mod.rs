@@ -249,6 +249,9 @@ pub struct Export {
     /// The folder to put the exported task's own in
     #[arg(long, short, value_name = "DIR")]
     pub output: PathBuf,
+    /// For Harbor: name the task's two images in this repository, as verifiers needs; you then build them
+    #[arg(long, value_name = "REPOSITORY")]
+    pub prebuilt: Option<String>,
 }
 
 #[derive(Debug, Args)]

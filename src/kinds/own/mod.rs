@@ -18,8 +18,11 @@ use crate::{
     Context, Result, Task,
     base::{error::IoContext, store},
     original::submission::Rewrite,
-    stages::{cleanroom, judge::{self, Judge, Judgement}},
-    task::{self, coverage::Coverage, suite::Suite},
+    stages::{
+        cleanroom,
+        judge::{self, Judge, Judgement},
+    },
+    task::{self, coverage::Coverage, suite::Suite, visible},
 };
 
 pub static KIND: Kind = Kind {
@@ -83,6 +86,10 @@ impl TaskKind for OwnTask {
         self.task.would_expose(path)
     }
 
+    fn statement(&self, general: &str) -> String {
+        visible::add_to_statement(&self.task, general)
+    }
+
     fn workspace<'a>(&'a self, context: &'a Context) -> Result<Box<dyn Workspace + 'a>> {
         Ok(Box::new(OwnWorkspace::new(context, &self.task)?))
     }
@@ -109,7 +116,12 @@ impl TaskKind for OwnTask {
 }
 
 impl Scorer for Judge {
-    fn judge(&self, context: &Context, submission: &Rewrite, options: &judge::Options) -> Result<Judgement> {
+    fn judge(
+        &self,
+        context: &Context,
+        submission: &Rewrite,
+        options: &judge::Options,
+    ) -> Result<Judgement> {
         self.run_among(context, submission, options, None)
     }
 }

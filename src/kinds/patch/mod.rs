@@ -13,7 +13,10 @@ use super::{
 use crate::{
     Context, Error, Result,
     base::{store, tree::Quota},
-    stages::{judge::{self, Judgement, Rewrite}, patch::{self, Environment, SUBMISSION, roles, workspace::Work}},
+    stages::{
+        judge::{self, Judgement, Rewrite},
+        patch::{self, Environment, SUBMISSION, roles, workspace::Work},
+    },
     task::{
         self,
         patch::{FIX, PatchTask},
@@ -158,9 +161,16 @@ impl TaskKind for LoadedTask {
 }
 
 impl Scorer for LoadedTask {
-    fn judge(&self, context: &Context, submission: &Rewrite, options: &judge::Options) -> Result<Judgement> {
+    fn judge(
+        &self,
+        context: &Context,
+        submission: &Rewrite,
+        options: &judge::Options,
+    ) -> Result<Judgement> {
         let Rewrite::Submission(path) = submission else {
-            return Err(Error::input("a patch task judges a patch, and no executable"));
+            return Err(Error::input(
+                "a patch task judges a patch, and no executable",
+            ));
         };
         if options.has_any_for_rewrites() {
             return Err(Error::input("a patch task takes no option but `reveal`"));

@@ -105,12 +105,15 @@ impl Cleanroom {
         context: &Context,
         task: &Task,
         site: Site,
-        extra: Vec<(String, PathBuf)>,
+        mut extra: Vec<(String, PathBuf)>,
     ) -> Result<Self> {
         build::ensure_and_warn(context, task)?;
         let _lock = Lock::to_read(context, &task.root)?;
         let staging = Self::stage(context, task)?;
         let program = staging.sealed_original()?;
+        if let Some(folder) = staging.examples(task)? {
+            extra.push((paths::EXAMPLES.into(), folder));
+        }
         Self::with_program(context, staging, task, program, site, extra)
     }
 

@@ -5,15 +5,22 @@ use std::{collections::BTreeSet, path::Path};
 use serde_json::json;
 
 use super::{
-    Source,
+    Prebuilt, Source,
     image::{self, Role},
     put, put_executable, slug,
 };
 use crate::{
-    Result, base::store, original::submission::compile, sandbox::paths, stages::cleanroom,
-    task::limits,
+    Error, Result,
+    base::{error::IoContext, store},
+    original::submission::compile,
+    sandbox::paths,
+    stages::cleanroom,
+    task::{self, limits, visible},
 };
 
+/// The folders of the agent's image and of the verifier's.
+const AGENT: &str = "environment";
+const VERIFIER: &str = "tests";
 const SCRIPT: &str = "#!/bin/sh\nexec python3 -I -B /tests/verify.py\n";
 const AGENT_SECONDS: u64 = 6 * 3600;
 const IMAGE_SECONDS: u64 = 3600;
@@ -26,11 +33,48 @@ pub fn id(source: &Source) -> String {
 
 /// Writes the task to `folder`, and returns warnings.
 pub fn write(source: &Source, folder: &Path) -> Result<Vec<String>> {
-    let agent_image = image::write(source, Role::HarborAgent, &folder.join("environment"))?;
-    write_verifier(source, &agent_image.original_hashes, &folder.join("tests"))?;
-    put(&folder.join("instruction.md"), cleanroom::STATEMENT)?;
-    put(&folder.join("task.toml"), manifest(source))?;
+    let agent_image = image::write(source, Role::HarborAgent, &folder.join(AGENT))?;
+    write_verifier(source, &agent_image.original_hashes, &folder.join(VERIFIER))?;
+    let statement = visible::add_to_statement(source.task, cleanroom::STATEMENT);
+    put(&folder.join("instruction.md"), statement)?;
+    let images = prebuilt_images(source, folder)?;
+    put(&folder.join("task.toml"), manifest(source, images))?;
     Ok(agent_image.warnings)
+}
+
+pub fn check_repository(name: &str) -> Result<()> {
+    let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "._-/:".contains(c);
+    let last_part = name.rsplit('/').next().unwrap_or_default();
+    let is_valid = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(is_allowed)
+        && name.len() <= 255
+        && !last_part.is_empty()
+        && !last_part.contains(':');
+    if is_valid {
+        return Ok(());
+    }
+    let error =
+        Error::input("`--prebuilt` takes a repository's name, in small letters and with no tag");
+    Err(error.remedy("for example: registry.example.com/team/tasks"))
+}
+
+/// The agent's image and the verifier's, if the export in `folder` is to name them.
+pub fn prebuilt_images(source: &Source, folder: &Path) -> Result<Option<[Prebuilt; 2]>> {
+    let Some(repository) = &source.options.prebuilt else {
+        return Ok(None);
+    };
+    // A task that has changed gets other names, so that it is never run in its old images.
+    let settings = source.task.root.join(task::MANIFEST);
+    let version = store::digest(&(
+        env!("CARGO_PKG_VERSION"),
+        &source.suite.manifest_sha256,
+        store::digest_file(&settings).input_err(&settings)?,
+    ));
+    let image = |role, context| Prebuilt {
+        name: format!("{repository}:{:.80}-{version:.12}-{role}", id(source)),
+        folder: folder.join(context),
+    };
+    Ok(Some([image("agent", AGENT), image("verifier", VERIFIER)]))
 }
 
 fn write_verifier(
@@ -58,8 +102,11 @@ fn build_seconds(source: &Source) -> f64 {
     limits.time.unwrap_or(limits::BUILD_TIME).as_secs_f64()
 }
 
-/// The text of Harbor's `task.toml`.
-fn manifest(source: &Source) -> String {
+/// The text of Harbor's `task.toml`. It names no user for the verifier, since verifiers refuses a task that does. The
+/// verifier's image runs as root, and its script checks that.
+fn manifest(source: &Source, images: Option<[Prebuilt; 2]>) -> String {
+    let lines = images.map(|both| both.map(|image| format!("docker_image = \"{}\"\n", image.name)));
+    let [agent_image, verifier_image] = lines.unwrap_or_default();
     let id = id(source);
     let suite = &source.suite.manifest.sha256;
     let workspace = paths::WORKSPACE;
@@ -85,17 +132,16 @@ timeout_sec = {AGENT_SECONDS}
 network_mode = "no-network"
 
 [environment]
-{container}
+{agent_image}{container}
 workdir = "{workspace}"
 
 [verifier]
 environment_mode = "separate"
-user = "root"
 timeout_sec = {seconds}
 network_mode = "no-network"
 
 [verifier.environment]
-{container}
+{verifier_image}{container}
 "#
     )
 }

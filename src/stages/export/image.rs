@@ -134,6 +134,9 @@ fn add_for_harbor_agent(source: &Source, root: &Root, is_script: bool) -> Result
     let docs = source.task.build_dir().join("docs");
     root.copy(&docs, paths::WORKSPACE)?;
     root.copy(&docs, paths::DOCS)?;
+    if let Some(examples) = source.staging.examples(source.task)? {
+        root.copy(&examples, paths::EXAMPLES)?;
+    }
     let staged = if is_script {
         source.staging.original()?
     } else {

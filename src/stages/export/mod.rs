@@ -27,6 +27,7 @@ use crate::{
     task::{
         build_record,
         suite::{Counts, Suite},
+        visible::Visible,
     },
 };
 
@@ -40,6 +41,24 @@ pub enum Harness {
     Harbor,
 }
 
+/// How to export.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// For Harbor: the repository in which the task names its two images, for a harness that cannot build them.
+    pub prebuilt: Option<String>,
+}
+
+/// An image that must be built before an export can be run.
+#[derive(Clone, Debug, Serialize, JsonSchema)]
+#[non_exhaustive]
+pub struct Prebuilt {
+    /// The name that the export knows it by.
+    pub name: String,
+    /// The folder with its Dockerfile.
+    pub folder: PathBuf,
+}
+
 /// The answer of [`run`].
 #[derive(Clone, Debug, Serialize, JsonSchema)]
 #[schemars(rename = "ExportReport")]
@@ -51,6 +70,8 @@ pub struct Report {
     pub path: PathBuf,
     /// The name that the task's image must be built under. It is null if the harness builds the image.
     pub image: Option<String>,
+    /// The images that a Harbor task names. Empty if Harbor builds them.
+    pub prebuilt: Vec<Prebuilt>,
     /// How many cases the export has.
     #[serde(flatten)]
     pub counts: Counts,
@@ -65,11 +86,24 @@ struct Source<'a> {
     record: &'a build::Record,
     staging: &'a Staging,
     tests: &'a pytest::Tests,
+    options: &'a Options,
 }
 
 /// Writes the task to a folder of its own in `output`. An earlier export with that name is replaced, apart from
 /// the files that were added to it or changed in it.
-pub fn run(context: &Context, task: &Task, harness: Harness, output: &Path) -> Result<Report> {
+pub fn run(
+    context: &Context,
+    task: &Task,
+    harness: Harness,
+    output: &Path,
+    options: &Options,
+) -> Result<Report> {
+    if let Some(repository) = &options.prebuilt {
+        if harness != Harness::Harbor {
+            return Err(Error::input("`--prebuilt` is only for Harbor"));
+        }
+        harbor::check_repository(repository)?;
+    }
     // A task with no suite is refused before any time is spent on a build.
     Suite::open(task)?;
     build::ensure(context, task)?;
@@ -79,13 +113,19 @@ pub fn run(context: &Context, task: &Task, harness: Harness, output: &Path) -> R
     suite.check_is_of(task, &record)?;
     suite.check_is_current(task)?;
     let staging = Staging::new(context, task, &record)?;
-    let tests = pytest::Tests::of(task, &suite)?;
+    // ProgramBench has no place for visible cases, so there all stay hidden and scored.
+    let visible = match harness {
+        Harness::ProgramBench => Visible::default(),
+        Harness::Harbor => Visible::of(task, &suite)?,
+    };
+    let tests = pytest::Tests::of(task, &suite, &visible)?;
     let source = Source {
         task,
         suite: &suite,
         record: &record,
         staging: &staging,
         tests: &tests,
+        options,
     };
     let id = match harness {
         Harness::ProgramBench => programbench::id(&source),
@@ -109,6 +149,10 @@ pub fn run(context: &Context, task: &Task, harness: Harness, output: &Path) -> R
     let counts = tests.cases.iter().fold(Counts::default(), Counts::add);
     Ok(Report {
         id,
+        prebuilt: harbor::prebuilt_images(&source, &path)?
+            .into_iter()
+            .flatten()
+            .collect(),
         path,
         image,
         counts,

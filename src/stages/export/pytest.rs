@@ -9,7 +9,7 @@ use super::{Source, make_executable, patterns, put, requests};
 use crate::{
     Error, Result, Task,
     base::store,
-    task::{suite::Suite, time_limits::TimeLimits, timings::Timings},
+    task::{suite::Suite, time_limits::TimeLimits, timings::Timings, visible::Visible},
 };
 
 const FILES: [(&str, &str); 3] = [
@@ -48,14 +48,14 @@ fn label(case: &Case) -> String {
 }
 
 impl Tests {
-    pub fn of(task: &Task, suite: &Suite) -> Result<Self> {
+    pub fn of(task: &Task, suite: &Suite, visible: &Visible) -> Result<Self> {
         let all = suite.cases()?;
         let time_limits = TimeLimits::of(task);
         let timings =
             Timings::read(&task.suite_dir(), &suite.manifest.sha256, all.len()).unwrap_or_default();
         let mut cases = Vec::new();
         let mut seconds = Vec::new();
-        for (place, case) in all.into_iter().enumerate() {
+        for (place, mut case) in all.into_iter().enumerate() {
             if !case.required {
                 continue;
             }
@@ -63,6 +63,7 @@ impl Tests {
             let limit = time_limits.limit(timing, case.input.steps.len());
             // The exported tests' clock runs on while the machine is busy, so a case has at least the original's limit.
             seconds.push(limit.max(task.manifest.sandbox.time()).as_secs_f64());
+            case.scored &= !visible.has(place);
             cases.push(case);
         }
         if !cases.iter().any(|case| case.scored) {

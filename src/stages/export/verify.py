@@ -117,6 +117,8 @@ def run_cases() -> list[bool]:
 def main() -> None:
     if not Path("/etc/clonejudge-export").exists():
         sys.exit("this ends a user's processes, so it runs only in its image")
+    if os.geteuid() != 0:
+        sys.exit("only root can keep the tests and the reward from the rewrite")
     LOGS.mkdir(parents=True, exist_ok=True)
     TESTS.chmod(0o700)
     # The folder of the reward is open to all, and may be the host's.
@@ -133,7 +135,12 @@ def main() -> None:
     score = {"passed": sum(scored), "total": len(scored), "build_failure": failure}
     print(json.dumps(score))
     (LOGS / "score.json").write_text(json.dumps(score) + "\n")
-    (LOGS / "reward.txt").write_text(f"{int(all(passes))}\n")
+    resolved = int(all(passes))
+    # If only unscored cases failed, together they count as one scored case that did.
+    reward = 1.0 if resolved else sum(scored) / max(len(scored), sum(scored) + 1)
+    rewards = {"reward": reward, "resolved": resolved}
+    (LOGS / "reward.json").write_text(json.dumps(rewards) + "\n")
+    (LOGS / "reward.txt").write_text(f"{resolved}\n")
 
 
 if __name__ == "__main__":

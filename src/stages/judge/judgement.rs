@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Compilation, Difference, Disguised, Failure, FeatureResult, Fresh, LeftOut, LimitMethod,
-    PatchAccount, PlainCases, Reveal, Review, Size, Usage,
+    PatchAccount, PlainCases, Reveal, Review, Size, Usage, VisibleCases,
 };
 use crate::{
     Error,
@@ -145,6 +145,9 @@ pub struct Judgement {
     pub required_passed: Option<usize>,
     /// Required cases. Null on `error`.
     pub required_total: Option<usize>,
+    /// Null unless the task shows some of its cases to the solver.
+    #[serde(default)]
+    pub visible: Option<VisibleCases>,
     /// Null unless the task is one of ProgramBench's.
     #[serde(default)]
     pub programbench: Option<ProgramBenchFigure>,
@@ -281,6 +284,7 @@ impl Judgement {
             total: None,
             required_passed: None,
             required_total: None,
+            visible: None,
             programbench: None,
             patch: None,
             review: None,
@@ -357,7 +361,8 @@ impl Judgement {
         if self.verdict == Verdict::Resolved {
             return 1.0;
         }
-        if self.verdict != Verdict::Failed || (self.patch.is_some() && cases.iter().any(is_broken)) {
+        if self.verdict != Verdict::Failed || (self.patch.is_some() && cases.iter().any(is_broken))
+        {
             return 0.0;
         }
         let passed = self.passed.unwrap_or_default();

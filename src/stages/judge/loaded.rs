@@ -36,7 +36,7 @@ use crate::{
     stages::diff,
     task::{
         build_record, limits, quality::Quality, suite::Suite, time_limits::TimeLimits,
-        timings::Spent, verification::Verified,
+        timings::Spent, verification::Verified, visible::Visible,
     },
 };
 
@@ -57,6 +57,7 @@ pub struct Judge {
     pub(super) required: Vec<usize>,
     /// What the original spends on each case in this environment, by place in the suite.
     timings: Vec<Spent>,
+    visible: Visible,
     verified: Option<Verified>,
     quality: Option<Quality>,
     warnings: Vec<String>,
@@ -86,6 +87,7 @@ impl Judge {
             original,
             required: index.required,
             timings: Vec::new(),
+            visible: Visible::of(task, &suite)?,
             verified: suite.verified(),
             quality: suite.quality(),
             warnings,
@@ -134,7 +136,9 @@ impl Judge {
         judgement.left_out = left_out;
 
         let scratch = Scratch::new()?;
-        let built = self.builds(context).of(rewrite, &scratch, !options.no_cache)?;
+        let built = self
+            .builds(context)
+            .of(rewrite, &scratch, !options.no_cache)?;
         built.account.clone().add_to(&mut judgement);
 
         let plan = Plan {
@@ -147,6 +151,7 @@ impl Judge {
         let findings = self.run_cases(context, &built, &plan, replay, &mut judgement.usage)?;
         self.add_warnings(&mut judgement, &built, &plan, &findings, options.reveal)?;
         judgement.void = findings.void;
+        judgement.visible = findings.visible.beside(&findings.cases);
 
         if let Some(search) = search
             && let Some(program) = &built.program
@@ -314,10 +319,16 @@ impl Judge {
         }
     }
 
-    pub(super) fn suite_run<'a>(&'a self, context: &'a Context, plan: &'a Plan, original: &'a Runner) -> SuiteRun<'a> {
+    pub(super) fn suite_run<'a>(
+        &'a self,
+        context: &'a Context,
+        plan: &'a Plan,
+        original: &'a Runner,
+    ) -> SuiteRun<'a> {
         SuiteRun {
             context,
             suite: &self.suite,
+            visible: &self.visible,
             plan,
             timings: &self.timings,
             original: Program {

@@ -19,6 +19,7 @@ mod patch_account;
 mod review;
 mod suite_run;
 mod usage;
+mod visible;
 mod warm;
 
 use std::time::{Duration, Instant};
@@ -33,6 +34,7 @@ pub use omissions::LeftOut;
 pub use opinion::Review;
 pub use patch_account::{Check, PatchAccount};
 pub use usage::{Resources, Usage};
+pub use visible::VisibleCases;
 
 use crate::{Context, Result, Task};
 pub use crate::{

@@ -8,7 +8,7 @@ use std::{
 use clonejudge_testgen::{in_parallel, suite::Entry};
 
 use super::{
-    CaseResult, Outcome,
+    CaseResult, Outcome, VisibleCases,
     attempt::{Attempt, CaseRunner, PlacedCase, Program},
     failures::Groups,
     features::{Subject, Tally},
@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{
     Context, Event, Result,
-    task::{suite::Suite, timings::Spent},
+    task::{suite::Suite, timings::Spent, visible::Visible},
 };
 
 /// Past this many failures, a failure is grouped but keeps no input or diff of its own.
@@ -37,6 +37,7 @@ pub struct Plan<'a> {
 pub struct SuiteRun<'a> {
     pub context: &'a Context,
     pub suite: &'a Suite,
+    pub visible: &'a Visible,
     pub plan: &'a Plan<'a>,
     /// What the original spends on each case, by place in the suite.
     pub timings: &'a [Spent],
@@ -50,6 +51,7 @@ pub struct Findings {
     pub cases: Vec<CaseResult>,
     pub failures: Groups,
     pub tally: Tally,
+    pub visible: VisibleCases,
     /// The ids of the failed cases that the original does not uphold. They have no outcome.
     pub void: Vec<String>,
     /// How many of `cases` keep their input and diff.
@@ -92,6 +94,7 @@ impl SuiteRun<'_> {
             cases: Vec::with_capacity(places.len()),
             failures: Groups::new(replay),
             tally: Tally::default(),
+            visible: VisibleCases::default(),
             void: Vec::new(),
             diffs: 0,
         };
@@ -120,6 +123,9 @@ impl SuiteRun<'_> {
                 if attempt.passed() {
                     on_pass(*place, attempt.spent);
                 }
+                if self.visible.has(*place) {
+                    findings.visible.add(attempt.outcome);
+                }
                 let result = self.result(*place, entry, attempt.outcome);
                 findings.add(result, Subject::of(self.suite, entry)?, attempt);
             }
@@ -138,7 +144,7 @@ impl SuiteRun<'_> {
     }
 
     fn result(&self, place: usize, entry: &Entry, outcome: Outcome) -> CaseResult {
-        let scored = self.plan.omissions.is_scored(place, entry);
+        let scored = self.plan.omissions.is_scored(place, entry) && !self.visible.has(place);
         CaseResult::new(entry.id().into(), entry.name().into(), outcome, scored)
     }
 }

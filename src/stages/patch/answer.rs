@@ -118,6 +118,7 @@ impl Answer {
             let lines = Vec::from_iter(addition.lines.iter().cloned());
             let counts = inside.count_lines(&namesakes, &lines)?;
             for (path, count) in namesakes.into_iter().zip(counts) {
+                // A file of the same name is a copy if it has four fifths of the added lines.
                 if 5 * count >= 4 * lines.len() {
                     let original = addition.path.clone();
                     copies.push(Copy { path, original });

@@ -107,6 +107,7 @@ pub fn apply(policy: &Policy, setting: Setting) -> Result<()> {
 
     let limits = &policy.limits;
     let largest_file = limits.disk.bytes + limits.memory;
+    // Address space is never limited, since that breaks the JVM and the sanitizers.
     // A core limit of one byte also stops a core from being piped to the host's crash handler.
     set_limit(Resource::RLIMIT_CORE, 1, 1)?;
     set_limit(Resource::RLIMIT_NOFILE, 1024, 16384)?;
