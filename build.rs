@@ -62,6 +62,10 @@ const SOURCES: [&str; 8] = [
     "src/base/tree",
 ];
 
+/// Names the C compiler for the embedded programs, where the main program has another. The wheel is
+/// linked by Zig, which has no static glibc.
+const GUEST_CC: &str = "CLONEJUDGE_GUEST_CC";
+
 fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"))
 }
@@ -77,6 +81,7 @@ fn main() {
     for source in SOURCES {
         println!("cargo::rerun-if-changed={source}");
     }
+    println!("cargo::rerun-if-env-changed={GUEST_CC}");
 
     write_manifest(&root, &project);
     assert!(
@@ -131,13 +136,18 @@ fn cargo_build(project: &Path, target: &str) -> Command {
         .env("CARGO_BUILD_BUILD_DIR", project.join("target"))
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .stdout(std::io::stderr());
+    if let Some(compiler) = env::var_os(GUEST_CC) {
+        let target = target.to_uppercase().replace('-', "_");
+        cargo.env(format!("CARGO_TARGET_{target}_LINKER"), compiler);
+    }
     cargo
 }
 
 fn compile_bare(root: &Path, folder: &Path, program: &Bare) {
     let name = program.source;
     // Only the compiler is taken from `cc`: flags meant for ordinary programs would break these.
-    let mut compiler = Command::new(cc::Build::new().get_compiler().path());
+    let usual = || cc::Build::new().get_compiler().path().into();
+    let mut compiler = Command::new(env::var_os(GUEST_CC).unwrap_or_else(usual));
     compiler
         .current_dir(folder)
         .arg(root.join(format!("src/sandbox/guest/bare/{name}.c")))
