@@ -43,14 +43,16 @@ def dump_case(rng: random.Random) -> Case:
     return rng.sample(options, rng.randint(0, 2)), text
 
 
-def record(task: Path, name: str, make: Callable[[random.Random], Case]) -> bytes:
-    """Records 1,000 cases, and gives them as the bare loop reads them."""
+def record(
+    task: Path, name: str, make: Callable[[random.Random], Case], count: int = 1000
+) -> bytes:
+    """Records so many cases, and gives them as the bare loop reads them."""
     skipped = shutil.ignore_patterns("build", "suite", "cases", "rewrites")
     shutil.copytree(ROOT / "programs" / name, task, ignore=skipped, dirs_exist_ok=True)
     (task / "cases").mkdir()
     (task / "inputs").mkdir()
     rng, tables, lines = random.Random(1), [], []
-    for number in range(1000):
+    for number in range(count):
         args, stdin = make(rng)
         keys = f"args = {json.dumps(args)}\nstdin = {json.dumps(stdin)}"
         tables.append(f'[[case]]\nname = "case-{number}"\n{keys}\n')
@@ -59,7 +61,7 @@ def record(task: Path, name: str, make: Callable[[random.Random], Case]) -> byte
     (task / "cases/all.toml").write_text("".join(tables))
     run([CLONEJUDGE, "gen", task, "--no-search"])
     counts = json.loads((task / "suite/manifest.json").read_text())["counts"]
-    if counts["required"] != 1000:
+    if counts["required"] != count:
         sys.exit(f"{name}: only {counts['required']} cases are required")
     return "".join(lines).encode()
 

@@ -193,6 +193,25 @@ fn plantable(f: &Fixture) {
 
 #[test]
 #[ignore = "slow; run by .ci/full"]
+fn a_file_that_was_searched_before_is_searched_again_once_it_is_written_to() {
+    if !has_busybox() || !has_programs(&["git"]) {
+        return;
+    }
+    let f = Fixture::new();
+    plantable(&f);
+    // A file is remembered only if it has been left alone for a few seconds.
+    f.sh("mkdir -p root/srv; tr -c '' x <source/main.c >root/srv/notes; cp -p root/srv/notes dated; sleep 5");
+    let audit = || f.json(&["audit", "task", "--source", "source"]);
+    assert_eq!(audit()["closed"], true);
+    assert_eq!(audit()["closed"], true);
+    f.sh("cat source/main.c >root/srv/notes; touch -r dated root/srv/notes; sleep 5");
+    for _ in 0..2 {
+        assert_eq!(places(&audit(), "source"), ["/srv/notes"]);
+    }
+}
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
 fn what_was_left_in_an_image_is_found_and_then_hidden() {
     if !has_busybox() || !has_programs(&["git"]) || !has_image(IMAGE) {
         return;
