@@ -40,7 +40,7 @@ class CleanroomData(vf.TaskData):
 
 
 class CleanroomTask(vf.Task[CleanroomData]):
-    async def setup(self, trace: vf.Trace, runtime: vf.Runtime) -> None:
+    async def setup(self, trace: vf.Trace[Any], runtime: vf.Runtime) -> None:
         # Any other harness would run the model's commands outside the cleanroom, and perhaps on the host.
         if not isinstance(trace.agent.config.harness, CleanroomHarnessConfig):
             raise TypeError(
@@ -52,7 +52,7 @@ class CleanroomTask(vf.Task[CleanroomData]):
         await room.opened()
 
     @vf.reward
-    async def judged(self, trace: vf.Trace) -> float:
+    async def judged(self, trace: vf.Trace[Any]) -> float:
         """A fault of the judge's is the rollout's error, and no reward."""
         judgement = await _rooms[trace.id].submit()
         trace.record_metric("resolved", float(judgement.resolved))
@@ -71,11 +71,9 @@ class CleanroomTaskset(vf.Taskset[CleanroomTask, CleanroomTasksetConfig]):
     def load(self) -> Iterator[CleanroomTask]:
         for folder in clonejudge.find_tasks(self.config.folder):
             statement = clonejudge.load(folder).statement
-            data = CleanroomData(
-                name=folder.name,
-                prompt=f"{statement}\n{INSTRUCTIONS}",
-                folder=str(folder),
-            )
+            prompt = f"{statement}\n{INSTRUCTIONS}"
+            fields = {"name": folder.name, "prompt": prompt, "folder": str(folder)}
+            data = CleanroomData.model_validate(fields)
             yield CleanroomTask(data, self.config.task)
 
 
@@ -94,7 +92,7 @@ class CleanroomHarness(vf.Harness[CleanroomHarnessConfig]):
     async def launch(
         self,
         ctx: vf.ModelContext,
-        trace: vf.Trace,
+        trace: vf.Trace[Any],
         runtime: vf.Runtime,
         endpoint: str,
         secret: str,
@@ -115,7 +113,7 @@ class CleanroomHarness(vf.Harness[CleanroomHarnessConfig]):
                     raise
         return vf.ProgramResult(exit_code=0, stdout="", stderr="")
 
-    async def cleanup(self, trace: vf.Trace, runtime: vf.Runtime) -> None:
+    async def cleanup(self, trace: vf.Trace[Any], runtime: vf.Runtime) -> None:
         if room := _rooms.pop(trace.id, None):
             await room.close()
 
@@ -126,7 +124,7 @@ class CleanroomEnvConfig(vf.EnvConfig):
 
 
 class CleanroomEnv(vf.Env[CleanroomEnvConfig]):
-    async def run(self, task: vf.Task, agents: vf.Agents) -> None:
+    async def run(self, task: vf.Task[Any], agents: vf.Agents) -> None:
         await agents.agent.run(task)
 
 
