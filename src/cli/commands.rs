@@ -144,8 +144,17 @@ pub fn export(context: &Context, console: &Console, args: args::Export) -> Resul
     };
     let mut options = export::Options::default();
     options.prebuilt = args.prebuilt;
-    let task = Task::load(args.task)?;
-    let report = export::run(context, &task, harness, &args.output, &options)?;
+    let report = if patch::is_task(&args.task) {
+        patches::export(context, &args.task, harness, &args.output, &options)?
+    } else {
+        export::run(
+            context,
+            &Task::load(args.task)?,
+            harness,
+            &args.output,
+            &options,
+        )?
+    };
     let shown = || show_reports::export(console.paint, &report);
     Ok(console.answer(&report, shown, SUCCESS))
 }

@@ -8,7 +8,7 @@ use std::{
 };
 
 use clonejudge::{
-    Context, Error, Task, diff,
+    Context, Error, Task, diff, export,
     judge::{self, Among, Judgement, Rewrite, Verdict},
     patch, review,
 };
@@ -91,6 +91,12 @@ fn judge_rewrite(context: &Context, args: args::Judge) -> Judgement {
             .unwrap_or_else(|error| Judgement::of_error(task.name(), error)),
         Err(error) => Judgement::of_error(&args.task.to_string_lossy(), error),
     }
+}
+
+/// Any verdict is a success here, since it has become a reward.
+pub fn as_harbor_verifier(context: &Context, console: &Console) -> Result<u8, Error> {
+    print_judgement(console, &export::harbor_verifier(context)?);
+    Ok(SUCCESS)
 }
 
 fn print_judgement(console: &Console, judgement: &Judgement) -> u8 {

@@ -138,6 +138,7 @@ fn run(
         Command::Export(args) => commands::export(context, console, args),
         Command::Clean => commands::clean(context, console),
         Command::Work { job, shard } => batches::work(context, console, &job, shard),
+        Command::HarborVerifier => judging::as_harbor_verifier(context, console),
         Command::Serve { workers } => serving::run(context, console, jobs, workers),
         Command::Completions { shell } => Ok(reference::completions(console, shell)),
         Command::Man => Ok(reference::manual_page()),

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use clonejudge::{Context, Error, ErrorKind, import, judge::Judgement, patch};
+use clonejudge::{Context, Error, ErrorKind, export, import, judge::Judgement, patch};
 
 use super::{
     args,
@@ -70,6 +70,27 @@ pub fn audit(
     let report = patch::audit(context, &patch::Task::load(task)?, !args.no_search)?;
     let shown = || show_audit::audit(console.paint, &report);
     Ok(console.answer(&report, shown, success_if(report.closed, NEGATIVE)))
+}
+
+pub fn export(
+    context: &Context,
+    task: &Path,
+    harness: export::Harness,
+    output: &Path,
+    options: &export::Options,
+) -> Result<export::Report, Error> {
+    refuse(
+        &[("--to programbench", harness != export::Harness::Harbor)],
+        "rewrites",
+    )?;
+    let this_program = Path::new("/proc/self/exe");
+    export::patch(
+        context,
+        &patch::Task::load(task)?,
+        this_program,
+        output,
+        options,
+    )
 }
 
 pub fn import(context: &Context, console: &Console, args: args::Import) -> Result<u8, Error> {

@@ -2,6 +2,8 @@
 
 use std::{
     collections::BTreeMap,
+    env,
+    ffi::OsString,
     path::{Path, PathBuf},
     sync::{Arc, atomic::AtomicBool},
 };
@@ -13,6 +15,7 @@ use super::{
     HOME, Invocation, PATH, Sandbox, Spec, USER,
     docker::{Daemon, Docker},
     image::{Image, ImageSource, Root},
+    in_place,
     native::{self, Host, Native, View},
 };
 use crate::{
@@ -32,6 +35,9 @@ pub enum EngineChoice {
     Native,
     /// Docker containers.
     Docker,
+    /// The container of an exported verifier, from within.
+    #[doc(hidden)]
+    InPlace,
 }
 
 /// How the limits on memory and processes are held.
@@ -51,6 +57,7 @@ pub enum LimitMethod {
 enum Backend {
     Native(Native),
     Docker(Docker),
+    InPlace,
 }
 
 impl Backend {
@@ -58,6 +65,7 @@ impl Backend {
         match self {
             Self::Native(_) => "native",
             Self::Docker(_) => "docker",
+            Self::InPlace => "in_place",
         }
     }
 }
@@ -80,6 +88,7 @@ impl Engine {
             EngineChoice::Auto => Self::automatic(monitor, wanted),
             EngineChoice::Native => Self::native(monitor, wanted),
             EngineChoice::Docker => Self::docker(monitor, wanted),
+            EngineChoice::InPlace => Ok(Self::in_place(monitor)),
         }
     }
 
@@ -131,6 +140,26 @@ impl Engine {
         Ok(Self::of(monitor, backend, Some(image), system, &()))
     }
 
+    /// Programs get the variables that we have, which are the image's.
+    fn in_place(monitor: &Monitor) -> Self {
+        let as_text = |(name, value): (OsString, OsString)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        };
+        let mut variables = BTreeMap::from_iter(env::vars_os().filter_map(as_text));
+        variables.retain(|name, _| name != "TMPDIR" && name != "CLONEJUDGE_CACHE");
+        let image = Image {
+            digest: "the verifier's".into(),
+            variables,
+        };
+        Self::of(
+            monitor,
+            Backend::InPlace,
+            Some(image),
+            native::kernel(),
+            &(),
+        )
+    }
+
     /// `version` stands in the fingerprint for toolchains that have no image digest.
     fn of(
         monitor: &Monitor,
@@ -170,6 +199,7 @@ impl Engine {
         match &*self.backend {
             Backend::Native(native) => native.limit_method(),
             Backend::Docker(docker) => docker.limit_method(),
+            Backend::InPlace => LimitMethod::Watch,
         }
     }
 
@@ -178,7 +208,7 @@ impl Engine {
     pub fn stamp(&self, hidden: &[PathBuf]) -> Result<Option<String>> {
         match &*self.backend {
             Backend::Native(native) => native.stamp(hidden),
-            Backend::Docker(_) => Ok(None),
+            Backend::Docker(_) | Backend::InPlace => Ok(None),
         }
     }
 
@@ -186,7 +216,7 @@ impl Engine {
     /// place, unless that is the folder itself.
     pub fn recover(&self, folder: &Path) -> Result<Option<PathBuf>> {
         match &*self.backend {
-            Backend::Native(_) => Ok(None),
+            Backend::Native(_) | Backend::InPlace => Ok(None),
             Backend::Docker(docker) => docker.recover(folder),
         }
     }
@@ -194,7 +224,7 @@ impl Engine {
     /// The mode to give a file on the host, for it to have mode 0111 in a sandbox.
     pub fn execute_only(&self) -> u32 {
         match *self.backend {
-            Backend::Native(_) => 0o111,
+            Backend::Native(_) | Backend::InPlace => 0o111,
             // The file must be readable to be uploaded.
             Backend::Docker(_) => 0o511,
         }
@@ -233,6 +263,7 @@ impl Engine {
         let started = match &*self.backend {
             Backend::Native(native) => native.start(spec, self.cancelled.clone()),
             Backend::Docker(docker) => docker.start(spec, self.cancelled.clone()),
+            Backend::InPlace => in_place::start(spec, self.cancelled.clone()),
         };
         started.map_err(Error::before_any_program)
     }

@@ -9,6 +9,7 @@ mod docker;
 pub mod ending;
 mod engine;
 pub mod image;
+pub mod in_place;
 mod losses;
 mod native;
 #[allow(dead_code, reason = "the recorder uses the rest")]

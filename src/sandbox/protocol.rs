@@ -51,6 +51,8 @@ pub enum Request {
     /// Sent in place of `UseContainer`: programs run as the container was set up, with its user,
     /// variables and rights.
     UseImageAsIs,
+    /// Sent in place of `UseContainer`, to a supervisor that shares its container with the host.
+    UseInPlace,
     /// Give up every privilege that running programs does not need, and answer [`Response::Ready`].
     Serve(Policy),
     /// Run cases in turn, each from a clean state, and answer [`Response::Case`] for each, after

@@ -122,6 +122,9 @@ pub enum Command {
         /// The shard's number
         shard: usize,
     },
+    /// Be the verifier of a patch task that was exported to Harbor
+    #[command(hide = true)]
+    HarborVerifier,
     /// Answer the Python package's requests on stdin and stdout
     #[command(hide = true)]
     Serve {

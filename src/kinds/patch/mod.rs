@@ -15,7 +15,7 @@ use crate::{
     base::{store, tree::Quota},
     stages::{
         judge::{self, Judgement, Rewrite},
-        patch::{self, Environment, SUBMISSION, roles, workspace::Work},
+        patch::{self, DESCRIPTION, Environment, SUBMISSION, roles, workspace::Work},
     },
     task::{
         self,
@@ -26,15 +26,13 @@ use crate::{
 
 /// The version of the rules by which these tasks are judged. A result stands only under the same.
 const RULES: u32 = 1;
-/// Where a statement has the task's own description.
-const DESCRIPTION: &str = "{description}";
 
 pub static KIND: Kind = Kind {
     manifest: task::MANIFEST,
     claims: patch::is_task,
     submission_names: &[SUBMISSION],
     takes_predictions: true,
-    statement: include_str!("statement.md"),
+    statement: patch::STATEMENT,
     limits: AgentLimits::new(250, 60),
     is_example: |_| false,
     is_set_apart,

@@ -211,12 +211,12 @@ impl Native {
     }
 }
 
-fn cannot_start(error: io::Error) -> Error {
+pub fn cannot_start(error: io::Error) -> Error {
     Error::infrastructure(format!("cannot start the sandbox's supervisor: {error}"))
 }
 
 /// The supervisor as a file in memory, so that nothing is installed and nothing is left behind.
-fn load_supervisor() -> io::Result<File> {
+pub fn load_supervisor() -> io::Result<File> {
     let create = |flags| memfd_create("supervisor", MFdFlags::MFD_CLOEXEC | flags);
     let executable = MFdFlags::from_bits_retain(libc::MFD_EXEC);
     // Older kernels refuse that flag, and make every such file executable.

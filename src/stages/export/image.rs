@@ -89,12 +89,10 @@ pub fn write(source: &Source, role: Role, folder: &Path) -> Result<Image> {
         original_hashes.insert(store::digest_file(&path).infra_err(&path)?);
     }
 
-    let (base, compilers) = match source.task.toolchains()? {
-        ImageSource::Named(name) => (name, ""),
-        ImageSource::Unspecified => (USUAL_BASE.into(), COMPILERS),
-        _ => (USUAL_BASE.into(), ""),
-    };
-    let text = dockerfile(&base, compilers, original.as_ref()) + &removal_of_hidden_paths(source);
+    let (base, compilers) = base_for(source.task.toolchains()?);
+    let covers = source.staging.hiding.covers();
+    let hidden = covers.into_iter().map(|cover| cover.path).collect();
+    let text = dockerfile(&base, compilers, original.as_ref()) + &removal_of(hidden);
     put(&folder.join("Dockerfile"), text)?;
 
     let mut warnings = Vec::new();
@@ -108,6 +106,15 @@ pub fn write(source: &Source, role: Role, folder: &Path) -> Result<Image> {
         original_hashes,
         warnings,
     })
+}
+
+/// The image to start from, and the compilers to install in it.
+pub fn base_for(toolchains: ImageSource) -> (String, &'static str) {
+    match toolchains {
+        ImageSource::Named(name) => (name, ""),
+        ImageSource::Unspecified => (USUAL_BASE.into(), COMPILERS),
+        _ => (USUAL_BASE.into(), ""),
+    }
 }
 
 fn workspace_executable() -> String {
@@ -181,14 +188,13 @@ fn dockerfile(base: &str, compilers: &str, original: Option<&Original>) -> Strin
 }
 
 /// The instruction that removes what a cleanroom hides. It comes last, as the others may need those tools.
-fn removal_of_hidden_paths(source: &Source) -> String {
-    let covers = source.staging.hiding.covers();
-    if covers.is_empty() {
+pub fn removal_of(hidden: Vec<PathBuf>) -> String {
+    if hidden.is_empty() {
         return String::new();
     }
     let mut argv = Vec::from(["rm", "-rf", "--"].map(String::from));
-    for cover in covers.iter() {
-        argv.push(cover.path.to_string_lossy().into_owned());
+    for path in hidden {
+        argv.push(path.to_string_lossy().into_owned());
     }
     // The exec form needs no shell, and so no quoting but JSON's.
     format!("RUN {}\n", serde_json::Value::from(argv))

@@ -14,6 +14,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
+#[doc(hidden)]
+pub use harbor::verifier::run as harbor_verifier;
 use schemars::JsonSchema;
 use serde::Serialize;
 
@@ -26,6 +28,7 @@ use crate::{
     original::{build, staging::Staging},
     task::{
         build_record,
+        patch::PatchTask,
         suite::{Counts, Suite},
         visible::Visible,
     },
@@ -98,12 +101,7 @@ pub fn run(
     output: &Path,
     options: &Options,
 ) -> Result<Report> {
-    if let Some(repository) = &options.prebuilt {
-        if harness != Harness::Harbor {
-            return Err(Error::input("`--prebuilt` is only for Harbor"));
-        }
-        harbor::check_repository(repository)?;
-    }
+    options.check(harness)?;
     // A task with no suite is refused before any time is spent on a build.
     Suite::open(task)?;
     build::ensure(context, task)?;
@@ -127,35 +125,100 @@ pub fn run(
         tests: &tests,
         options,
     };
-    let id = match harness {
-        Harness::ProgramBench => programbench::id(&source),
-        Harness::Harbor => harbor::id(&source),
+    let mut report = match harness {
+        Harness::ProgramBench => {
+            let id = programbench::id(&source);
+            Report {
+                image: Some(programbench::image_name(&id)),
+                ..write_whole(context, output, id, |folder| {
+                    programbench::write(&source, folder)
+                })?
+            }
+        }
+        Harness::Harbor => {
+            let outline = harbor::rewrite::outline(&source)?;
+            write_for_harbor(context, output, &outline, |folder| {
+                harbor::rewrite::write(&source, &outline, folder)
+            })?
+        }
     };
-    let image = (harness == Harness::ProgramBench).then(|| programbench::image_name(&id));
+    report.counts = tests.cases.iter().fold(Counts::default(), Counts::add);
+    report
+        .warnings
+        .splice(..0, build::staleness(task, &suite, &record)?);
+    Ok(report)
+}
 
+/// As [`run`], for a patch task, which only Harbor takes. `program` is the clonejudge executable that its verifier is
+/// to run.
+pub fn patch(
+    context: &Context,
+    task: &PatchTask,
+    program: &Path,
+    output: &Path,
+    options: &Options,
+) -> Result<Report> {
+    options.check(Harness::Harbor)?;
+    let required = task.required()?;
+    let outline = harbor::patch::outline(task, options)?;
+    let write = |folder: &Path| harbor::patch::write(task, &outline, program, folder);
+    let scored = required.fail_to_pass.len();
+    let cases = scored + required.pass_to_pass.len();
+    Ok(Report {
+        counts: Counts {
+            cases,
+            required: cases,
+            scored,
+        },
+        ..write_for_harbor(context, output, &outline, write)?
+    })
+}
+
+impl Options {
+    fn check(&self, harness: Harness) -> Result<()> {
+        match &self.prebuilt {
+            Some(_) if harness != Harness::Harbor => {
+                Err(Error::input("`--prebuilt` is only for Harbor"))
+            }
+            Some(repository) => harbor::check_repository(repository),
+            None => Ok(()),
+        }
+    }
+}
+
+fn write_for_harbor(
+    context: &Context,
+    output: &Path,
+    outline: &harbor::Outline,
+    write: impl FnOnce(&Path) -> Result<Vec<String>>,
+) -> Result<Report> {
+    let mut report = write_whole(context, output, outline.id(), write)?;
+    report.prebuilt = outline.prebuilt_images(&report.path);
+    Ok(report)
+}
+
+/// Has `write` fill a folder and give its warnings, and then puts that folder in the place of any earlier export.
+fn write_whole(
+    context: &Context,
+    output: &Path,
+    id: String,
+    write: impl FnOnce(&Path) -> Result<Vec<String>>,
+) -> Result<Report> {
     let path = output.join(&id);
     fs::create_dir_all(output).input_err(output)?;
     let draft = Replacement::begin(&path, path.join(inventory::MARK).exists())
         .map_err(|error| Error::input(error.message).remedy("give `-o` another folder"))?;
-    let mut warnings = build::staleness(task, &suite, &record)?;
-    warnings.extend(match harness {
-        Harness::ProgramBench => programbench::write(&source, draft.path())?,
-        Harness::Harbor => harbor::write(&source, draft.path())?,
-    });
+    let mut warnings = write(draft.path())?;
     inventory::write(draft.path())?;
     context.check_cancelled()?;
     let earlier = inventory::Inventory::read(&path);
     warnings.extend(draft.commit(&|file| earlier.claim(file))?);
-    let counts = tests.cases.iter().fold(Counts::default(), Counts::add);
     Ok(Report {
         id,
-        prebuilt: harbor::prebuilt_images(&source, &path)?
-            .into_iter()
-            .flatten()
-            .collect(),
         path,
-        image,
-        counts,
+        image: None,
+        prebuilt: Vec::new(),
+        counts: Counts::default(),
         warnings,
     })
 }

@@ -9,7 +9,7 @@ use std::{
     time::Duration,
 };
 
-use super::environment::{Environment, Purpose};
+use super::environment::{Environment, Purpose, base_tree};
 use crate::{
     Error, Result,
     base::{error::quote_tail, tree::Walk},
@@ -17,7 +17,7 @@ use crate::{
     task::patch::{SETUP, without_history},
 };
 
-const STEPS: &str = include_str!("steps.sh");
+pub const STEPS: &str = include_str!("steps.sh");
 /// The time limit of each step of ours.
 pub const STEP_TIME: Duration = Duration::from_secs(30 * 60);
 /// This many of the longest paths still fit on a command line.
@@ -99,7 +99,7 @@ impl Checkout {
 
     /// Makes a repository of the base's files, and says whether the host has those.
     pub fn take_files(&mut self, environment: &Environment) -> Result<bool> {
-        let Some(tree) = environment.base_tree()? else {
+        let Some(tree) = base_tree(&environment.task)? else {
             return Ok(false);
         };
         self.put(&without_history(&tree), environment.directory())?;

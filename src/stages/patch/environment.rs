@@ -302,27 +302,27 @@ impl Environment {
         };
         Ok(store::digest(&(self.machine(), toolchains, self.is_online)))
     }
+}
 
-    /// The folder on the host with the code at its base, unless the image or the set-up has the code.
-    pub fn base_tree(&self) -> Result<Option<PathBuf>> {
-        let Some(repository) = self.task.repository() else {
-            return Ok(None);
-        };
-        let Some(base) = &self.task.manifest.repository.base else {
-            return Ok(Some(repository));
-        };
-        let entry = store::cached("bases", &base.0)?;
-        let folder = entry.get_or_put(|folder| {
-            let exported = git::Repository::at(&repository).export(&base.0, &folder.join("tree"));
-            exported.map_err(|error| {
-                let error = error.within(format!(
-                    "{}: cannot check out {}",
-                    repository.display(),
-                    base.0
-                ));
-                error.remedy("mend `base` in task.toml")
-            })
-        })?;
-        Ok(Some(folder.join("tree")))
-    }
+/// The folder on the host with the code at its base, unless the image or the set-up has the code.
+pub fn base_tree(task: &PatchTask) -> Result<Option<PathBuf>> {
+    let Some(repository) = task.repository() else {
+        return Ok(None);
+    };
+    let Some(base) = &task.manifest.repository.base else {
+        return Ok(Some(repository));
+    };
+    let entry = store::cached("bases", &base.0)?;
+    let folder = entry.get_or_put(|folder| {
+        let exported = git::Repository::at(&repository).export(&base.0, &folder.join("tree"));
+        exported.map_err(|error| {
+            let error = error.within(format!(
+                "{}: cannot check out {}",
+                repository.display(),
+                base.0
+            ));
+            error.remedy("mend `base` in task.toml")
+        })
+    })?;
+    Ok(Some(folder.join("tree")))
 }

@@ -40,8 +40,9 @@ mod variants;
 pub(crate) mod workspace;
 
 pub use admitting::{VerifyOptions, verify};
-pub(crate) use environment::Environment;
+pub(crate) use checkout::STEPS;
 pub use environment::Settings;
+pub(crate) use environment::{Environment, base_tree};
 pub use fairness::lint;
 pub(crate) use judging::SUBMISSION;
 pub use judging::{Options, judge};
@@ -60,3 +61,7 @@ pub use crate::task::{
         strength::{Kills, Strength, Survivor},
     },
 };
+
+/// What a solver is asked to do, with [`DESCRIPTION`] in the place of the task's own words.
+pub(crate) const STATEMENT: &str = include_str!("statement.md");
+pub(crate) const DESCRIPTION: &str = "{description}";

@@ -179,6 +179,16 @@ impl Work {
         keeper.open(&answer, shown)
     }
 
+    /// As [`Work::write_patch`], for a tree that was worked on elsewhere, from a workspace that was set up as ours are.
+    pub fn write_patch_of_foreign_tree(&self, target: &Path) -> Result<Difference> {
+        let answer = Answer::of(&self.environment)?;
+        let mut checkout = Checkout::open(&self.environment, Purpose::Chores)?;
+        make_new_store(&mut checkout, &answer)?;
+        self.take_snapshot(&mut checkout)?;
+        drop(checkout);
+        self.write_patch(target)
+    }
+
     /// The most of the tree that is looked at. A copy of it must fit in a sandbox, beside its store.
     pub fn quota(task: &PatchTask) -> Quota {
         Quota {

@@ -6,6 +6,7 @@ mod benchmark;
 mod evalscope;
 mod fairness;
 mod forgery;
+mod harbor;
 mod harvest;
 mod harvest_projects;
 mod images;

@@ -21,6 +21,8 @@ use crate::{
 
 const CAP_DAC_OVERRIDE: u32 = 1 << 1;
 const CAP_SYS_PTRACE: u32 = 1 << 19;
+/// The real user of a supervisor that is in place. With root's id it would kill the host along with the programs.
+const KEEPER: u32 = 65533;
 const LOWEST_PRIORITY: libc::c_int = 19;
 /// The kernel's `struct sigaction` for `SIG_DFL`.
 const DEFAULT_ACTION: [u64; 4] = [0; 4];
@@ -35,6 +37,8 @@ pub enum Setting {
     /// A container of somebody else's image. Docker alone confines it, and programs get what
     /// `docker exec` gives.
     Image,
+    /// A container that the host runs in too, as root. Only their user keeps programs from the host.
+    InPlace,
 }
 
 impl Setting {
@@ -43,6 +47,7 @@ impl Setting {
         match self {
             Self::Namespaces => CAP_DAC_OVERRIDE | CAP_SYS_PTRACE,
             Self::Container | Self::Image => CAP_DAC_OVERRIDE,
+            Self::InPlace => 0,
         }
     }
 }
@@ -119,8 +124,11 @@ pub fn apply(policy: &Policy, setting: Setting) -> Result<()> {
         let processes = limits.hard_processes();
         set_limit(Resource::RLIMIT_NPROC, processes, processes)?;
         empty_bounding_set()?;
+    } else if setting == Setting::InPlace {
+        prctl::set_child_subreaper(true).doing("adopting orphans")?;
+        act_as_the_user(policy.user_id, KEEPER).doing("becoming the sandbox's user")?;
     } else {
-        act_as_the_user(policy.user_id).doing("becoming the sandbox's user")?;
+        act_as_the_user(policy.user_id, 0).doing("becoming the sandbox's user")?;
     }
 
     let capabilities = setting.capabilities();
@@ -152,14 +160,13 @@ fn empty_bounding_set() -> Result<()> {
 }
 
 /// With the user's id as its effective one, the supervisor owns what programs own and may kill
-/// them. Its real id stays root's, so they may not signal it.
-fn act_as_the_user(id: u32) -> nix::Result<()> {
-    let root = Uid::from_raw(0);
-    let uid = Uid::from_raw(id);
+/// them. Its real id is another, so they may not signal it.
+fn act_as_the_user(id: u32, real_id: u32) -> nix::Result<()> {
+    let real = Uid::from_raw(real_id);
     let gid = Gid::from_raw(id);
     unistd::setgroups(&[])?;
     unistd::setresgid(gid, gid, gid)?;
-    unistd::setresuid(root, uid, root)
+    unistd::setresuid(real, Uid::from_raw(id), real)
 }
 
 /// Leaves the calling thread no id but the user's, and no capability. Safe to call between `vfork`

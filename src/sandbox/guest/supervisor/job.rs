@@ -109,7 +109,7 @@ impl Jobs {
         let flags = SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK;
         let exits = SignalFd::with_flags(&sigchld, flags).doing("awaiting exits")?;
         let oom_kills = match setting {
-            Setting::Container => open_oom_kills(),
+            Setting::Container | Setting::InPlace => open_oom_kills(),
             Setting::Namespaces | Setting::Image => None,
         };
         let shared = match &policy.shared {

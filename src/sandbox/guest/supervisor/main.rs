@@ -77,6 +77,7 @@ fn serve(host: &mut Host) -> Result<Infallible> {
         }
         Request::UseContainer => Setting::Container,
         Request::UseImageAsIs => Setting::Image,
+        Request::UseInPlace => Setting::InPlace,
         _ => return Err(Fault::out_of_turn()),
     };
     let Request::Serve(policy) = host.receive()? else {

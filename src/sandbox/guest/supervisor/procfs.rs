@@ -7,12 +7,12 @@ use std::{
     time::Duration,
 };
 
-use nix::unistd::getuid;
+use nix::unistd::geteuid;
 
 use crate::fault::{Doing, Result};
 
-/// The /proc folder of each process of the programs'. For PID 1 that is every other process. A
-/// standalone supervisor takes every other process of its own user.
+/// The /proc folder of each process of the programs'. For PID 1 that is every other process. Any other
+/// supervisor takes every other process of the user that it acts as.
 pub fn processes() -> Result<impl Iterator<Item = PathBuf>> {
     let own_pid = std::process::id();
     let entries = fs::read_dir("/proc").doing("listing processes")?.flatten();
@@ -30,7 +30,7 @@ fn is_program(entry: &fs::DirEntry, own_pid: u32) -> bool {
 }
 
 fn has_our_user(process: &Path) -> bool {
-    field(&read(&process.join("status")), "Uid:") == Some(getuid().as_raw().into())
+    field(&read(&process.join("status")), "Uid:") == Some(geteuid().as_raw().into())
 }
 
 /// The /proc folder of each thread of the [`processes`].
