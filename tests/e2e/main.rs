@@ -55,6 +55,7 @@ mod sessions;
 mod shared_cache;
 mod showing;
 mod slurm;
+mod tutorials;
 mod verify;
 mod visible;
 mod watching;
