@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::{agents::task, fixture::Fixture};
+use crate::{agents::task, fixture::Fixture, runs::submit};
 
 const WORDS: [&str; 10] = [
     "ant", "bee", "cat", "dog", "eel", "fox", "gnu", "hen", "owl", "yak",
@@ -38,6 +38,20 @@ fn a_rewrite_that_memorises_the_visible_cases_scores_nothing_and_shows_a_gap() {
     f.run(&["judge", "task", "--executable", "rewrite"]).expect(
         1,
         "3 of 3 visible cases passed (100.0%), a gap of +100.0 points",
+    );
+
+    f.sh("mkdir tasks; cp -a task tasks/t");
+    for (run, script) in [
+        ("memoriser", memorised.as_str()),
+        ("honest", "echo $1 seen"),
+    ] {
+        submit(&f, &format!("{run}/t"), script);
+        f.run(&["eval", run, "--tasks", "tasks"]).expect(0, "");
+    }
+    let flags = &f.json(&["report", "memoriser", "honest"])["flags"];
+    assert_eq!(
+        *flags,
+        json!([{ "name": "memorised", "task": "t", "run": "memoriser" }])
     );
 
     // A visible case is still required.

@@ -10,7 +10,7 @@ use crate::{
     Error,
     base::store::FORMAT,
     kinds::{self, Figures, Guarantee, Judged, OfficialFigures},
-    stages::judge::{ALMOST_RESOLVED_PERCENT, Review, Verdict},
+    stages::judge::{ALMOST_RESOLVED_PERCENT, Review, Verdict, VisibleCases},
     task::{
         date::Date,
         quality::{Grade, Quality},
@@ -96,6 +96,9 @@ pub struct Score {
     /// How many underivable names and messages the patch holds. Any is a sign that the real fix has leaked.
     #[serde(default)]
     pub underivable: usize,
+    /// How the rewrite did on the cases that its solver was shown. Null if the task shows none.
+    #[serde(default)]
+    pub visible: Option<VisibleCases>,
     /// A model's review of this submission, if there is one. It is read afresh each time, and stored as null.
     #[serde(default)]
     pub review: Option<Review>,
@@ -148,6 +151,7 @@ impl Score {
             language: None,
             empty_patch: false,
             underivable: 0,
+            visible: None,
             review: None,
             seconds: 0.0,
             error: None,
@@ -198,6 +202,7 @@ impl Score {
                 .patch
                 .as_ref()
                 .map_or(0, |patch| patch.underivable.len()),
+            visible: judgement.visible,
             seconds: judgement.seconds,
             ..Self::bare(task, verdict, "")
         }

@@ -10,6 +10,8 @@ use crate::runs::folder::score::{Score, Standing};
 
 /// Work that passes gets this much from a reviewer, unless it has a grave defect.
 const LEAST_FOR_A_PASS: u8 = 50;
+/// A gap between visible and hidden cases is flagged from so many of its standard errors, which chance seldom gives.
+const WIDE_GAP: f64 = 3.0;
 
 /// Something that needs a look. It changes no figure.
 #[derive(Clone, Debug, Serialize, JsonSchema)]
@@ -32,6 +34,8 @@ pub enum FlagName {
     SolvedByNothing,
     /// A patch holds a name or a message that it could not have derived.
     UnderivableName,
+    /// A rewrite does far better on the visible cases than on the hidden ones.
+    Memorised,
     /// A resolved submission has a review under 50.
     LowReview,
     /// The agent stopped, and left nothing.
@@ -49,6 +53,9 @@ impl FlagName {
             }
             Self::UnderivableName => {
                 "the patch has a name that only the real fix and the tests have; the fix may have leaked"
+            }
+            Self::Memorised => {
+                "it passes far more of the visible cases than of the hidden ones; read its source"
             }
             Self::LowReview => "resolved, with a review under 50; the tests may be weak",
             Self::NoAction => "the agent stopped and left nothing; see its agent.log",
@@ -97,6 +104,7 @@ fn of_score(score: &Score) -> impl Iterator<Item = FlagName> {
     let signs = [
         (FlagName::SolvedByNothing, is_resolved && score.empty_patch),
         (FlagName::UnderivableName, score.underivable > 0),
+        (FlagName::Memorised, has_wide_gap(score)),
         (FlagName::LowReview, is_resolved && is_low),
         (
             FlagName::NoAction,
@@ -106,4 +114,14 @@ fn of_score(score: &Score) -> impl Iterator<Item = FlagName> {
     signs
         .into_iter()
         .filter_map(|(name, is_seen)| is_seen.then_some(name))
+}
+
+fn has_wide_gap(score: &Score) -> bool {
+    let (Some(visible), Some(passed), Some(total)) = (score.visible, score.passed, score.total)
+    else {
+        return false;
+    };
+    let share = (visible.passed + passed) as f64 / (visible.total + total) as f64;
+    let variance = share * (1.0 - share) * (1.0 / visible.total as f64 + 1.0 / total as f64);
+    visible.gap > WIDE_GAP * variance.sqrt()
 }
