@@ -7,9 +7,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use nix::{
-    errno::Errno,
-    fcntl::{AT_FDCWD, RenameFlags, renameat2},
+use rustix::{
+    fs::{CWD, RenameFlags, renameat_with},
+    io::Errno,
 };
 use walkdir::WalkDir;
 
@@ -104,12 +104,12 @@ impl Replacement {
     }
 
     fn exchange(&self) -> io::Result<()> {
-        let flags = RenameFlags::RENAME_EXCHANGE;
-        match renameat2(AT_FDCWD, &self.draft, AT_FDCWD, &self.target, flags) {
+        let flags = RenameFlags::EXCHANGE;
+        match renameat_with(CWD, &self.draft, CWD, &self.target, flags) {
             Ok(()) => Ok(()),
             Err(_) if !self.target.exists() => fs::rename(&self.draft, &self.target),
             // This file system cannot exchange.
-            Err(Errno::EINVAL) => {
+            Err(Errno::INVAL) => {
                 fs::rename(&self.target, self.scratch.path().join("old"))?;
                 fs::rename(&self.draft, &self.target)
             }

@@ -29,8 +29,8 @@ use std::{
 use cgroup::{Cgroup, Delegation};
 pub use host::{Host, is_shown_of_host};
 use identity::{Identity, Loan};
-use nix::sys::memfd::{MFdFlags, memfd_create};
 pub use remedy::explain;
+use rustix::fs::{MemfdFlags, memfd_create};
 pub use view::View;
 
 use super::{
@@ -217,10 +217,9 @@ pub fn cannot_start(error: io::Error) -> Error {
 
 /// The supervisor as a file in memory, so that nothing is installed and nothing is left behind.
 pub fn load_supervisor() -> io::Result<File> {
-    let create = |flags| memfd_create("supervisor", MFdFlags::MFD_CLOEXEC | flags);
-    let executable = MFdFlags::from_bits_retain(libc::MFD_EXEC);
+    let create = |flags| memfd_create("supervisor", MemfdFlags::CLOEXEC | flags);
     // Older kernels refuse that flag, and make every such file executable.
-    let mut file = File::from(create(executable).or_else(|_| create(MFdFlags::empty()))?);
+    let mut file = File::from(create(MemfdFlags::EXEC).or_else(|_| create(MemfdFlags::empty()))?);
     file.write_all(SUPERVISOR)?;
     Ok(file)
 }
