@@ -36,7 +36,7 @@ const MAX_SHRINK_RUNS: usize = 80;
 /// Inputs for edges and for the showcase each get so many turns, for one of a complaint or of a project's test.
 const MAIN_TURNS: usize = 5;
 /// A slow input comes at most this many times later than its value alone would have it.
-const MAX_DELAY: usize = 20;
+const MAX_DELAY: usize = 6;
 
 /// What a chosen input is for, and so what shrinking must leave it.
 enum Purpose<'a> {
