@@ -34,6 +34,7 @@ pub mod search;
 mod shrink;
 pub mod suite;
 pub mod text;
+mod variation;
 mod wording;
 
 pub use bytes::Bytes;

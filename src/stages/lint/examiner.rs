@@ -329,6 +329,10 @@ impl Executor for Examiner {
         self.plain.run(input)
     }
 
+    fn run_some(&self, inputs: &[&Input], time: Option<Duration>) -> Result<Vec<Observation>> {
+        self.plain.run_some(inputs, time)
+    }
+
     fn run_sanitized(&self, input: &Input) -> Result<Option<Observation>> {
         self.plain.run_sanitized(input)
     }

@@ -6,7 +6,7 @@ use super::{Effects, Kind, Outcome, Tally};
 use crate::{
     Case, Condition, Executor, Response,
     harvest::{Feature, FeatureId, Interface},
-    in_parallel,
+    in_parallel, variation,
 };
 
 /// A feature is well shown by this many cases.
@@ -34,7 +34,10 @@ pub(crate) fn effects<E: Executor>(
         if !case.required || case.made_for().is_some() {
             return Ok((own.response, Effects::default()));
         }
-        let outcome_of = |input: &_| Ok(Outcome::of_run(interface, input, &original.run(input)?));
+        let outcome_of = |input: &_| {
+            let run = variation::run(original, input, &case.input)?;
+            Ok(Outcome::of_run(interface, input, &run))
+        };
         let effects = Effects::of(interface, &case.input, own, outcome_of)?;
         Ok((own.response, effects))
     })?;

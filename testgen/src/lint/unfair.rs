@@ -7,7 +7,7 @@ use super::{
     Category, Original, Rule, Settings, Tripped, Vocabulary, outputs,
     suspect::{self, Suspect},
 };
-use crate::{Behaviour, Bytes, Case, Executor, Input, Reply, Status, Step, in_parallel};
+use crate::{Behaviour, Bytes, Case, Executor, Input, Reply, Status, Step, in_parallel, variation};
 
 /// Only so many suspects of one case are tried.
 const MAX_SUSPECTS: usize = 32;
@@ -104,7 +104,11 @@ fn is_needed<E: Executor>(
     let Some([first, second]) = suspect.stand_ins(vocabulary, name) else {
         return Ok(false);
     };
-    let run = original.run(&suspect.replaced(&case.input, &first))?;
+    let run_with = |stand_in| {
+        let input = suspect.replaced(&case.input, stand_in);
+        variation::run(original, &input, &case.input)
+    };
+    let run = run_with(&first)?;
     // Any word is data to a program that takes a made-up one.
     let is_data = suspect.is_subcommand() && run.behaviour.succeeded();
     let to_first = Renaming {
@@ -114,7 +118,7 @@ fn is_needed<E: Executor>(
     if run.limit.is_some() || is_data || to_first.explains(&case.expect, &run.behaviour) {
         return Ok(false);
     }
-    let control = original.run(&suspect.replaced(&case.input, &second))?;
+    let control = run_with(&second)?;
     let to_second = Renaming {
         from: &first,
         to: &second,
