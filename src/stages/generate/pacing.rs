@@ -38,12 +38,10 @@ impl Pace {
             return Ok(None);
         };
         let run_times = Vec::from_iter(sample.iter().map(|one| one.run_time));
-        let jobs = original.jobs() as f64;
-        let in_lint = time_in_lint(examiner, sample, time / 2)?;
-        let in_lint = in_lint.unwrap_or(f64::from(RUNS_IN_LINT) / jobs);
-        let factor = in_lint + f64::from(1 + RUNS_AFTER_LINT) / jobs;
+        let trial = try_lint(examiner, sample, time / 2)?;
+        let cost = |&run_time| cost_of_case(run_time, trial, original.jobs());
         Ok(Some(Self {
-            times: run_times.iter().map(|time| time.mul_f64(factor)).collect(),
+            times: run_times.iter().map(cost).collect(),
             longest: slowest * RUNS_IN_LINT,
         }))
     }
@@ -87,13 +85,31 @@ fn record_sample(original: &Runner, inputs: &[&Input], time: Duration) -> Result
     Ok(recorded.into_iter().flatten().collect())
 }
 
-/// How many seconds lint takes for each second of the sample's runs. Only the quick cases are tried, and the slow ones
-/// are taken to need as many runs.
-fn time_in_lint(
+/// The means over some quick cases that went through lint.
+#[derive(Clone, Copy)]
+struct Trial {
+    run_time: Duration,
+    lint_time: Duration,
+}
+
+/// Lint's time for a quick case is mostly overhead and repeats. Neither grows much with a slow case's run.
+fn cost_of_case(run_time: Duration, trial: Option<Trial>, jobs: usize) -> Duration {
+    let one_run = run_time / jobs as u32;
+    let by_runs = one_run * RUNS_IN_LINT;
+    let in_lint = trial.map_or(by_runs, |trial| {
+        let ratio = run_time.div_duration_f64(trial.run_time);
+        let in_proportion = trial.lint_time.mul_f64(ratio);
+        in_proportion.min(trial.lint_time + by_runs)
+    });
+    in_lint + one_run * (1 + RUNS_AFTER_LINT)
+}
+
+/// Puts the quick cases of the sample through lint, for about this `time`.
+fn try_lint(
     examiner: &Examiner,
     mut sample: Vec<Recorded>,
     time: Duration,
-) -> Result<Option<f64>> {
+) -> Result<Option<Trial>> {
     let deadline = || Deadline {
         at: Instant::now() + time,
         least_cases: 0,
@@ -110,6 +126,28 @@ fn time_in_lint(
 
     let started = Instant::now();
     let stayed = examiner.rehearse(cases, deadline())?;
-    let of_examined: Duration = staying(run_times, &stayed).into_iter().sum();
-    Ok((!of_examined.is_zero()).then(|| started.elapsed().div_duration_f64(of_examined)))
+    let examined = staying(run_times, &stayed);
+    let all_runs: Duration = examined.iter().sum();
+    let count = examined.len() as u32;
+    Ok((!all_runs.is_zero()).then(|| Trial {
+        run_time: all_runs / count,
+        lint_time: started.elapsed() / count,
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_slow_case_does_not_multiply_the_overhead_of_quick_ones() {
+        let millis = Duration::from_millis;
+        let trial = Trial {
+            run_time: millis(2),
+            lint_time: millis(100),
+        };
+        assert_eq!(cost_of_case(millis(2), Some(trial), 2), millis(104));
+        assert_eq!(cost_of_case(millis(1000), Some(trial), 2), millis(10_100));
+        assert_eq!(cost_of_case(millis(1000), None, 2), millis(10_000));
+    }
 }
