@@ -79,7 +79,8 @@ fn a_case_fails_before_its_fix_and_passes_with_it_and_no_sandbox_has_the_fix() {
         f.read("task/statement.md"),
         "System:\nBe thorough.\n\nInstruction:\nRound halves towards zero.\n"
     );
-    let images = || docker(&["images", "--quiet", "clonejudge-setup"]).unwrap();
+    // Docker may refuse to list or remove images while another test removes one.
+    let images = || docker(&["images", "--quiet", "clonejudge-setup"]);
     let earlier = images();
 
     let empty = f.run(&["judge", "task", "empty.diff", "--json"]);
@@ -109,8 +110,10 @@ fn a_case_fails_before_its_fix_and_passes_with_it_and_no_sandbox_has_the_fix() {
     );
     assert_eq!(judgement["patch"]["canary"], true);
 
-    for image in images().lines().filter(|image| !earlier.contains(image)) {
-        docker(&["rmi", "--no-prune", image]).unwrap();
+    if let (Some(earlier), Some(now)) = (earlier, images()) {
+        for image in now.lines().filter(|image| !earlier.contains(image)) {
+            docker(&["rmi", "--no-prune", image]);
+        }
     }
 }
 
