@@ -18,6 +18,8 @@ use clonejudge::{
 use serde_json::json;
 
 const WORKERS: usize = 8;
+/// A loaded judge may keep so many sandboxes up.
+const WARM_SANDBOXES_PER_JOB: usize = 8;
 const ORIGINAL: &str = "#!/bin/sh\necho \"got $1\"\n";
 /// Each rewrite's script, and the outcomes of the three cases.
 const REWRITES: [(&str, &str); 4] = [
@@ -134,8 +136,9 @@ fn judge_many(engine: EngineChoice, sandbox: &str) {
     options.budget = None;
     generate::run(&context, &task, &options).unwrap();
 
+    let held = || belongings(&root.join("tmp"), engine == EngineChoice::Docker);
+    let before = held();
     let judge = Judge::load(&context, &task).unwrap();
-    let before = belongings(&root.join("tmp"), engine == EngineChoice::Docker);
     let work = |worker: usize| {
         for round in 0..25 {
             let (script, expected) = REWRITES[(worker + round) % REWRITES.len()];
@@ -165,11 +168,11 @@ fn judge_many(engine: EngineChoice, sandbox: &str) {
             scope.spawn(move || work(worker));
         }
     });
-    assert_eq!(
-        belongings(&root.join("tmp"), engine == EngineChoice::Docker),
-        before
-    );
+    let kept_up = held()["children"].as_array().unwrap().len();
+    let jobs = thread::available_parallelism().unwrap().get();
+    assert!(kept_up <= WARM_SANDBOXES_PER_JOB * jobs, "{kept_up}");
     drop(judge);
+    assert_eq!(held(), before);
     assert_eq!(fs::read_dir(root.join("tmp")).unwrap().count(), 0);
 }
 
