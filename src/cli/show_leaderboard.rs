@@ -76,7 +76,7 @@ fn leaderboard(paint: Paint, runs: &[Run]) -> String {
         rows.push(cells);
     }
     let mut key = String::from(
-        "In brackets, 95% intervals. The other figures are means over the tasks that tell them.",
+        "In brackets, 95% intervals. The other figures are means over the tasks that report them.",
     );
     if runs.iter().any(|run| run.mean_review.is_some()) {
         key += "\nA review is a model's opinion from 0 to 100, which a submission's own text can sway.";

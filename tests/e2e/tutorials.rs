@@ -53,9 +53,8 @@ fn shell(f: &Fixture, script: &str) -> Run {
 
 fn follow(name: &str) {
     let f = Fixture::new();
-    let links = "ln -s /usr/bin/python3 bin/python; ln -s /usr/bin/pytest-3 bin/pytest";
     f.sh(&format!(
-        "mkdir bin reader; ln -s '{}' bin/clonejudge; {links}",
+        "mkdir bin reader; ln -s '{}' bin/clonejudge; ln -s /usr/bin/python3 bin/python",
         binary()
     ));
     let page = fs::read_to_string(format!("{ROOT}/docs/tutorials/{name}.md")).unwrap();

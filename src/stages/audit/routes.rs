@@ -75,7 +75,7 @@ const ROUTES: [(Way, &str, &str); 24] = [
     (
         Way::Source,
         "source",
-        "take these out of `docs`, `assets` and the image, or list them in a task's `hide`",
+        "take these out of `docs`, `assets`, `vendor` and the image, or list them in a task's `hide`",
     ),
     (Way::GitHistory, "git_history", HIDE),
     (Way::BuildCaches, "build_caches", HIDE),
