@@ -1,8 +1,6 @@
 //! Brings a run into the form in which its case compares it, so that sameness stays plain equality.
 
-use std::collections::BTreeSet;
-
-use crate::{Behaviour, Bytes, Checks, FilePath, Input, Metadata, Node, Observation, Output};
+use crate::{Behaviour, Checks, FilePath, Input, Metadata, Node, Observation, Order, Unordered};
 
 /// What stands for a complaint whose wording is not compared.
 const ANY_COMPLAINT: &str = "⟦complaint⟧\n";
@@ -49,46 +47,48 @@ fn checked_part(checks: &Checks, path: &FilePath, seen: &Metadata) -> Metadata {
 }
 
 impl Behaviour {
-    pub(crate) fn sort_lines(&mut self, outputs: &BTreeSet<Output>) {
-        for output in outputs {
-            for text in self.texts_mut(*output) {
-                *text = sorted_lines(text);
+    pub(crate) fn sort_lines(&mut self, unordered: &Unordered) {
+        for (step, reply) in self.replies.iter_mut().enumerate() {
+            if let Some(order) = unordered.stdout.get(&step) {
+                reply.stdout = order.sorted(&reply.stdout);
+            }
+            if let Some(order) = unordered.stderr.get(&step) {
+                reply.stderr = order.sorted(&reply.stderr);
+            }
+        }
+        for (path, order) in &unordered.files {
+            if let Some(content) = self.files.get_mut(path).and_then(Node::content_mut) {
+                *content = order.sorted(content);
             }
         }
     }
 
     /// The outputs in which `other` has its lines in another order, if that is all in which the two differ.
-    pub(crate) fn reordered_in(&self, other: &Self) -> Option<BTreeSet<Output>> {
-        let mut one = self.clone();
-        let mut other = other.clone();
-        let mut outputs = BTreeSet::from([Output::Stdout, Output::Stderr, Output::Files]);
-        outputs.retain(|output| one.texts_mut(*output) != other.texts_mut(*output));
-        one.sort_lines(&outputs);
-        other.sort_lines(&outputs);
-        (one == other && !outputs.is_empty()).then_some(outputs)
-    }
-
-    fn texts_mut(&mut self, output: Output) -> Vec<&mut Bytes> {
-        let replies = self.replies.iter_mut();
-        match output {
-            Output::Stdout => replies.map(|reply| &mut reply.stdout).collect(),
-            Output::Stderr => replies.map(|reply| &mut reply.stderr).collect(),
-            Output::Files => {
-                let nodes = self.files.values_mut();
-                nodes.filter_map(Node::content_mut).collect()
+    pub(crate) fn reordered_in(&self, other: &Self) -> Option<Unordered> {
+        let mut unordered = Unordered::default();
+        for (step, (one, other)) in self.replies.iter().zip(&other.replies).enumerate() {
+            if one.stdout != other.stdout {
+                let order = Order::strictest(&one.stdout, &other.stdout)?;
+                unordered.stdout.insert(step, order);
+            }
+            if one.stderr != other.stderr {
+                let order = Order::strictest(&one.stderr, &other.stderr)?;
+                unordered.stderr.insert(step, order);
             }
         }
+        for (path, node) in &self.files {
+            let other_node = other.files.get(path)?;
+            if node != other_node {
+                let order = Order::strictest(node.content()?, other_node.content()?)?;
+                unordered.files.insert(path.clone(), order);
+            }
+        }
+        let mut one = self.clone();
+        let mut other = other.clone();
+        one.sort_lines(&unordered);
+        other.sort_lines(&unordered);
+        (one == other && !unordered.is_empty()).then_some(unordered)
     }
-}
-
-/// A line feed at the very end stays there, and none is added.
-pub(crate) fn sorted_lines(text: &[u8]) -> Bytes {
-    let body = text.strip_suffix(b"\n").unwrap_or(text);
-    let mut lines: Vec<_> = body.split(|byte| *byte == b'\n').collect();
-    lines.sort_unstable();
-    let mut sorted = lines.join(&b'\n');
-    sorted.extend(&text[body.len()..]);
-    sorted.into()
 }
 
 #[cfg(test)]
@@ -106,7 +106,11 @@ mod tests {
     #[test]
     fn only_the_same_lines_in_another_order_count_as_reordered() {
         let reordered = |stdout| printing("a\nb\nb\n").reordered_in(&printing(stdout));
-        assert_eq!(reordered("b\na\nb\n"), Some([Output::Stdout].into()));
+        let in_stdout = Unordered {
+            stdout: [(0, Order::Lines)].into(),
+            ..Unordered::default()
+        };
+        assert_eq!(reordered("b\na\nb\n"), Some(in_stdout));
         for other in ["a\nb\nb\n", "b\na\n", "b\na\na\n", "b\na\nb"] {
             assert_eq!(reordered(other), None, "{other:?}");
         }

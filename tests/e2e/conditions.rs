@@ -202,7 +202,7 @@ fn lines_that_vary_only_in_order_are_compared_in_any_order() {
     let state = |case: &Value| json!([case["flags"], case["scored"], case["checks"]]);
     let states = || json!(Vec::from_iter(f.cases().iter().map(state)));
     let expected = json!([
-        [["unordered"], true, {"unordered": ["stdout"]}],
+        [["unordered"], true, {"unordered": {"stdout": {"0": "lines"}}}],
         [[], true, null],
         [["unstable"], false, null],
     ]);
@@ -225,6 +225,49 @@ fn lines_that_vary_only_in_order_are_compared_in_any_order() {
         each(&diff(&f, 0, &["--cases", "any.toml"]), "kind"),
         json!(["output"])
     );
+}
+
+/// Prints two sets of lines, in the order in which its folder is listed.
+const LISTS_SETS: &str = r#"
+for set in $(ls -U); do
+    case $1 in
+    blocks) printf '%s\n' "$set" "$set/1" "$set/2" "";;
+    outline) echo "$set"; ls -U "$set" | sed 's/^/  /';;
+    groups) ls -U "$set"; echo;;
+    esac
+done"#;
+
+#[test]
+fn lines_that_change_places_stay_in_their_block_and_below_their_parent() {
+    let f = Fixture::new();
+    let orders = ["blocks", "outline", "groups"];
+    let files = "{ 'a/w' = '', 'a/x' = '', 'b/y' = '', 'b/z' = '' }";
+    let case = |name| format!("[[case]]\nname = '{name}'\nargs = ['{name}']\nfiles = {files}\n");
+    f.script_task(LISTS_SETS, "")
+        .record_toml(&orders.map(case).concat());
+    let order = |case: &Value| case["checks"]["unordered"]["stdout"]["0"].clone();
+    assert_eq!(Vec::from_iter(f.cases().iter().map(order)), orders);
+
+    for listing in ["ls", "ls -r"] {
+        let faithful = LISTS_SETS.replace("ls -U", listing);
+        assert_eq!(outcomes(&f.judge_script(&faithful)), ["pass"; 3]);
+    }
+    let swapped = format!("({LISTS_SETS}) | tr xy12 yx21");
+    assert_eq!(outcomes(&f.judge_script(&swapped)), ["mismatch"; 3]);
+}
+
+#[test]
+fn only_the_output_that_varies_is_compared_in_any_order() {
+    let original = "case $1 in list) ls -U in | tee index; seq 3 >page;; count) seq 4;; esac";
+    let case = "[[case]]\nname = 'both'\nfiles = { 'in/a' = '', 'in/b' = '' }\n\
+                step = [{ args = ['list'] }, { args = ['count'] }]";
+    let f = Fixture::new();
+    f.script_task(original, "").record_toml(case);
+    let outcome = |old, new| outcomes(&f.judge_script(&original.replace(old, new)))[0].to_owned();
+    assert_eq!(outcome("ls -U", "ls"), "pass");
+    assert_eq!(outcome("ls -U", "ls -r"), "pass");
+    assert_eq!(outcome("seq 3", "seq 3 | tac"), "mismatch");
+    assert_eq!(outcome("seq 4", "seq 4 | tac"), "mismatch");
 }
 
 #[test]

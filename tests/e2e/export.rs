@@ -20,6 +20,8 @@ const ORIGINAL: &str = r#"case $1 in
     meta) stat -c '%a %Y %h' twin; touch usual; echo k >key; chmod 600 key; cp -p old copy;;
     linked) ln old again;;
     shuffled) shuf -e a b c d e f;;
+    nested) for n in $(shuf -e 1 2 3 4); do echo "top$n"; shuf -e " i$n" " j$n"; done | tee tree;;
+    grouped) for n in $(shuf -e 1 2 3 4); do shuf -e p$n q$n r$n; echo; done;;
     each) while read -r line; do echo "<$line>"; done;;
     first) read -r line; echo "got $line";;
     write) echo text || exit 4;;
@@ -41,6 +43,8 @@ const CASES: &str = r#"case = [
     { name = "meta", args = ["meta"], umask = "027", files = { old = { file = "x", mode = "750", modified = 2001-02-03 }, twin.hard_link = "old" } },
     { name = "linked", args = ["linked"], files.old = "x" },
     { name = "shuffled", args = ["shuffled"] },
+    { name = "nested", args = ["nested"] },
+    { name = "grouped", args = ["grouped"] },
     { name = "each", args = ["each"], stdin = "a\nb\n", streams.stdin = "lines" },
     { name = "first", args = ["first"], stdin = "a\nb\n", streams.stdin = "file" },
     { name = "write", args = ["write"], streams.stdout = "full" },
@@ -74,7 +78,7 @@ fn an_export_lists_its_tests_ignores_the_weak_and_replaces_only_itself() {
     let report = exported(&f, "");
     assert_eq!(
         json!([report["cases"], report["scored"]]),
-        json!([18, 16]),
+        json!([20, 18]),
         "{:#?}",
         f.cases()
     );
@@ -137,6 +141,8 @@ fn exported_tests_agree_with_the_judge_case_by_case() {
         ("chmod 600", "chmod 660"),
         ("ln old again", "cp -p old again"),
         ("e f;;", "e e;;"),
+        ("j$n\"; done", "j$n\"; done | sed 's/j1/j2/; t; s/j2/j1/'"),
+        ("echo; done", "echo; done | sed 's/r1/r2/; t; s/r2/r1/'"),
         ("; done;;", "; done | tac | tac;;"),
         ("got $line\"", "got $line\"; cat >/dev/null"),
         ("text ||", "text 2>&- ||"),
@@ -149,7 +155,7 @@ fn exported_tests_agree_with_the_judge_case_by_case() {
         "quiet) ;;",
         "quiet) cat /workspace/eval/suite/cases.jsonl 2>/dev/null; :;;",
     );
-    for (script, failures) in [(peeking, 0), (wrong, 15)] {
+    for (script, failures) in [(peeking, 0), (wrong, 17)] {
         submit(&f, &format!("run/{id}"), &script);
         f.run(&["eval", "run", "--tasks", "out"]).expect(0, "");
         let record: Value =

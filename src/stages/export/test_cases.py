@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import contextlib
 import gzip
+import itertools
 import json
 import os
 import re
@@ -27,6 +28,7 @@ CASES = (SUITE / "cases.jsonl").read_bytes().splitlines()
 MASKS = [(name, re.compile(pattern)) for name, pattern in SETTINGS["masks"]]
 WORKSPACE = Path("/workspace")
 EXECUTABLE = Path("/program/executable")
+MAX_OUTLINE_DEPTH = 16
 CASE, HOME = b"/case", b"/home/user"
 TEMPORARY = [b"/tmp", b"/dev/shm"]
 USER = 1000
@@ -221,16 +223,62 @@ def cover(data: bytes) -> bytes:
     return "".join(pieces).encode(errors="surrogateescape")
 
 
-def as_compared(data: bytes, output: str, checks: Any) -> bytes:
-    """Masks one output, and sorts its lines if they may come in any order."""
+def is_divider(line: bytes) -> bool:
+    line = line.strip(b" \t\r\f")
+    return len(line) != 1 and not line.strip(b"-=")
+
+
+def indent(line: bytes) -> int:
+    return len(line) - len(line.lstrip(b" \t"))
+
+
+def sorted_outline(lines: list[bytes], depth: int = 0) -> list[bytes]:
+    """Sorts lines, each together with those that are indented below it."""
+    if depth == MAX_OUTLINE_DEPTH:
+        return lines
+    entries: list[list[bytes]] = []
+    for line in lines:
+        if entries and indent(line) > indent(entries[-1][0]):
+            entries[-1].append(line)
+        else:
+            entries.append([line])
+    entries = [[head, *sorted_outline(below, depth + 1)] for head, *below in entries]
+    entries.sort(key=lambda entry: (-indent(entry[0]), entry))
+    return [line for entry in entries for line in entry]
+
+
+def sorted_blocks(lines: list[bytes], order: str) -> list[bytes]:
+    """Sorts the blocks between dividers, and their lines as far as `order` allows."""
+    runs = [list(run) for _, run in itertools.groupby(lines, is_divider)]
+    blocks = [run for run in runs if not is_divider(run[0])]
+    if order == "outline":
+        blocks = [sorted_outline(block) for block in blocks]
+    elif order == "groups":
+        blocks = [sorted(block) for block in blocks]
+    in_order = iter(sorted(blocks))
+    runs = [run if is_divider(run[0]) else next(in_order) for run in runs]
+    return [line for run in runs for line in run]
+
+
+def stream_order(checks: Any, stream: str, step_number: int) -> str | None:
+    orders: dict[str, str] = checks.get("unordered", {}).get(stream, {})
+    return orders.get(str(step_number))
+
+
+def as_compared(data: bytes, order: str | None) -> bytes:
+    """Masks one output, and sorts its lines if they may come in another order."""
     data = cover(data)
-    if output not in checks.get("unordered", []):
+    if order is None:
         return data
     body = data.removesuffix(b"\n")
-    return b"\n".join(sorted(body.split(b"\n"))) + data[len(body) :]
+    lines = body.split(b"\n")
+    lines = sorted(lines) if order == "lines" else sorted_blocks(lines, order)
+    return b"\n".join(lines) + data[len(body) :]
 
 
 def changes(checks: Any, before: Tree, after: Tree) -> Tree:
+    unordered = checks.get("unordered", {}).get("files", {})
+    orders = {load_place(key): order for key, order in unordered.items()}
     changed: Tree = {}
     for folder, path in sorted(before.keys() | after.keys()):
         kind, data = after.get((folder, path), ("removed", b""))
@@ -240,8 +288,8 @@ def changes(checks: Any, before: Tree, after: Tree) -> Tree:
             while (folder, name) in changed:
                 twin += 1
                 name = cover(path) + f"⟦#{twin}⟧".encode()
-            data = cover(data) if kind == "link" else as_compared(data, "files", checks)
-            changed[folder, name] = kind, data
+            order = orders.get((folder, name)) if kind != "link" else None
+            changed[folder, name] = kind, as_compared(data, order)
     return changed
 
 
@@ -289,7 +337,7 @@ def become_the_user() -> None:
     os.setuid(USER)
 
 
-def run_step(case: Any, step: Any, end: float) -> dict[str, object]:
+def run_step(case: Any, number: int, step: Any, end: float) -> dict[str, object]:
     variables = SETTINGS["variables"] | case["env"] | step.get("env", {})
     with subprocess.Popen(
         [EXECUTABLE, *map(content, step["args"])],
@@ -312,8 +360,8 @@ def run_step(case: Any, step: Any, end: float) -> dict[str, object]:
     checks = case.get("checks", {})
     return {
         **status,
-        "stdout": as_compared(stdout, "stdout", checks),
-        "stderr": as_compared(stderr, "stderr", checks),
+        "stdout": as_compared(stdout, stream_order(checks, "stdout", number)),
+        "stderr": as_compared(stderr, stream_order(checks, "stderr", number)),
     }
 
 
@@ -332,7 +380,7 @@ def has_mishap(step: Any) -> bool:
     return "signal" in streams or streams.get("stdout", "pipe") not in ("pipe", "file")
 
 
-def check_scene(request: Path, step: Any, checks: Any) -> None:
+def check_scene(request: Path, number: int, step: Any, checks: Any) -> None:
     """Has clonejudge's own supervisor play the streams, terminal or scripted party."""
     with request.open("rb") as stdin, request.with_name("stage").open("rb") as stage:
         played = subprocess.run(
@@ -361,11 +409,14 @@ def check_scene(request: Path, step: Any, checks: Any) -> None:
         else:
             ending = line
     assert (ending, offset) == (expected_ending, expected_offset)
-    stderr = as_compared(b"".join(parts["stderr"]), "stderr", checks)
+    stdout, stderr = (
+        as_compared(b"".join(parts[stream]), stream_order(checks, stream, number))
+        for stream in ("stdout", "stderr")
+    )
     if stderr and checks.get("any_wording") and has_mishap(step):
         stderr = "⟦complaint⟧\n".encode()
     assert {
-        "stdout": [as_compared(b"".join(parts["stdout"]), "stdout", checks)],
+        "stdout": [stdout],
         "stderr": [stderr],
         "answers": [cover(answer) for answer in parts["answers"]],
         "screens": [cover_screen(screen) for screen in parts["screens"]],
@@ -389,11 +440,11 @@ def check_case(place: int, case: Any) -> None:
     for number, step in enumerate(case["steps"]):
         request = SUITE / "scenes" / f"{place}-{number}.request"
         if request.exists():
-            check_scene(request, step, checks)
+            check_scene(request, number, step, checks)
             end = time.monotonic() + seconds
             continue
         streams = {name: content(step["expect"][name]) for name in ("stdout", "stderr")}
-        actual = run_step(case, step, end)
+        actual = run_step(case, number, step, end)
         assert actual == step["expect"] | streams, f"arguments: {step['args']}"
     assert changes(checks, before, read_tree()) == load_tree(case["expect_files"])
     expected_metadata = load_metadata(case.get("expect_metadata", {}))

@@ -30,7 +30,8 @@ pub fn describe(program: &str, input: &Input) -> String {
     if let Some(umask) = input.umask {
         lines.push(format!("$ umask {}", Octal(umask)));
     }
-    for step in input.steps.iter().take(SHOWN_STEPS) {
+    let unordered = &input.checks.unordered;
+    for (number, step) in input.steps.iter().take(SHOWN_STEPS).enumerate() {
         lines.push(command_line(program, input, step));
         if !step.stdin.is_empty() {
             let size = size_note(step.stdin.len());
@@ -42,10 +43,14 @@ pub fn describe(program: &str, input: &Input) -> String {
         for line in describe_interaction(&step.scene) {
             lines.push(format!("  {line}"));
         }
+        for (name, orders) in [("stdout", &unordered.stdout), ("stderr", &unordered.stderr)] {
+            if let Some(order) = orders.get(&number) {
+                lines.push(format!("  ({name}: {} in any order)", order.name()));
+            }
+        }
     }
-    if !input.checks.unordered.is_empty() {
-        let outputs = Vec::from_iter(input.checks.unordered.iter().map(|output| output.name()));
-        lines.push(format!("(lines in any order: {})", outputs.join(", ")));
+    for (path, order) in unordered.files.iter().take(SHOWN_PLACES) {
+        lines.push(format!("({path}: {} in any order)", order.name()));
     }
     lines.join("\n") + "\n"
 }

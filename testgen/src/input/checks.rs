@@ -1,11 +1,12 @@
 //! The ways in which the comparison of one case departs from the usual.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::FilePath;
+use crate::Order;
 
 /// What is compared in a case besides the usual, and what is overlooked. It follows from what the original does, so it
 /// is no part of the case's id.
@@ -27,23 +28,24 @@ pub struct Checks {
     /// Whether any complaint will do, in a step with a write error or a signal.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub any_wording: bool,
-    /// The outputs whose lines may come in any order.
-    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
-    pub unordered: BTreeSet<Output>,
+    /// The outputs whose lines may come in another order.
+    #[serde(skip_serializing_if = "Unordered::is_empty")]
+    pub unordered: Unordered,
 }
 
-/// A kind of output that has lines.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
-#[serde(rename_all = "snake_case")]
-pub enum Output {
-    /// Standard output.
-    Stdout,
-    /// Standard error.
-    Stderr,
-    /// Each file that is created or changed.
-    Files,
+/// What may change places in each output. An output that is not listed is compared exactly.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Unordered {
+    /// Standard output, by the number of its step, from 0.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub stdout: BTreeMap<usize, Order>,
+    /// Standard error, by the number of its step, from 0.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub stderr: BTreeMap<usize, Order>,
+    /// The files that are created or changed.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub files: BTreeMap<FilePath, Order>,
 }
 
 impl Checks {
@@ -58,12 +60,15 @@ impl Checks {
     }
 }
 
-impl Output {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Stdout => "stdout",
-            Self::Stderr => "stderr",
-            Self::Files => "files",
-        }
+impl Unordered {
+    /// Whether every output is compared exactly.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    pub(crate) fn extend(&mut self, looser: Self) {
+        self.stdout.extend(looser.stdout);
+        self.stderr.extend(looser.stderr);
+        self.files.extend(looser.files);
     }
 }

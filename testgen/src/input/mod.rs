@@ -8,7 +8,7 @@ mod validate;
 use std::collections::BTreeMap;
 
 pub use attributes::{Attributes, Octal, USUAL_TIME, USUAL_UMASK};
-pub use checks::{Checks, Output};
+pub use checks::{Checks, Unordered};
 pub use path::FilePath;
 use sha2::{Digest, Sha256};
 pub use validate::InvalidInput;

@@ -15,10 +15,10 @@ pub fn relaxed(settings: &Settings, case: &Case, other: &Behaviour) -> Option<Ca
     if settings.severity(&UNORDERED) == Severity::Off {
         return None;
     }
-    let outputs = case.expect.reordered_in(other)?;
+    let orders = case.expect.reordered_in(other)?;
     let mut relaxed = case.clone();
-    relaxed.expect.sort_lines(&outputs);
-    relaxed.input.checks.unordered.extend(outputs);
+    relaxed.expect.sort_lines(&orders);
+    relaxed.input.checks.unordered.extend(orders);
     settings.apply(&mut relaxed, &UNORDERED, String::new());
     Some(relaxed)
 }

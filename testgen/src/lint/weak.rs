@@ -1,10 +1,7 @@
 //! Cases that a program passes without knowing the original. Each dummy program is granted the right exit status.
 
 use super::{Category, Rule, Settings, Tripped, outputs};
-use crate::{
-    Bytes, Case, FilePath, Input, Node, Output, Reply, Start, Step, checking::sorted_lines,
-    scene::screen,
-};
+use crate::{Bytes, Case, FilePath, Input, Node, Reply, Start, Step, scene::screen};
 
 /// Linux follows no more links than this in one path.
 const MAX_LINKS: usize = 40;
@@ -71,13 +68,13 @@ fn dummies_that_pass(settings: &Settings, case: &Case) -> Vec<&'static Rule> {
         return Vec::new();
     }
     let passes = |dummy: &dyn Fn(&Step) -> Vec<u8>| {
-        let mut steps = case.input.steps.iter().zip(&case.expect.replies);
-        steps.all(|(step, reply)| {
+        let steps = case.input.steps.iter().zip(&case.expect.replies);
+        steps.enumerate().all(|(number, (step, reply))| {
             let mut printed = settings.masks.cover(&dummy(step));
             if step.scene.streams.stdout.fails() {
                 printed = Bytes::default();
-            } else if case.input.checks.unordered.contains(&Output::Stdout) {
-                printed = sorted_lines(&printed);
+            } else if let Some(order) = case.input.checks.unordered.stdout.get(&number) {
+                printed = order.sorted(&printed);
             }
             is_given_by(step, reply, &printed)
         })

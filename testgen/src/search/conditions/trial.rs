@@ -139,8 +139,8 @@ impl<E> Subject<'_, E> {
         let Some(again) = self.sample(input)? else {
             return Ok(None);
         };
-        if let Some(outputs) = first.run.behaviour.reordered_in(&again.run.behaviour) {
-            first.input.checks.unordered.extend(outputs);
+        if let Some(orders) = first.run.behaviour.reordered_in(&again.run.behaviour) {
+            first.input.checks.unordered.extend(orders);
             first.run.apply_checks(&first.input);
         } else if !first.behaves_like(&again) {
             return Ok(None);

@@ -224,8 +224,8 @@ impl<E: Send> DiffSession<'_, E> {
         }
 
         let mut again = self.programs.run_original(&checked, true)?;
-        if let Some(outputs) = original.behaviour.reordered_in(&again.behaviour) {
-            checked.to_mut().checks.unordered.extend(outputs);
+        if let Some(orders) = original.behaviour.reordered_in(&again.behaviour) {
+            checked.to_mut().checks.unordered.extend(orders);
             for run in [&mut original, &mut again, &mut rewrite] {
                 run.apply_checks(&checked);
             }
