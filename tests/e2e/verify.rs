@@ -111,6 +111,31 @@ fn each_covered_function_is_emptied_and_the_survivors_are_named() {
 }
 
 #[test]
+fn mutants_are_run_again_only_if_the_suite_has_changed() {
+    let source = r#"int width(void) { return 7; }
+        int main(int argc, char **argv) { int found = width(); printf("%d\n", argc > 1 ? found : -1); }"#;
+    let f = Fixture::new();
+    if !in_image(f.c_task(source, "")) {
+        return;
+    }
+    let run = |args: &[&str]| f.run(&[&["--engine", "native"], args].concat());
+    let verify = || {
+        let done = run(&["verify", "task", "--mutants", "0"]);
+        let report: Value = serde_json::from_str(&f.read("task/suite/verification.json")).unwrap();
+        let has_run_mutants = done.stderr.contains("running the suite on each mutant");
+        json!([has_run_mutants, report["hollow"]["killed"]])
+    };
+    f.write("task/cases/a.toml", "[[case]]\nname = 'a'");
+    run(&["gen", "task", "--no-search"]).expect(0, "1 scored");
+    assert_eq!(verify(), json!([true, 1]));
+    assert_eq!(verify(), json!([false, 1]));
+
+    f.write("task/cases/b.toml", "[[case]]\nname = 'b'\nargs = ['b']");
+    run(&["gen", "task", "--no-search"]).expect(0, "2 scored");
+    assert_eq!(verify(), json!([true, 2]));
+}
+
+#[test]
 #[ignore = "slow; run by .ci/full"]
 fn the_search_aims_at_half_of_the_emptied_functions_and_never_at_the_rest() {
     // Each function runs in every case, and shows only in the few whose last argument picks its value.

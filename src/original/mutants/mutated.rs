@@ -1,7 +1,7 @@
 //! Runs a build with mutants in it, with any of them switched on.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap},
     time::{Duration, Instant},
 };
 
@@ -10,6 +10,7 @@ use clonejudge_testgen::{Case, Executor, Input, Observation, in_parallel, search
 use super::{Site, weave};
 use crate::{
     Context, Error, Result, Task,
+    base::{error::IoContext, store},
     original::{
         build::VariantBuilder,
         runner::{RunOverrides, Runner},
@@ -40,6 +41,8 @@ pub struct Mutated<'a> {
     switches: Vec<usize>,
     /// For each switch, the number of its mutant, unless the compiler refused that mutant.
     numbers: Vec<Option<u32>>,
+    /// The digest of the executable.
+    sha256: String,
     /// How long the compiler took.
     pub build_time: Duration,
 }
@@ -104,7 +107,8 @@ impl<'a> Mutated<'a> {
             Ok(built) => built,
             Err(reason) => return Ok(Err(reason)),
         };
-        let program = staging.variant("mutants", &built.folder.join("executable"), false)?;
+        let executable = built.folder.join("executable");
+        let program = staging.variant("mutants", &executable, false)?;
         let new_runner = |limits| {
             let mut runner = Runner::new(context, staging, &program, limits);
             runner.count_edges = true;
@@ -113,6 +117,7 @@ impl<'a> Mutated<'a> {
         let usual_limits = limits::case_limits(task);
         let mut mutated = Self::new(new_runner(usual_limits), &sites, built.kept);
         mutated.build_time = started.elapsed();
+        mutated.sha256 = store::digest_file(&executable).infra_err(&executable)?;
 
         let required: Vec<_> = cases.iter().filter(|case| case.required).collect();
         let baselines = in_parallel(mutated.jobs(), &required, |case| mutated.baseline(case))?;
@@ -146,6 +151,7 @@ impl<'a> Mutated<'a> {
             switches,
             numbers,
             times_to_hang: HashMap::new(),
+            sha256: String::new(),
             build_time: Duration::ZERO,
         }
     }
@@ -168,6 +174,16 @@ impl<'a> Mutated<'a> {
     /// The time after which a mutant is taken to hang in one of the cases that come to it.
     pub(super) fn time_to_hang(&self, case: &Case) -> Duration {
         self.times_to_hang[case.id.as_str()]
+    }
+
+    /// Tells this build from any other, and from itself where other cases pass or come to a mutant.
+    pub fn digest(&self) -> String {
+        let mut mutants = Vec::new();
+        for (site, cases) in self.sites.iter().zip(&self.reaching) {
+            let ids = BTreeSet::from_iter(cases.iter().map(|case| &case.id));
+            mutants.push((&site.id, store::digest(&ids)));
+        }
+        store::digest(&(&self.sha256, mutants))
     }
 
     pub(super) fn site(&self, number: u32) -> &Site {

@@ -1,10 +1,12 @@
 //! Proves a task fit to grade with, and stores the proof with its suite.
 
 mod checks;
+mod scores;
 
 use std::path::Path;
 
 use clonejudge_testgen::{Case, feature};
+use scores::{Draw, MutantScores};
 
 pub use crate::task::verification::{
     Check, Hollow, HollowSurvivor, Mutation, Survivor, Verification, Verified,
@@ -106,12 +108,6 @@ struct Verifier<'a> {
     staging: &'a Staging,
 }
 
-/// How many mutants of each kind the suite kills.
-struct MutantScores {
-    emptied: Hollow,
-    small: Mutation,
-}
-
 impl Verifier<'_> {
     /// Runs the staged `program` as the original was run for the suite.
     fn runner(&self, program: &Path) -> Runner {
@@ -204,10 +200,13 @@ impl Verifier<'_> {
             Ok(mutated) => mutated,
             Err(reason) => return Ok(Err(reason)),
         };
-        Ok(Ok(MutantScores {
-            emptied: mutated.score_hollow(context, covered, seen)?,
-            small: mutated.score_small(context, wanted, pool)?,
-        }))
+        let draw = Draw {
+            covered_functions: covered,
+            small_wanted: wanted,
+            small_pool: pool,
+        };
+        let engine = self.staging.engine.name();
+        MutantScores::of(context, task, self.suite, engine, &mutated, draw).map(Ok)
     }
 
     /// Grades the suite. The features of every case are tested afresh, since a suite may have been written without them.
