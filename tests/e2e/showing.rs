@@ -192,6 +192,17 @@ fn a_suite_is_weak_until_the_original_accepts_an_input() {
 }
 
 #[test]
+fn docs_past_the_limit_are_named() {
+    let f = Fixture::new();
+    f.script_task("echo $#", "[build]\ndocs = ['brief', 'long', 'longer']")
+        .write("task/brief", "Counts its arguments.")
+        .write("task/long", "word\n".repeat(250_000))
+        .write("task/longer", "word\n".repeat(500_000));
+    f.run(&["gen", "task", "--execs", "20"])
+        .expect(0, "64 docs of 1 MiB each: long, longer\n");
+}
+
+#[test]
 fn a_hash_lowers_the_grade_unless_the_docs_name_it() {
     let source = r#"int main(void) {
             unsigned long hash = 0x2545f4914f6cdd1d;

@@ -119,6 +119,7 @@ pub fn gather(
     material.calls = choose_calls(harvest.calls, &own_source);
     material.tests = test_scripts(&inputs, &own_source);
     material.docs = documents(&docs);
+    warnings.extend(unread_docs_warning(task, &material.docs));
     material.assets = asset_paths(task);
     material.names = names;
     Ok(Gathered {
@@ -191,6 +192,20 @@ fn documents(docs: &[File]) -> Vec<Document> {
         .collect()
 }
 
+fn unread_docs_warning(task: &Task, read: &[Document]) -> Option<String> {
+    let docs = task.build_dir().join("docs");
+    let is_read = |path: &String| read.iter().any(|doc| doc.found_in.as_ref() == Some(path));
+    let mut paths = relative_paths(&docs);
+    paths.retain(|path| docs.join(path).is_file() && !is_read(path));
+    (!paths.is_empty()).then(|| {
+        format!(
+            "these docs are not searched for options, since the limit is {MAX_DOCS} docs of {} MiB each: {}",
+            MAX_DOC >> 20,
+            abridged(&paths)
+        )
+    })
+}
+
 fn built_files(task: &Task, folder: &str) -> Result<Vec<File>> {
     files::read(&Walk::new(&task.build_dir().join(folder)), |_| true)
 }
@@ -209,14 +224,15 @@ fn names(task: &Task, source: Option<&Path>) -> Vec<String> {
 
 /// The path in a sandbox of each of the task's assets.
 fn asset_paths(task: &Task) -> Vec<String> {
-    let assets = task.build_dir().join("assets");
-    let in_sandbox = |entry: DirEntry| {
-        let relative = entry.path().strip_prefix(&assets).ok()?.to_str()?;
-        Some(format!("{}/{relative}", paths::ASSETS))
-    };
-    let walk = WalkDir::new(&assets).min_depth(1).sort_by_file_name();
-    let entries = walk.into_iter().flatten();
-    entries.filter_map(in_sandbox).take(MAX_ASSETS).collect()
+    let paths = relative_paths(&task.build_dir().join("assets"));
+    let in_sandbox = |path| format!("{}/{path}", paths::ASSETS);
+    paths.iter().map(in_sandbox).take(MAX_ASSETS).collect()
+}
+
+fn relative_paths(folder: &Path) -> Vec<String> {
+    let relative = |entry: DirEntry| Some(entry.path().strip_prefix(folder).ok()?.to_str()?.into());
+    let walk = WalkDir::new(folder).min_depth(1).sort_by_file_name();
+    walk.into_iter().flatten().filter_map(relative).collect()
 }
 
 /// Whether `file` is a sign that building the project again, to run its tests, could be worth the time.
