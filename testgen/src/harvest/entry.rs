@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Arity;
+use super::{Arity, flag::is_long};
 use crate::patterns::pattern;
 
 const MAX_PLACEHOLDERS: usize = 2;
@@ -57,6 +57,10 @@ impl Form {
         if let Some(optional) = attached.strip_prefix('[') {
             let placeholder = optional.trim_start_matches('=').trim_end_matches(']');
             return with_value(Arity::Attached, placeholder);
+        }
+        // A parser that takes `-wN` takes `-w N` too, but one that takes `-ta<time>` is written by hand.
+        if attached.starts_with('<') && spelling.len() > 2 && !is_long(spelling) {
+            return with_value(Arity::Attached, attached);
         }
         if attached.starts_with(['=', '<', '{']) {
             return with_value(Arity::Following(1), attached.trim_start_matches('='));
@@ -188,6 +192,7 @@ mod tests {
                 "  --wide-info, --winfo --info and more of it",
                 "--wide-info --winfo = --info and more of it",
             ),
+            ("  -at<time>  Start then", "-at[<time>] = Start then"),
             ("--raw-output / -r:", "--raw-output -r = "),
             ("\t-m{012}\tthe mode", "-m(1:{012}) = the mode"),
             (

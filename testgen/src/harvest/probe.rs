@@ -25,9 +25,9 @@ static WANTS_VALUE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)\b(?:requires?|needs?|missing|expect(?:s|ed)|takes)\b.*\b(?:arg|value|param)|\bvalue is required",
     )
 });
-/// A short option with its placeholder in the same word, as in `-Dname` and `-iDname`.
+/// A short option with its placeholder in the same word, as in `-Dname`, `-iDname` and `-wN`.
 static RUN_TOGETHER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"^(-[A-Za-z])([A-Z]?)([a-z]{2,}|[A-Z]{2,})$"));
+    LazyLock::new(|| pattern(r"^(-[A-Za-z])([A-Z]?)([a-z]{2,}|[A-Z]{2,}|[NXnx])$"));
 
 /// Asks one command about its options.
 struct Probe<'a, E> {

@@ -204,6 +204,11 @@ impl Finder<'_> {
         if is_long {
             return is_name(name).then(|| start..start + name.len());
         }
+        // A word after one dash may have its value right behind it, as `-at+2:00` has.
+        let word = name.split(|c: char| !c.is_ascii_alphabetic()).next()?;
+        if self.vocabulary.has_option(word, false) {
+            return None;
+        }
         let at = start + self.unknown_letter(name)?;
         Some(at..at + 1)
     }
@@ -237,7 +242,7 @@ mod tests {
     use crate::Step;
 
     fn names(args: &[&str]) -> Vec<String> {
-        let help = "-a  all\n-w N  width";
+        let help = "-a  all\n-w N  width\n-to<time>  end";
         let mut vocabulary = Vocabulary::default();
         vocabulary.read_text(help);
         let input = Input::from(Step::new(args.iter().copied()));
@@ -257,6 +262,7 @@ mod tests {
     #[test]
     fn values_and_repeated_words_are_not_suspect() {
         assert!(names(&["-aw", "-x", "-wx", "--", "-x"]).is_empty());
+        assert!(names(&["-to+2:00"]).is_empty());
         assert!(names(&["key", "key"]).is_empty());
     }
 }
