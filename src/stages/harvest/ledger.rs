@@ -36,7 +36,7 @@ impl Ledger {
             env!("CARGO_PKG_VERSION"),
             (&options.test, options.results, options.timeout),
             (&options.setup, options.setup_network, options.fetch),
-            (&options.image, options.issues.is_some(), model),
+            (&options.image, options.verify.rounds, model),
         ));
         Self {
             folder: own_folder.join("dropped"),
@@ -44,19 +44,24 @@ impl Ledger {
         }
     }
 
-    pub fn find(&self, commit: &str) -> Option<Dropped> {
+    /// `issue` is the text of the commit's issue, which becomes its statement.
+    pub fn find(&self, commit: &str, issue: Option<&str>) -> Option<Dropped> {
         let record: Record = store::read_json(&self.file(commit)).ok()?;
-        (record.settings == self.settings).then_some(record.dropped)
+        (record.settings == self.settings_with(issue)).then_some(record.dropped)
     }
 
-    pub fn add(&self, dropped: &Dropped) -> Result<()> {
+    pub fn add(&self, dropped: &Dropped, issue: Option<&str>) -> Result<()> {
         fs::create_dir_all(&self.folder).infra_err(&self.folder)?;
         let record = Record {
             format: FORMAT,
-            settings: self.settings.clone(),
+            settings: self.settings_with(issue),
             dropped: dropped.clone(),
         };
         FileDraft::begin(&self.file(&dropped.commit))?.commit(&record)
+    }
+
+    fn settings_with(&self, issue: Option<&str>) -> String {
+        store::digest(&(&self.settings, issue))
     }
 
     fn file(&self, commit: &str) -> PathBuf {

@@ -89,7 +89,10 @@ impl Harvest<'_> {
         if patch::is_task(&target) {
             return describe(&commit, &target, false).map(Ok);
         }
-        if let Some(dropped) = self.ledger.find(id).filter(|_| !self.options.force) {
+        let issue = self.issues.text_for(&commit);
+        if !self.options.force
+            && let Some(dropped) = self.ledger.find(id, issue.as_deref())
+        {
             return Ok(Err(dropped));
         }
         let made = self.make_task(&commit, &name, &target);
@@ -108,7 +111,7 @@ impl Harvest<'_> {
             reason,
         };
         if matches!(rule, Rule::NoProof | Rule::Underivable | Rule::Leaks) {
-            self.ledger.add(&dropped)?;
+            self.ledger.add(&dropped, issue.as_deref())?;
         }
         Ok(Err(dropped))
     }
