@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use clonejudge_testgen::Condition;
+
 /// A feature's share of failures is taken as if so many more of its cases had passed. Thus 29 failures of 30 are
 /// better evidence than 3 of 3.
 const ASSUMED_PASSES: f64 = 2.0;
@@ -144,6 +146,8 @@ fn likeliest(
             merit_as_divider(count, all)
         }
     };
+    let all_suspects = suspects.clone();
+    suspects.retain(|name, count| !only_exposes_another(cohorts, name, *count, &all_suspects));
     // The order is reversed, so that the first of several equal suspects wins.
     let (name, count) = suspects
         .into_iter()
@@ -154,6 +158,24 @@ fn likeliest(
     Some(Culprit {
         name: name.into(),
         explains: explained.map(|cohort| cohort.count.failed).sum(),
+    })
+}
+
+/// Whether `name` is a condition whose failed cases all show another suspect, which fails without the condition too.
+/// A large input may bring out a fault of `--mean` every time, and the fault is still that option's.
+fn only_exposes_another(
+    cohorts: &[Cohort],
+    name: &str,
+    count: Count,
+    suspects: &BTreeMap<&str, Count>,
+) -> bool {
+    if Condition::named(name).is_none() {
+        return false;
+    }
+    let companions = by_feature(cohorts.iter().copied().filter(|cohort| cohort.has(name)));
+    companions.into_iter().any(|(companion, shared)| {
+        let fails_elsewhere = |own: &Count| own.failed > count.failed;
+        shared.failed == count.failed && suspects.get(companion).is_some_and(fails_elsewhere)
     })
 }
 
@@ -276,6 +298,19 @@ mod tests {
             ["--to"]
         );
         assert_eq!(blamed(&[("", 5, 0), ("--to,--top", 0, 9)]), ["--to"]);
+    }
+
+    #[test]
+    fn a_condition_is_blamed_only_if_its_companion_is_sound_without_it() {
+        let blamed_with = |failed_alone| {
+            blamed(&[
+                ("", 200, 0),
+                ("--mean", 40, failed_alone),
+                ("--mean,large inputs", 0, 6),
+            ])
+        };
+        assert_eq!(blamed_with(8), ["--mean"]);
+        assert_eq!(blamed_with(0), ["large inputs"]);
     }
 
     #[test]
