@@ -60,12 +60,15 @@ class Connection:
         self._socket, theirs = socket.socketpair()
         self._socket.settimeout(None)
         theirs.settimeout(None)
+        # By default glibc keeps eight heaps for each CPU, and a long session would fill them all with freed memory.
+        defaults = {"MALLOC_ARENA_MAX": str(os.cpu_count() or 1)}
         try:
             # In a session of its own, the process outlives a signal to our group, and can clean up after us.
             self._process = subprocess.Popen(
                 command,
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
+                env=defaults | os.environ,
                 start_new_session=True,
             )
         except OSError as error:
