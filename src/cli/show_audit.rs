@@ -14,10 +14,14 @@ pub fn audit(paint: Paint, report: &Report) -> String {
     let routes = &report.routes;
     let in_state = |state| routes.iter().filter(|route| route.state == state).count();
     let open = in_state(State::Open);
-    let tried = count(routes.len() - in_state(State::Untried), "route");
-    let scope = format!("{tried} tried, in {}", text::line(&report.subject));
+    let untried = in_state(State::Untried);
+    let tried = count(routes.len() - untried, "route");
+    let mut scope = format!("{tried} in {}", text::line(&report.subject));
+    if untried > 0 {
+        scope += &format!(", with {untried} more untried");
+    }
     let mut shown = if open == 0 {
-        paint.labelled(Tone::Good, "closed:", &format!("all {scope}"))
+        paint.labelled(Tone::Good, "closed:", &scope)
     } else {
         paint.labelled(Tone::Bad, "open:", &format!("{open} of {scope}"))
     };

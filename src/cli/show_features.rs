@@ -44,7 +44,7 @@ pub fn blame(paint: Paint, judgement: &Judgement) -> String {
     }
 
     let summaries = [
-        (FeatureState::Affected, "failing only in company with those"),
+        (FeatureState::Affected, "pass unless used with one of those"),
         (
             FeatureState::Unclear,
             "in failed cases, but not singled out",

@@ -109,7 +109,7 @@ fn an_option_that_does_nothing_is_named_first_and_its_company_is_not_blamed() {
     let table = [
         "  feature  state    passed  failures explained",
         "  --twice  missing  0 of 3                   3",
-        "  failing only in company with those: --upper",
+        "  pass unless used with one of those: --upper",
     ];
     assert_eq!(
         Vec::from_iter(shown.lines().skip(1).take(3)),

@@ -1,6 +1,7 @@
 //! Reads a failed build's log for what the machine lacks, and names the command that installs it.
 
 use std::{
+    collections::BTreeSet,
     process::{Command, Output, Stdio},
     sync::LazyLock,
 };
@@ -236,7 +237,8 @@ fn unmet_dependencies(task: &Task, source: &Fetched) -> Option<Vec<String>> {
     let unmet = qualifiers
         .replace_all(unmet, "")
         .replace("debhelper-compat", "debhelper");
-    Some(unmet.split_whitespace().map(String::from).collect())
+    let packages = BTreeSet::from_iter(unmet.split_whitespace());
+    Some(packages.into_iter().map(String::from).collect())
 }
 
 #[cfg(test)]

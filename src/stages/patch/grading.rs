@@ -29,8 +29,8 @@ pub fn grade(admission: &Admission, statement: &str, results: Results) -> Qualit
         None => Some(reason(
             "strength_unknown",
             Grade::Fair,
-            "no wrong variant of the fix was tried".into(),
-            "run `verify` with `--mutants` above 0",
+            "no wrong variant of the fix was counted".into(),
+            "run `verify` with `--mutants` above 0, and mend what it warns of",
         )),
     });
     if statement.split_whitespace().count() < MIN_WORDS {
