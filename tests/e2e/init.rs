@@ -32,6 +32,7 @@ fn a_single_file_is_a_project() {
     for (name, source) in [
         ("greet.c", C),
         ("gréet me.cpp", cpp),
+        ("greet.C", cpp),
         ("greet.rs", "fn main() { println!(\"hello\") }"),
     ] {
         works(Fixture::new().write(name, source), name);

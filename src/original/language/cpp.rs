@@ -16,7 +16,7 @@ use super::{
 };
 
 pub static DESCRIPTION: Description = Description {
-    endings: &["cc", "cpp", "cxx"],
+    endings: &["cc", "cpp", "cxx", "c++", "C"],
     programbench_name: "cpp",
     may_be_script: false,
     leaves_source_paths: false,
@@ -40,7 +40,7 @@ fn compile_loose_files(files: &LooseFiles) -> String {
 pub fn dialect_for_ending(ending: &str) -> Option<&'static dyn Dialect> {
     match ending {
         "c" => Some(&C),
-        "cc" | "cpp" | "cxx" | "C" | "h" | "hh" | "hpp" => Some(&Cpp),
+        "cc" | "cpp" | "cxx" | "c++" | "C" | "h" | "hh" | "hpp" => Some(&Cpp),
         _ => None,
     }
 }
