@@ -192,6 +192,18 @@ fn a_suite_is_weak_until_the_original_accepts_an_input() {
 }
 
 #[test]
+fn a_suite_whose_lines_are_not_measured_is_not_strong() {
+    let f = Fixture::new();
+    f.c_task("int main(void) { puts(\"hello\"); }", NO_SANITIZERS)
+        .write("task/cases/a.toml", "[[case]]\nname = 'a'");
+    let is_unknown =
+        || reasons(&f.json(&["gen", "task", "--no-search"])).contains(&"lines_unknown");
+    assert!(!is_unknown());
+    f.edit_manifest("language = \"c\"", "language = \"other\"");
+    assert!(is_unknown());
+}
+
+#[test]
 fn docs_past_the_limit_are_named() {
     let f = Fixture::new();
     f.script_task("echo $#", "[build]\ndocs = ['brief', 'long', 'longer']")
@@ -237,7 +249,7 @@ fn a_script_and_a_rule_that_sets_most_cases_aside_are_reasons_in_a_batch_too() {
     let batch = f.json(&["gen", "task", "--no-search", "--shard", "1/1"]);
     assert_eq!(
         reasons(&batch["tasks"][0]),
-        ["mostly_set_aside", "thin_docs", "script"]
+        ["mostly_set_aside", "lines_unknown", "thin_docs", "script"]
     );
     f.run(&["gen", "task", "--no-search", "--shard", "1/1"])
         .expect(0, "task: weak suite: the rule `unstable` set 2 of 3");

@@ -75,7 +75,10 @@ pub fn assess(
         evidence.little_work().filter(|_| is_input_accepted),
         evidence.mostly_set_aside(),
         evidence.functions_unchecked(),
-        coverage.and_then(|coverage| evidence.lines_not_run(coverage)),
+        match coverage {
+            Some(coverage) => evidence.lines_not_run(coverage),
+            None => Some(lines_unknown()),
+        },
         evidence.undocumented_algorithm(),
         evidence.thin_docs(),
         evidence.script()?,
@@ -96,6 +99,12 @@ fn reason(name: &str, grade: Grade, message: String, remedy: impl Into<String>) 
         message,
         remedy: remedy.into(),
     }
+}
+
+fn lines_unknown() -> Reason {
+    let message = "nothing measures how much of the original the cases run";
+    let remedy = "give the task its source, and check `language` in task.toml; lines are measured for C, C++, Rust and Go";
+    reason("lines_unknown", Grade::Fair, message.into(), remedy)
 }
 
 fn is_below(part: usize, whole: usize, percent: usize) -> bool {
