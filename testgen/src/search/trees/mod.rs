@@ -11,6 +11,8 @@ use crate::{Bytes, FilePath, Input, Node, Step};
 
 /// The folder that a tree is put in, unless that is the working folder itself.
 pub const TOP: &str = "dir";
+/// Where a case's working folder is.
+const WORKING_FOLDER: &str = "/case";
 const FOLDERS: [&str; 8] = [
     "",
     "",
@@ -65,7 +67,8 @@ pub fn grow(source: &mut Source, input: &mut Input, top: &str, count: usize) -> 
             1 => Node::Link(source.rng.choice(NAMES)?.into()),
             2 => Node::Link(source.rng.choice(["src", ".", "docs"])?.into()),
             3 => Node::file(""),
-            4..=6 if !input.files.is_empty() => twin(source, &input.files)?,
+            10 if !input.files.is_empty() => link(source, &input.files, &format!("{top}{folder}"))?,
+            4..=6 if !input.files.is_empty() => twin(source, &input.files),
             7..=9 => {
                 let sample = source.document();
                 name = sample.name;
@@ -81,14 +84,31 @@ pub fn grow(source: &mut Source, input: &mut Input, top: &str, count: usize) -> 
     Some(())
 }
 
+fn pick<'a>(
+    source: &mut Source,
+    files: &'a BTreeMap<FilePath, Node>,
+) -> Option<(&'a FilePath, &'a Node)> {
+    let own = Vec::from_iter(files.iter().filter(|(path, _)| !is_in_repository(path)));
+    source.rng.choice(own)
+}
+
 /// A copy of one of the files, for a program that compares them.
-fn twin(source: &mut Source, files: &BTreeMap<FilePath, Node>) -> Option<Node> {
-    let own: Vec<_> = files
-        .iter()
-        .filter(|(path, _)| !is_in_repository(path))
-        .collect();
-    let content = source.rng.choice(own).and_then(|(_, node)| node.content());
-    Some(Node::file(content.cloned().unwrap_or_default()))
+fn twin(source: &mut Source, files: &BTreeMap<FilePath, Node>) -> Node {
+    let content = pick(source, files).and_then(|(_, node)| node.content());
+    Node::file(content.cloned().unwrap_or_default())
+}
+
+/// A link in `folder` to one of the files. Its target is absolute or goes up and down again, and may be untidy.
+fn link(source: &mut Source, files: &BTreeMap<FilePath, Node>, folder: &str) -> Option<Node> {
+    let (path, _) = pick(source, files)?;
+    let start = if source.rng.bool() {
+        format!("{WORKING_FOLDER}/")
+    } else {
+        "../".repeat(folder.matches('/').count())
+    };
+    let untidy = source.rng.choice(["", "", "./", ".//"])?;
+    let target = [start.as_bytes(), untidy.as_bytes(), path.relative()].concat();
+    Some(Node::Link(target.into()))
 }
 
 /// Adds a few patterns to an ignore file of the tree whose paths start with `top`.
@@ -157,4 +177,21 @@ pub fn seeds(source: &mut Source, command: &[Bytes]) -> Vec<Input> {
         seeds.push(input);
     }
     seeds
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::harvest::Interface;
+
+    #[test]
+    fn a_link_leads_to_its_file_from_the_root_or_from_its_own_folder() {
+        let interface = Interface::default();
+        let source = &mut Source::new(&interface, 0);
+        let files = [(FilePath::parse("dir/a").unwrap(), Node::file(""))].into();
+        let links = Vec::from_iter((0..64).filter_map(|_| link(source, &files, "dir/src/")));
+        for target in ["/case/dir/a", "../../dir/a", "../.././/dir/a"] {
+            assert!(links.contains(&Node::Link(target.into())), "{target}");
+        }
+    }
 }
