@@ -19,6 +19,7 @@ mod responses;
 mod specimens;
 mod subcommands;
 mod subjects;
+mod text_specimens;
 pub(crate) mod usage;
 pub(crate) mod variables;
 
@@ -103,7 +104,8 @@ impl Interface {
         let examples = find_examples(&everything, &material);
         let mut samples = material.samples;
         // A project's own samples of another format are likelier to be its main input.
-        let specimens = specimens::lacking(&everything, &samples);
+        let mut specimens = specimens::lacking(&everything, &samples);
+        specimens.extend(text_specimens::lacking(&everything, &samples));
         let place = samples.len().min(SAMPLES_BEFORE_SPECIMENS);
         samples.splice(place..place, specimens);
         Ok(Self {
