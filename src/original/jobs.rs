@@ -8,7 +8,7 @@ use std::sync::{
     atomic::{AtomicBool, Ordering},
 };
 
-const TERMINALS_PER_JOB: usize = 12;
+use clonejudge_testgen::search::terminal;
 
 pub struct Jobs {
     count: usize,
@@ -38,7 +38,7 @@ impl Jobs {
     /// How many threads may ask for runs.
     pub fn threads(&self) -> usize {
         if self.are_shared.load(Ordering::Relaxed) {
-            TERMINALS_PER_JOB * self.count
+            terminal::RUNS_PER_JOB * self.count
         } else {
             self.count
         }

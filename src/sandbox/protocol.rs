@@ -403,6 +403,8 @@ pub struct TerminalUse {
     pub is_raw: bool,
     /// Whether the program moved the cursor to a given row.
     pub addresses_cursor: bool,
+    /// The sum of the times to draw that were waited out.
+    pub drawing_time: Duration,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

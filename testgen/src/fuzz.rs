@@ -8,7 +8,7 @@ use crate::{
     Behaviour, Bytes, Case, Executor, FilePath, Input, Observation, Origin, Reply, Status, Step,
     compare,
     harvest::{Document, Interface, Material},
-    lint::{Examination, Original, Perturbation, Settings},
+    lint::{Examination, Original, Perturbation, Settings, Wait},
     mask::{Mask, Masks},
     scene::Key,
     search::{Budget, Search},
@@ -59,7 +59,12 @@ impl Original for FakeProgram {
         self.run(input)
     }
 
-    fn run_later(&self, input: &Input, _: std::time::Duration) -> Result<Observation, Infallible> {
+    fn run_later(
+        &self,
+        input: &Input,
+        _: std::time::Duration,
+        _: Wait,
+    ) -> Result<Observation, Infallible> {
         self.run(input)
     }
 

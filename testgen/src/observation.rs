@@ -84,6 +84,13 @@ pub struct TerminalUse {
     pub is_raw: bool,
     /// Whether the program moved the cursor to a given row.
     pub addresses_cursor: bool,
+    /// How long was waited in case a program with a timer had more to draw.
+    pub drawing_time: Duration,
+}
+
+impl TerminalUse {
+    /// A hasty run waits so many times less for a program to draw. Its screens can be no case's expectation.
+    pub const HASTE: u32 = 10;
 }
 
 /// One run of one input.

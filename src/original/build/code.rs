@@ -4,21 +4,18 @@ use std::path::Path;
 
 use walkdir::WalkDir;
 
-use crate::{Task, base::error::abridged};
+use crate::{Task, base::error::abridged, original::language::is_cpp_ending};
 
-const ENDINGS: [&str; 24] = [
-    "c", "h", "cc", "cpp", "cxx", "hh", "hpp", "rs", "go", "zig", "y", "l", "s", "asm", "java",
-    "kt", "cs", "hs", "ml", "py", "rb", "pl", "lua", "ts",
+const ENDINGS: [&str; 19] = [
+    "c", "h", "rs", "go", "zig", "y", "l", "s", "asm", "java", "kt", "cs", "hs", "ml", "py", "rb",
+    "pl", "lua", "ts",
 ];
 
 /// Whether a file's ending is that of source code, in any common language.
 pub fn is_code(path: &Path) -> bool {
-    let Some(ending) = path.extension() else {
-        return false;
-    };
-    ENDINGS
-        .iter()
-        .any(|known| ending.eq_ignore_ascii_case(known))
+    let ending = path.extension().unwrap_or_default();
+    let ending = ending.to_string_lossy().to_lowercase();
+    ENDINGS.contains(&ending.as_str()) || is_cpp_ending(&ending)
 }
 
 /// A warning for the built task's docs, and one for its assets, if they have source files among them.

@@ -61,8 +61,8 @@ impl Lines {
         self.files.retain(|file, _| !is_excluded(Path::new(file)));
     }
 
-    /// Leaves out the files that `is_generated` picks, unless they have most of the lines. They are then the program
-    /// itself, as when a build joins or copies its source.
+    /// Leaves out the files that `is_generated` picks, unless they have nearly all of the lines. They are then the
+    /// program itself, as when a build joins or copies its source. A generated scanner or table alone can have most.
     pub(super) fn leave_out_generated(&mut self, is_generated: impl Fn(&str) -> bool) {
         let total: usize = self.files.values().map(BTreeMap::len).sum();
         let generated: Vec<_> = self
@@ -72,7 +72,7 @@ impl Lines {
             .cloned()
             .collect();
         let their_lines: usize = generated.iter().map(|file| self.files[file].len()).sum();
-        if 3 * their_lines <= 2 * total {
+        if 10 * their_lines <= 9 * total {
             self.files.retain(|file, _| !generated.contains(file));
             self.generated = generated;
         }
@@ -174,5 +174,24 @@ mod tests {
             lines.to_lcov(),
             "SF:a.c\nDA:1,1\nDA:2,0\nLF:2\nLH:1\nend_of_record\n"
         );
+    }
+
+    #[test]
+    fn generated_files_count_only_where_they_are_nearly_the_whole_program() {
+        let left_out = |generated_lines| {
+            let file = |path: &str, count| FileLines {
+                path: path.into(),
+                lines: (1..=count).map(|line| (line, true)).collect(),
+            };
+            let mut lines = Lines::default();
+            lines.add_report(vec![
+                file("/src/main.c", 10),
+                file("/src/made.c", generated_lines),
+            ]);
+            lines.leave_out_generated(|file| file == "made.c");
+            lines.generated
+        };
+        assert_eq!(left_out(40), ["made.c"]);
+        assert!(left_out(100).is_empty());
     }
 }

@@ -15,8 +15,16 @@ use super::{
     syntax::{self, Text},
 };
 
+/// The endings of C++ source files, and then those of its headers. A header that ends in `.h` may be C's too.
+const SOURCES: &[&str] = &["cc", "cpp", "cxx", "c++", "C"];
+const HEADERS: &[&str] = &["hh", "hpp", "hxx", "h++", "ipp"];
+
+pub fn is_cpp_ending(ending: &str) -> bool {
+    SOURCES.contains(&ending) || HEADERS.contains(&ending)
+}
+
 pub static DESCRIPTION: Description = Description {
-    endings: &["cc", "cpp", "cxx", "c++", "C"],
+    endings: SOURCES,
     programbench_name: "cpp",
     may_be_script: false,
     leaves_source_paths: false,
@@ -40,7 +48,7 @@ fn compile_loose_files(files: &LooseFiles) -> String {
 pub fn dialect_for_ending(ending: &str) -> Option<&'static dyn Dialect> {
     match ending {
         "c" => Some(&C),
-        "cc" | "cpp" | "cxx" | "c++" | "C" | "h" | "hh" | "hpp" => Some(&Cpp),
+        _ if ending == "h" || is_cpp_ending(ending) => Some(&Cpp),
         _ => None,
     }
 }

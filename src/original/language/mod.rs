@@ -18,6 +18,7 @@ use std::path::Path;
 
 use clonejudge_testgen::text::shell_word;
 use coverage_tool::CoverageTool;
+pub use cpp::is_cpp_ending;
 use dialect::Dialect;
 use instrumentation::{Instrumentation, Variant};
 

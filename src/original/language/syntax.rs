@@ -8,6 +8,8 @@ use std::{
 
 use tree_sitter::{Language, Node, ParseOptions, ParseState, Parser, Tree};
 
+use super::is_cpp_ending;
+
 const MAX_TIME: Duration = Duration::from_secs(20);
 /// Deeper trees are refused, since finding a node's parent costs as much as its depth.
 const MAX_DEPTH: u32 = 400;
@@ -16,7 +18,7 @@ const MAX_DEPTH: u32 = 400;
 pub fn grammar_for(extension: &str) -> Option<Language> {
     let grammar = match extension {
         "c" => tree_sitter_c::LANGUAGE,
-        "cc" | "cpp" | "cxx" | "h" | "hh" | "hpp" | "hxx" | "ipp" => tree_sitter_cpp::LANGUAGE,
+        _ if extension == "h" || is_cpp_ending(extension) => tree_sitter_cpp::LANGUAGE,
         "go" => tree_sitter_go::LANGUAGE,
         "php" => tree_sitter_php::LANGUAGE_PHP,
         "py" | "pyi" => tree_sitter_python::LANGUAGE,

@@ -6,7 +6,7 @@ use regex::{Captures, Regex};
 use tree_sitter::{Language, Node};
 
 use super::{pattern, role};
-use crate::original::language::syntax;
+use crate::original::language::{is_cpp_ending, syntax};
 
 /// The kinds of node that are string literals, in any of the grammars.
 const STRINGS: [&str; 5] = [
@@ -39,7 +39,8 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
 
 fn grammar(path: &str) -> Option<Language> {
     let extension = role::extension(path);
-    let is_read = ["c", "cc", "cpp", "cxx", "go", "py", "rs"].contains(&extension.as_str());
+    let is_read =
+        ["c", "go", "py", "rs"].contains(&extension.as_str()) || is_cpp_ending(&extension);
     syntax::grammar_for(&extension).filter(|_| is_read)
 }
 

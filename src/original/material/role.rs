@@ -22,9 +22,9 @@ pub enum Role {
 }
 
 /// Endings of code that `build::is_code` does not list, since they are seldom published as docs.
-const MORE_CODE: [&str; 21] = [
-    "inc", "inl", "ipp", "tcc", "hxx", "c++", "def", "re", "rl", "yy", "ll", "lex", "pm", "js",
-    "mjs", "php", "swift", "scala", "nim", "f90", "pas",
+const MORE_CODE: [&str; 18] = [
+    "inc", "inl", "tcc", "def", "re", "rl", "yy", "ll", "lex", "pm", "js", "mjs", "php", "swift",
+    "scala", "nim", "f90", "pas",
 ];
 const SHELL: [&str; 6] = ["sh", "bash", "bats", "zsh", "ksh", "at"];
 

@@ -2,6 +2,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap},
+    path::PathBuf,
     time::{Duration, Instant},
 };
 
@@ -41,8 +42,7 @@ pub struct Mutated<'a> {
     switches: Vec<usize>,
     /// For each switch, the number of its mutant, unless the compiler refused that mutant.
     numbers: Vec<Option<u32>>,
-    /// The digest of the executable.
-    sha256: String,
+    executable: PathBuf,
     /// How long the compiler took.
     pub build_time: Duration,
 }
@@ -115,9 +115,8 @@ impl<'a> Mutated<'a> {
             runner
         };
         let usual_limits = limits::case_limits(task);
-        let mut mutated = Self::new(new_runner(usual_limits), &sites, built.kept);
+        let mut mutated = Self::new(new_runner(usual_limits), executable, &sites, built.kept);
         mutated.build_time = started.elapsed();
-        mutated.sha256 = store::digest_file(&executable).infra_err(&executable)?;
 
         let required: Vec<_> = cases.iter().filter(|case| case.required).collect();
         let baselines = in_parallel(mutated.jobs(), &required, |case| mutated.baseline(case))?;
@@ -139,7 +138,7 @@ impl<'a> Mutated<'a> {
     }
 
     /// `switches` are the places in `drawn` of the mutants that compiled.
-    fn new(runner: Runner, drawn: &[Site], switches: Vec<usize>) -> Self {
+    fn new(runner: Runner, executable: PathBuf, drawn: &[Site], switches: Vec<usize>) -> Self {
         let mut numbers = vec![None; drawn.len()];
         for (number, switch) in (0..).zip(&switches) {
             numbers[*switch] = Some(number);
@@ -151,7 +150,7 @@ impl<'a> Mutated<'a> {
             switches,
             numbers,
             times_to_hang: HashMap::new(),
-            sha256: String::new(),
+            executable,
             build_time: Duration::ZERO,
         }
     }
@@ -177,13 +176,14 @@ impl<'a> Mutated<'a> {
     }
 
     /// Tells this build from any other, and from itself where other cases pass or come to a mutant.
-    pub fn digest(&self) -> String {
+    pub fn digest(&self) -> Result<String> {
+        let sha256 = store::digest_file(&self.executable).infra_err(&self.executable)?;
         let mut mutants = Vec::new();
         for (site, cases) in self.sites.iter().zip(&self.reaching) {
             let ids = BTreeSet::from_iter(cases.iter().map(|case| &case.id));
             mutants.push((&site.id, store::digest(&ids)));
         }
-        store::digest(&(&self.sha256, mutants))
+        Ok(store::digest(&(sha256, mutants)))
     }
 
     pub(super) fn site(&self, number: u32) -> &Site {

@@ -131,6 +131,8 @@ pub struct RunOverrides<'a> {
     pub reversed: bool,
     /// Whether the task's masks are left unapplied.
     pub unmasked: bool,
+    /// Whether a program with a timer gets only [`BRIEF_TIME_TO_DRAW`].
+    pub is_hasty: bool,
     /// Another path to run the program by.
     pub executable: Option<&'a str>,
 }

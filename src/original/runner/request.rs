@@ -18,10 +18,15 @@ use crate::{
 impl Runner {
     pub(super) fn request(&self, input: &Input, overrides: &RunOverrides) -> protocol::Case {
         let executable = overrides.executable.unwrap_or(&self.executable);
+        let time_to_draw = if overrides.is_hasty {
+            scene::BRIEF_TIME_TO_DRAW
+        } else {
+            self.time_to_draw
+        };
         let steps = input.steps.iter().map(|step| {
             let mut variables = variables_of(&self.variables, input, step);
             variables.extend(overrides.variables.iter().copied());
-            step_request(executable, variables, step, self.time_to_draw)
+            step_request(executable, variables, step, time_to_draw)
         });
         let folders = FOLDERS.iter().map(|folder| {
             let mut files = files_in(input, folder.is_home);

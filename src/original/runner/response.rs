@@ -69,5 +69,6 @@ pub fn observation(result: CaseResult, observer: Observer) -> Observation {
     observation.edges = result.edges;
     observation.terminal_use.is_raw = result.terminal_use.is_raw;
     observation.terminal_use.addresses_cursor = result.terminal_use.addresses_cursor;
+    observation.terminal_use.drawing_time = result.terminal_use.drawing_time;
     observation
 }

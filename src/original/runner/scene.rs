@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use clonejudge_testgen::{
-    Bytes,
+    Bytes, TerminalUse,
     scene::{Interaction, Peer, Protocol, Server, Sink, Source, Streams, Terminal},
 };
 use serde_bytes::ByteBuf;
@@ -18,8 +18,8 @@ pub const TERM: &str = "xterm-256color";
 
 /// How long a program with a timer is given to draw after a key. It is well over a quarter of a second.
 pub const TIME_TO_DRAW: Duration = Duration::from_millis(350);
-/// The search gives it less, since the search's screens are no case's expectation.
-pub const BRIEF_TIME_TO_DRAW: Duration = Duration::from_millis(35);
+/// The time in a hasty run, such as the search's.
+pub const BRIEF_TIME_TO_DRAW: Duration = TIME_TO_DRAW.checked_div(TerminalUse::HASTE).unwrap();
 const TIME_TO_DRAW_IN_FORMAT_1: Duration = Duration::from_millis(100);
 
 /// The time to draw that `suite` was recorded with.

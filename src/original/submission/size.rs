@@ -13,15 +13,15 @@ use serde::{Deserialize, Serialize};
 use crate::{
     Error, Result,
     base::tree::{Fault, Kind, Walk},
+    original::language::is_cpp_ending,
 };
 
-/// Each language with its extensions, and the interpreters that a `#!` line may name.
-const LANGUAGES: [(&str, &[&str], &[&str]); 24] = [
+/// Each language but C++, with its extensions, and the interpreters that a `#!` line may name.
+const LANGUAGES: [(&str, &[&str], &[&str]); 23] = [
     ("Assembly", &["s", "asm"], &[]),
     ("AWK", &["awk"], &["awk", "gawk", "mawk"]),
     ("C", &["c", "h"], &[]),
     ("C#", &["cs"], &[]),
-    ("C++", &["cc", "cpp", "cxx", "hh", "hpp", "hxx"], &[]),
     ("Fortran", &["f", "f90"], &[]),
     ("Go", &["go"], &[]),
     ("Haskell", &["hs"], &[]),
@@ -111,11 +111,11 @@ fn count_lines(rest: &mut dyn Read, chunk: &mut Vec<u8>) -> io::Result<u64> {
 
 /// Tells a file's language by its extension, or else by the `#!` line at its `start`.
 fn language(path: &Path, start: &[u8]) -> Option<&'static str> {
-    let extension = path
-        .extension()
-        .and_then(OsStr::to_str)
-        .unwrap_or_default()
-        .to_lowercase();
+    let extension = path.extension().and_then(OsStr::to_str).unwrap_or_default();
+    if is_cpp_ending(extension) {
+        return Some("C++");
+    }
+    let extension = extension.to_lowercase();
     for (language, extensions, _) in LANGUAGES {
         if extensions.contains(&extension.as_str()) {
             return Some(language);

@@ -20,7 +20,7 @@ use super::{
 use crate::{Result, Stage, Task, original::runner::Runner, stages::lint::examiner::Examiner};
 
 /// So many of the search's inputs are as urgent as one that is under a condition.
-const FOUND_PER_CONDITIONED: usize = 6;
+const FOUND_PER_CONDITIONED: usize = 10;
 
 /// A search that has done its exploring, and can go on to aim at mutants.
 pub struct PausedSearch<'a> {

@@ -10,8 +10,8 @@ use clonejudge_testgen::{
     Case, Executor, Input, Observation, Reply, Step,
     harvest::{Document, Interface},
     lint::{
-        Category, Deadline, Examination, Original, Perturbation, Settings, Severity, crashed, rule,
-        staying,
+        Category, Deadline, Examination, Original, Perturbation, Settings, Severity, Wait, crashed,
+        rule, staying,
     },
     search::CaseFilter,
 };
@@ -381,11 +381,12 @@ impl Original for Examiner {
         Ok(run)
     }
 
-    fn run_later(&self, input: &Input, by: Duration) -> Result<Observation> {
+    fn run_later(&self, input: &Input, by: Duration, wait: Wait) -> Result<Observation> {
         let library = library_path();
         let shift = format!("d{}", by.as_secs());
         let overrides = RunOverrides {
             variables: &[("LD_PRELOAD", &library), ("CLONEJUDGE_VARY", &shift)],
+            is_hasty: wait == Wait::Hasty,
             ..RunOverrides::default()
         };
         self.varied.run_with_overrides(input, &overrides)

@@ -4,6 +4,8 @@ use std::{collections::BTreeMap, path::Path, sync::LazyLock};
 
 use regex::Regex;
 
+use crate::original::language::is_cpp_ending;
+
 static TEST_FILE: LazyLock<Regex> = LazyLock::new(|| {
     let names = [
         r"test_.*\.py|.*_test\.(py|go)|.*[.-](test|spec)\.[cm]?[jt]sx?",
@@ -120,7 +122,7 @@ pub fn language_of(path: &Path) -> Option<&'static str> {
         "rs" => "rust",
         "go" => "go",
         "c" => "c",
-        "cc" | "cpp" | "cxx" | "h" | "hh" | "hpp" | "hxx" | "ipp" => "cpp",
+        other if other == "h" || is_cpp_ending(other) => "cpp",
         "js" | "jsx" | "mjs" | "cjs" => "javascript",
         "ts" | "tsx" | "mts" | "cts" => "typescript",
         "php" => "php",

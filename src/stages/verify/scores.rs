@@ -45,7 +45,7 @@ impl MutantScores {
         let key = store::digest(&(
             env!("CARGO_PKG_VERSION"),
             &suite.manifest_sha256,
-            mutated.digest(),
+            mutated.digest()?,
             limits::case_limits(task),
             engine,
             draw,

@@ -11,7 +11,7 @@ use std::{
 use chrono::{Datelike, NaiveDate, NaiveDateTime, TimeDelta};
 
 use super::{
-    Original, Settings, Tripped,
+    Original, Settings, Tripped, Wait,
     clock::{self, CLOCK},
     rerun::Habits,
     unstable::differs,
@@ -148,7 +148,7 @@ fn examine<O: Original>(
         let by = (instants[number] - clock::now().naive_utc())
             .to_std()
             .unwrap_or_default();
-        if differs(case, &original.run_later(&case.input, by)?)
+        if differs(case, &original.run_later(&case.input, by, Wait::Hasty)?)
             && is_due_to_the_date(original, case, by)?
         {
             trial.note_change((number, instants[number]));
@@ -158,14 +158,17 @@ fn examine<O: Original>(
     Ok(trials)
 }
 
-/// A case that varies by itself, or that sees the means of moving the clock, could seem to depend on the date.
+/// A case could seem to depend on the date if it varies by itself, is too slow to draw for a hasty run, or sees the
+/// means of moving the clock.
 fn is_due_to_the_date<O: Original>(
     original: &O,
     case: &Case,
     by: Duration,
 ) -> Result<bool, O::Error> {
-    Ok(!differs(case, &original.run_perturbed(&case.input, &[])?)
-        && differs(case, &original.run_later(&case.input, by)?))
+    Ok(
+        differs(case, &original.run_later(&case.input, by, Wait::Usual)?)
+            && !differs(case, &original.run_perturbed(&case.input, &[])?),
+    )
 }
 
 /// The instants to try a case at, all later than `now`. The first few have the next hour, each weekday and each part of

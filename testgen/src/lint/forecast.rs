@@ -113,13 +113,14 @@ impl Forecast {
 
     fn time_for(&self, workload: &Workload) -> Duration {
         let habits = &workload.habits;
-        let mut runs = workload.own_runs + self.deadline.runs_after;
+        let mut time = habits.run_time * (workload.own_runs + self.deadline.runs_after);
         if habits.reads_clock {
-            runs += calendar::runs(workload.is_sampled_for_dates);
+            time += habits.hasty_run_time() * calendar::runs(workload.is_sampled_for_dates);
         }
-        let repeats = self.spread.repeats(&workload.options, habits);
-        let to_repeat = repeats.map(|repeats| repeats.time_with(habits.run_time));
-        habits.run_time * runs + to_repeat.unwrap_or_default()
+        if let Some(repeats) = self.spread.repeats(&workload.options, habits) {
+            time += repeats.time_with(habits.run_time);
+        }
+        time
     }
 }
 

@@ -56,6 +56,15 @@ use crate::{
     scene::screen,
 };
 
+/// How long a run waits for a program with a timer to draw.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    /// As long as when a case is recorded or judged.
+    Usual,
+    /// See [`TerminalUse::HASTE`](crate::TerminalUse::HASTE).
+    Hasty,
+}
+
 /// The original, and the other ways in which lint runs it.
 pub trait Original: Executor {
     /// Runs an input with some things changed that should not matter. If `varied` is empty, the means of changing them
@@ -67,7 +76,12 @@ pub trait Original: Executor {
     ) -> Result<Observation, Self::Error>;
 
     /// Runs an input with the date and the time moved on.
-    fn run_later(&self, input: &Input, by: Duration) -> Result<Observation, Self::Error>;
+    fn run_later(
+        &self,
+        input: &Input,
+        by: Duration,
+        wait: Wait,
+    ) -> Result<Observation, Self::Error>;
 
     /// Runs an input, and gives all that a solver would see of it.
     fn run_unmasked(&self, input: &Input) -> Result<Observation, Self::Error>;

@@ -6,18 +6,26 @@ use super::{
     Original, Rule, Settings, Tripped, clock, crashed, sanitizer, stamps::Stamps, unordered,
     unsound, unstable,
 };
-use crate::{Behaviour, Case, Observation, Origin};
+use crate::{Behaviour, Case, Observation, Origin, TerminalUse};
 
 /// What the runs of a case are like.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Habits {
     /// The time that one run takes, with all that the executor adds.
     pub run_time: Duration,
+    /// The part of that which a hasty run all but saves.
+    pub drawing_time: Duration,
     pub reads_clock: bool,
     /// Whether a run may meet a clock, a random source or another thread.
     pub meets_chance: bool,
     /// Whether the case varies in a way that no other could hide: in every run, or only when it is perturbed.
     pub varies_openly: bool,
+}
+
+impl Habits {
+    pub fn hasty_run_time(&self) -> Duration {
+        self.run_time.saturating_sub(self.drawing_time) + self.drawing_time / TerminalUse::HASTE
+    }
 }
 
 /// What running one case again showed.
@@ -66,6 +74,7 @@ impl Rerun {
         let started = Instant::now();
         let mut run = unstable::repeat(original, case)?;
         rerun.habits.run_time = started.elapsed() / unstable::FIRST_REPEATS as u32;
+        rerun.habits.drawing_time = run.terminal_use.drawing_time;
         let mut perturbed = None;
         if run.limit.is_none() {
             let other = unstable::perturb_all(original, case)?;

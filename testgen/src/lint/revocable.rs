@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Original, Perturbation};
+use super::{Original, Perturbation, Wait};
 use crate::{Executor, Input, Observation};
 
 pub struct Revocable<'a, O> {
@@ -48,8 +48,13 @@ impl<O: Original> Original for Revocable<'_, O> {
         self.if_wanted(|original| original.run_perturbed(input, varied))
     }
 
-    fn run_later(&self, input: &Input, by: Duration) -> Result<Observation, Self::Error> {
-        self.if_wanted(|original| original.run_later(input, by))
+    fn run_later(
+        &self,
+        input: &Input,
+        by: Duration,
+        wait: Wait,
+    ) -> Result<Observation, Self::Error> {
+        self.if_wanted(|original| original.run_later(input, by, wait))
     }
 
     fn run_unmasked(&self, input: &Input) -> Result<Observation, Self::Error> {

@@ -15,8 +15,8 @@ use super::{
     hints::Hints,
 };
 use crate::{
-    Bytes, Input, Node, Observation, Provenance, Response, feature::Outcome, harvest::Interface,
-    hashing::hash, lint::crashed,
+    Bytes, Input, Node, Observation, Provenance, Response, TerminalUse, feature::Outcome,
+    harvest::Interface, hashing::hash, lint::crashed,
 };
 
 /// Past this many bytes of inputs, only one that takes a new edge is kept.
@@ -81,7 +81,9 @@ pub struct Entry {
     owned_hits: usize,
     /// See [`Attempt::slowness`].
     slowness: u64,
+    /// How long a run would take as a case, with no haste.
     pub run_time: Duration,
+    pub cpu_time: Duration,
     /// What is added to `spent` each time that the entry is picked. A cheap entry is picked more often.
     price: u64,
     spent: u64,
@@ -99,6 +101,7 @@ impl Entry {
         let output = products.max_by_key(|product| product.len());
         let made = behaviour.files.keys().filter(|path| !path.in_home());
         let made = made.map(|path| path.relative().clone());
+        let saved_by_haste = attempt.run.terminal_use.drawing_time * (TerminalUse::HASTE - 1);
         let reason = if attempt.is_known {
             Reason::Known
         } else {
@@ -116,7 +119,8 @@ impl Entry {
             hints: None,
             owned_hits: 0,
             slowness: attempt.slowness,
-            run_time: attempt.run.elapsed,
+            run_time: attempt.run.elapsed + saved_by_haste,
+            cpu_time: attempt.run.cpu_time,
             price: 0,
             spent: 0,
         }

@@ -2,7 +2,10 @@
 //!
 //! The fewest cases that reach every edge would judge little: a wrong rewrite gets only some answers wrong.
 
-use std::{cmp::Reverse, collections::HashSet};
+use std::{
+    cmp::Reverse,
+    collections::{HashMap, HashSet},
+};
 
 use super::{
     Finding, Search,
@@ -11,7 +14,7 @@ use super::{
     feedback::{Hit, hits},
     stock::EVERY_CHARACTER,
     stop::Stop,
-    turns::{Queue, take_turns},
+    turns::{Queue, share_time, take_turns},
     values::is_contained,
 };
 use crate::{
@@ -35,10 +38,11 @@ const MIN_SHRINK_RUNS: usize = 4;
 const MAX_SHRINK_RUNS: usize = 80;
 /// Inputs for edges and for the showcase each get so many turns, for one of a complaint or of a project's test.
 const MAIN_TURNS: usize = 5;
-/// A slow input comes at most this many times later than its value alone would have it.
-const MAX_DELAY: usize = 6;
+/// So many chosen inputs are as urgent as one that shows a deed.
+const CHOSEN_PER_DEED: usize = 8;
 
 /// What a chosen input is for, and so what shrinking must leave it.
+#[derive(Clone)]
 enum Purpose<'a> {
     /// The input is the best one for these hits.
     Edges(Vec<Hit>),
@@ -48,6 +52,7 @@ enum Purpose<'a> {
     ProjectTest,
 }
 
+#[derive(Clone)]
 struct Chosen<'a> {
     entry: &'a Entry,
     purpose: Purpose<'a>,
@@ -81,21 +86,6 @@ impl<'a> Chosen<'a> {
     }
 }
 
-/// One slow case takes the time of many quick ones, so it waits longer for its turn.
-fn delay_slow(chosen: &mut [Chosen]) {
-    let mut times = Vec::from_iter(chosen.iter().map(|one| one.entry.run_time));
-    times.sort();
-    let Some(quick) = times.get(times.len() / 4) else {
-        return;
-    };
-    let mut place = 0;
-    chosen.sort_by_cached_key(|one| {
-        let ratio = one.entry.run_time.div_duration_f64(*quick) as usize;
-        place += 1;
-        place * ratio.isqrt().clamp(1, MAX_DELAY)
-    });
-}
-
 impl<E: Executor> Search<'_, E> {
     /// The new inputs that are worth a case, with the most valuable first.
     pub fn chosen(&self) -> Vec<&Input> {
@@ -104,7 +94,7 @@ impl<E: Executor> Search<'_, E> {
     }
 
     /// The first `most` of the [chosen](Self::chosen) inputs, each made as small as it can be without losing what it was
-    /// chosen for. A few that show a deed or a fault come on top.
+    /// chosen for. Those that show a deed or a fault are added.
     pub fn finish(&self, most: usize) -> Result<Vec<Finding>, E::Error> {
         let mut chosen = self.select();
         chosen.truncate(most);
@@ -113,10 +103,13 @@ impl<E: Executor> Search<'_, E> {
         let runs = (all_runs / for_edges.max(1)).clamp(MIN_SHRINK_RUNS, MAX_SHRINK_RUNS);
         let jobs = self.program.jobs();
         let numbered = Vec::from_iter(chosen.iter().enumerate());
-        let mut findings = self.with_deeds.clone();
-        findings.extend(in_parallel(jobs, &numbered, |(done, one)| {
+        let shrunk = in_parallel(jobs, &numbered, |(done, one)| {
             self.shrink(one, runs, self.stop.for_one_of(chosen.len() - done, jobs))
-        })?);
+        })?;
+        let mut findings = take_turns([
+            Queue::new(CHOSEN_PER_DEED, shrunk),
+            Queue::new(1, self.with_deeds.clone()),
+        ]);
         findings.extend(self.corpus.faults().cloned());
         let mut seen = self.known_ids.clone();
         findings.retain(|finding| seen.insert(finding.input.id()));
@@ -125,7 +118,7 @@ impl<E: Executor> Search<'_, E> {
 
     /// Chooses the project's tests, the best of the showcase, and what the corpus adds to those. They take turns, so
     /// that a suite with no time for all of them has the best of each.
-    fn select(&self) -> Vec<Chosen<'_>> {
+    fn select<'s>(&'s self) -> Vec<Chosen<'s>> {
         let mut tests = Vec::new();
         for entry in self.corpus.project_tests() {
             tests.push(Chosen::new(entry, Purpose::ProjectTest));
@@ -135,7 +128,8 @@ impl<E: Executor> Search<'_, E> {
             let purpose = Purpose::Answer(&tested.effects.shown);
             showing.push(Chosen::new(&tested.entry, purpose));
         }
-        let showing_inputs: HashSet<_> = showing.iter().map(|one| hash(&one.entry.input)).collect();
+        let by_input = |one: &Chosen<'s>| (hash(&one.entry.input), one.clone());
+        let showing_by_input: HashMap<_, _> = showing.iter().map(by_input).collect();
 
         let mut entries = self.corpus.with_hits();
         entries.sort_by_key(|(entry, _)| (!entry.is_known(), entry.cost));
@@ -152,9 +146,8 @@ impl<E: Executor> Search<'_, E> {
             }
             let is_entry = |one: &Chosen| one.entry.input == entry.input;
             let is_test = is_project_test(&entry.provenance);
-            let chosen = if showing_inputs.contains(&hash(&entry.input)) {
-                let at = showing.iter().position(is_entry).filter(|_| own_edges > 0);
-                at.map(|at| showing.remove(at))
+            let chosen = if let Some(shown) = showing_by_input.get(&hash(&entry.input)) {
+                (own_edges > 0).then(|| shown.clone())
             } else if own_edges > 0 && is_test {
                 tests.retain(|test| !is_entry(test));
                 Some(Chosen::new(entry, Purpose::ProjectTest))
@@ -182,8 +175,12 @@ impl<E: Executor> Search<'_, E> {
             Queue::new(1, refused),
             Queue::new(1, tests),
         ]);
+        // An input that is chosen for two reasons has the earlier of its two places.
+        let mut seen = HashSet::new();
+        chosen.retain(|one| seen.insert(hash(&one.entry.input)));
         if self.patience.has_seen_runs() {
-            delay_slow(&mut chosen);
+            let habits = &self.source.terminal;
+            chosen = share_time(chosen, |one| habits.time_of_job(one.entry));
         }
         // Lint will set these aside.
         chosen.sort_by_key(|one| one.entry.cost.depends_on_order);

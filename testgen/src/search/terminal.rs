@@ -1,8 +1,11 @@
 //! Tries kept inputs on a terminal too, and keeps those to which that makes a difference.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    time::Duration,
+};
 
-use super::{Attempt, Proposal, Search, seeds};
+use super::{Attempt, Proposal, Search, corpus::Entry, seeds};
 use crate::{
     Bytes, Executor, Input, Observation, Reply, Response,
     feature::is_idle,
@@ -12,6 +15,10 @@ use crate::{
     scene::Terminal,
 };
 
+/// A run on a terminal mostly sleeps. So for a program that is much typed at, this many such runs share a job.
+pub const RUNS_PER_JOB: usize = 12;
+/// About how long a sandbox works on a run, besides the program.
+const SETTING_UP: Duration = Duration::from_millis(1);
 /// After each batch, this many inputs are tried.
 const TRIES_PER_BATCH: usize = 3;
 /// More inputs are tried after the first batch, so that the kind of program is known before keys are typed at it.
@@ -89,6 +96,16 @@ impl TerminalHabits {
 
     pub(super) fn is_much_typed_at(&self) -> bool {
         matches!(self.typing(), Typing::Often | Typing::Mostly)
+    }
+
+    /// How much of a job's time a run of `entry` takes. Where runs share a job, each also waits for the others, so
+    /// its own length says little.
+    pub(super) fn time_of_job(&self, entry: &Entry) -> Duration {
+        if !self.is_much_typed_at() {
+            return entry.run_time;
+        }
+        let share = entry.run_time / RUNS_PER_JOB as u32;
+        SETTING_UP + share.max(entry.cpu_time)
     }
 
     fn note_piped(&mut self, run: &Observation) {

@@ -35,6 +35,8 @@ const LEAST_PLAIN: usize = 240;
 const MAX_PAIRS: usize = 300;
 /// So many cases of plain work are as urgent as one more case of each feature.
 const PLAIN_PER_ROUND: usize = 10;
+/// The rounds that only plain work and features take part in. Lint may set one of a feature's cases aside.
+const FIRST_ROUNDS: usize = ENOUGH_CASES + 1;
 /// The most options and variables that an input may have and still be tested.
 const MAX_FEATURES: usize = 3;
 /// The same limit for an input with a feature that is still scarce.
@@ -307,7 +309,8 @@ impl<'a> Showcase<'a> {
         self.draw(rng, topic)
     }
 
-    /// The inputs that should become cases, each once. Every topic has its first few before any has more.
+    /// The inputs that should become cases, each once. Plain work and each feature have their first few before any other
+    /// topic has one, since a suite may have no time for the rest.
     pub fn best(&self) -> Vec<&TestedInput> {
         let mut chosen = Vec::new();
         let mut pairs = Vec::new();
@@ -320,10 +323,15 @@ impl<'a> Showcase<'a> {
                 _ => pool.quota,
             };
             for (at, tested) in pool.best(quota).into_iter().enumerate() {
+                let round = match topic {
+                    Topic::Pair(..) => WELL_SHOWN * (at + 1),
+                    Topic::Plain => at / PLAIN_PER_ROUND,
+                    Topic::Feature(_) => at,
+                    _ => FIRST_ROUNDS + at,
+                };
                 match topic {
-                    Topic::Pair(..) => pairs.push((WELL_SHOWN * (at + 1), tested)),
-                    Topic::Plain => chosen.push((at / PLAIN_PER_ROUND, tested)),
-                    _ => chosen.push((at, tested)),
+                    Topic::Pair(..) => pairs.push((round, tested)),
+                    _ => chosen.push((round, tested)),
                 }
             }
         }

@@ -48,6 +48,8 @@ struct Snapshot {
 #[derive(Default)]
 pub struct IdleCheck {
     pub is_idle: bool,
+    /// How long the program had to sleep to count as idle.
+    pub delay: Duration,
     /// How much of the time since the last check was our own waiting.
     pub excused: Duration,
 }
@@ -129,6 +131,7 @@ impl Idleness {
         };
         Ok(IdleCheck {
             is_idle: is_quiet || never_rests,
+            delay: needed,
             excused,
         })
     }

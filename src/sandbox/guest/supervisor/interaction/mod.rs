@@ -59,6 +59,8 @@ struct Turn {
     /// Whether the program was taken to be idle while it slept on a timer, with no thread
     /// listening.
     was_in_timed_sleep: bool,
+    /// How long the program had to sleep, if it was taken to be idle.
+    idle_delay: Duration,
     /// Whether the program was asked for its profile, where it would otherwise have been killed.
     has_asked_for_profile: bool,
     terminal_use: TerminalUse,
@@ -121,6 +123,7 @@ pub fn run(
         counts_as_killed |= turn.has_asked_for_profile;
         allowance.terminal_use.is_raw |= turn.terminal_use.is_raw;
         allowance.terminal_use.addresses_cursor |= turn.terminal_use.addresses_cursor;
+        allowance.terminal_use.drawing_time += turn.terminal_use.drawing_time;
         if !allowance.charge_output(turn.output_size()) {
             break driver.job.stop(Some(Limit::Output))?;
         }
@@ -298,6 +301,7 @@ impl<'a> Driver<'a> {
             .check(delay, turn.bytes_read > 0, self.held_pipe.as_deref())?;
         self.job.clock.excuse(check.excused);
         if check.is_idle {
+            turn.idle_delay = check.delay;
             turn.was_in_timed_sleep = self.idleness.is_in_timed_sleep;
             self.counterparts[index].on_idle(&self.job, turn)?;
             self.idleness = Idleness::default();

@@ -169,6 +169,9 @@ impl Counterpart for Terminal {
         }
         self.report_screen(turn);
         self.polls_for_keys = turn.was_in_timed_sleep;
+        if turn.idle_delay == self.time_to_draw {
+            turn.terminal_use.drawing_time = self.time_to_draw;
+        }
         // The mode counts only while the program waits, since a filter may set it briefly to ask
         // for the colours.
         turn.terminal_use.is_raw = self.is_raw();
