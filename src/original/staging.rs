@@ -22,7 +22,7 @@ use crate::{
         store::{Scratch, TREE_QUOTA},
         tree::{Walk, Writer},
     },
-    original::{executable, hiding::Hiding, jobs::Jobs, seal, seal::Library},
+    original::{build, executable, hiding::Hiding, jobs::Jobs, seal, seal::Library},
     sandbox,
     sandbox::{
         Engine, Limits, Spec,
@@ -137,9 +137,15 @@ impl Staging {
         self.seal(self.scratch.folder("sealed")?, executable, libraries, false)
     }
 
-    /// Stages a build of the original. It is sealed only if that is how it gets its libraries.
+    /// Stages a build of the original, with the libraries of that same build. It is sealed only if it has any.
     pub fn variant(&self, name: &str, executable: &Path, readable: bool) -> Result<PathBuf> {
-        let folder = self.build_of_original(self.scratch.folder(name)?, executable, readable)?;
+        let mut libraries = self.libraries.clone();
+        for library in &mut libraries {
+            if let Some(path) = build::library_beside(executable, &library.name) {
+                library.bytes = fs::read(&path).infra_err(&path)?;
+            }
+        }
+        let folder = self.carrying(self.scratch.folder(name)?, executable, &libraries, readable)?;
         if !readable {
             self.execute_only()
                 .insert(folder.clone(), executable.into());
@@ -170,17 +176,18 @@ impl Staging {
         self.variant(&name, &executable, true)
     }
 
-    fn build_of_original(
+    fn carrying(
         &self,
         folder: PathBuf,
         executable: &Path,
+        libraries: &[Library],
         readable: bool,
     ) -> Result<PathBuf> {
-        if self.libraries.is_empty() {
+        if libraries.is_empty() {
             return self.plain(folder, executable, readable);
         }
         let bytes = fs::read(executable).infra_err(executable)?;
-        self.seal(folder, &bytes, &self.libraries, readable)
+        self.seal(folder, &bytes, libraries, readable)
     }
 
     /// Stages the original, readable, to be run with `preloaded`. If the original must be sealed,
@@ -204,7 +211,7 @@ impl Staging {
     /// Stages a ready program in a folder of the caller's. `carries` gives it the original's libraries.
     pub fn rewrite(&self, folder: PathBuf, executable: &Path, carries: bool) -> Result<PathBuf> {
         if carries {
-            self.build_of_original(folder, executable, true)
+            self.carrying(folder, executable, &self.libraries, true)
         } else {
             self.plain(folder, executable, true)
         }

@@ -57,3 +57,38 @@ fn generated_files_are_listed_and_left_out() {
     assert_eq!(coverage["generated"], json!(["made.c", "table.c"]));
     assert_eq!(coverage["lines_hit"], coverage["lines_total"]);
 }
+
+#[test]
+fn the_program_s_own_shared_library_is_searched_counted_mutated_and_sanitized() {
+    let f = Fixture::new();
+    let library = r#"#include <stdlib.h>
+#include <string.h>
+int answer(const char *word) {
+    if (!strcmp(word, "quetzal"))
+        return 7;
+    if (!strcmp(word, "overrun"))
+        return ((volatile char *)calloc(8, 1))[8] * 0;
+    return 1;
+}"#;
+    let main = "int answer(const char *);\nint main(int count, char **words) { printf(\"%d\\n\", answer(words[count > 1])); }";
+    f.c_task(main, "")
+        .write("task/src/answer.c", library)
+        .build_with("$CC -shared -fPIC answer.c -o libanswer.so; $CC main.c -L. -lanswer -o main")
+        .write(
+            "task/cases/a.toml",
+            "[[case]]\nname = 'bad'\nargs = ['overrun']",
+        );
+    let report = f.json(&["gen", "task", "--execs", "1500"]);
+    let lcov = f.read("task/suite/coverage.lcov");
+    let of_library = lcov.split("end_of_record").next().unwrap();
+    assert!(
+        of_library.contains("SF:answer.c") && of_library.contains("DA:5,1"),
+        "{lcov}"
+    );
+    assert_eq!(f.cases()[0]["flags"][0], "asan");
+    let emptied = &report["mutants"]["hollow"];
+    assert!(
+        emptied["emptied"].as_u64().unwrap() > 0 && emptied["survivors"] == json!([]),
+        "{emptied}"
+    );
+}

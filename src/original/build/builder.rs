@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, path::Path, sync::Arc};
 
-use super::{MAX_MUTANTS, SOURCE, Variant, fetch::Fetched, missing, trial::Failure};
+use super::{MAX_MUTANTS, SOURCE, Variant, fetch::Fetched, libraries, missing, trial::Failure};
 use crate::{
     Context, Error, Result, Task,
     base::{
@@ -47,6 +47,7 @@ pub fn additions(language: Language, variant: Variant) -> Vec<&'static str> {
         FORK_SERVER,
         SERVER_LINKING,
         language::describe(language).coverage_tool.take_notes,
+        libraries::STRIP,
         PROFILE_RUNTIME,
         MUTANTS_RUNTIME,
         env!("CARGO_PKG_VERSION"),
@@ -136,7 +137,7 @@ impl<'a> Builder<'a> {
         Ok(Some(String::from_utf8_lossy(&log).into_owned()))
     }
 
-    /// Takes an instrumented executable out, with the notes that its coverage tool needs.
+    /// Takes an instrumented executable out, with its libraries and the notes that its coverage tool needs.
     pub fn take_variant(&mut self, variant: Variant, target: &Path) -> Result<()> {
         self.step(
             r#"cp "./$1" /out/executable; mkdir /out/notes"#,
@@ -146,7 +147,8 @@ impl<'a> Builder<'a> {
             let tool = &language::describe(self.task.manifest.language).coverage_tool;
             self.step(tool.take_notes, &[])?;
         }
-        self.take(OUT, target)
+        self.take(OUT, target)?;
+        libraries::take_built(self, target)
     }
 
     /// Copies a file or folder out to `target`. Links are followed inside, so that none can lead to the host's files.

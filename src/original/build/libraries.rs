@@ -18,16 +18,21 @@ use crate::{
 };
 
 /// Strips the first library called `$1` in the source's folder to `$2`, and fails if there is none.
-const STRIP: &str = r#"rm -f "$2"; find . -name "$1" | sort | while IFS= read -r found; do
+pub(super) const STRIP: &str = r#"rm -f "$2"; find . -name "$1" | sort | while IFS= read -r found; do
     if strip -o "$2" "$found" 2>/dev/null; then break; fi
 done; test -f "$2""#;
 
 impl Task {
     /// The stored library that the original asks for by `name`.
     pub(crate) fn library(&self, name: &str) -> Option<PathBuf> {
-        let path = self.build_dir().join(LIBRARIES).join(file_name(name));
-        path.is_file().then_some(path)
+        library_beside(&self.executable(), name)
     }
+}
+
+/// The library that was stored with a build's `executable`, which asks for it by `name`.
+pub fn library_beside(executable: &Path, name: &str) -> Option<PathBuf> {
+    let path = executable.with_file_name(LIBRARIES).join(file_name(name));
+    path.is_file().then_some(path)
 }
 
 /// A library with no name inside it is asked for by the path that the linker was given.

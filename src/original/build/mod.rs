@@ -18,6 +18,7 @@ pub(crate) use builder::Builder;
 pub(crate) use code::{is_code, shown_sources};
 pub(crate) use draft::Draft;
 pub(crate) use fetch::{Fetched, fetch};
+pub(crate) use libraries::library_beside;
 pub(crate) use recording::Recording;
 use schemars::JsonSchema;
 use serde::Serialize;
