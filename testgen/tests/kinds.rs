@@ -1,6 +1,6 @@
 //! The search finds its way into each kind of program, tried on small ones that live in this process.
 
-use std::{collections::BTreeSet, convert::Infallible};
+use std::{collections::BTreeSet, convert::Infallible, time::Duration};
 
 use clonejudge_testgen::{
     Executor, Input, Node, Observation, Reply, Status, Step,
@@ -165,4 +165,45 @@ fn trees_get_the_ignore_files_and_the_repository_that_the_docs_speak_of() {
     );
     assert!(found.contains(r#"[".listignore", ".git/HEAD"]"#));
     assert!(!printed(Program(list), "Lists.", Vec::new()).contains(".git"));
+}
+
+/// Answers at once on pipes. On a terminal it takes a second, of which a hasty run would wait a tenth.
+struct EventLoop;
+
+impl Executor for EventLoop {
+    type Error = Infallible;
+
+    fn run(&self, input: &Input) -> Result<Observation, Infallible> {
+        let mut run = Observation::default();
+        run.elapsed = Duration::from_millis(1);
+        for step in &input.steps {
+            let printed = format!("{:?} {}", step.args, step.stdin.len());
+            let mut reply = Reply::new(Status::Exit(0), printed, "");
+            if let Some(terminal) = &step.scene.terminal {
+                reply.screens = vec![format!("{:?}", terminal.keys).as_str().into(); 2];
+                run.terminal_use.is_raw = true;
+                run.terminal_use.drawing_time = Duration::from_millis(100);
+            }
+            run.behaviour.replies.push(reply);
+        }
+        Ok(run)
+    }
+}
+
+#[test]
+fn inputs_that_are_quick_only_in_haste_wait_for_those_that_are_quick() {
+    let mut material = Material::default();
+    material.docs = vec![Document::new(
+        "README",
+        "Options:\n  --all  Shows all.\n  --brief  Shows less.\n",
+    )];
+    let Ok(interface) = Interface::learn(&EventLoop, material);
+    let Ok(mut search) = Search::new(&EventLoop, &interface, &[], 3);
+    // Time plays a part in the order only once a search has had a budget of time.
+    let Ok(_) = search.explore(Budget::Time(Duration::from_millis(200)), |_| {});
+    let Ok(_) = search.explore(Budget::Execs(3000), |_| {});
+    let chosen = search.chosen();
+    let count_slow = |inputs: &[&Input]| inputs.iter().filter(|input| input.has_terminal()).count();
+    assert!(count_slow(&chosen) > 50);
+    assert!((1..8).contains(&count_slow(&chosen[..100])));
 }

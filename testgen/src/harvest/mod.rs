@@ -2,6 +2,7 @@
 
 mod catalogue;
 mod command;
+mod driver_options;
 mod entry;
 mod examples;
 mod fixed_args;
@@ -102,6 +103,8 @@ impl Interface {
 
         let everything = format!("{help}\n{docs}\n");
         let examples = find_examples(&everything, &material);
+        let mut calls = material.calls;
+        driver_options::take_out(&mut calls, &everything);
         let mut samples = material.samples;
         // A project's own samples of another format are likelier to be its main input.
         let mut specimens = specimens::lacking(&everything, &samples);
@@ -115,7 +118,7 @@ impl Interface {
             terms: find_terms(&material.docs),
             joints: find_operators(&examples),
             examples,
-            calls: material.calls,
+            calls,
             variables: variables::likely(&everything),
             keys: keys::find(&everything),
             typed_commands: keys::commands(&everything),
