@@ -144,7 +144,7 @@ mod tests {
     #[test]
     fn the_extension_goes_before_the_interpreter() {
         let script = b"#!/usr/bin/env python3\n# perl\n";
-        assert_eq!(language(Path::new("main.C"), script), Some("C"));
+        assert_eq!(language(Path::new("main.C"), script), Some("C++"));
         assert_eq!(language(Path::new("main"), script), Some("Python"));
         assert_eq!(language(Path::new("README"), b"python"), None);
     }
