@@ -6,9 +6,7 @@ use super::{Effects, Kind, Outcome, Tally};
 use crate::{
     Case, Condition, Executor, Response,
     harvest::{Feature, FeatureId, Interface},
-    in_parallel,
-    lint::UNORDERED,
-    variation,
+    in_parallel, variation,
 };
 
 /// A feature is well shown by this many cases.
@@ -109,8 +107,6 @@ impl Uses<'_> {
 pub fn tally(interface: &Interface, cases: &[Case]) -> Vec<Tally> {
     let features = &interface.features.all;
     let mut all: Vec<_> = features.iter().map(|_| Uses::default()).collect();
-    // A case that is compared in any order has that flag first, and is set aside for another.
-    let is_severe = |flag: &&String| *flag != UNORDERED.name;
     for case in cases.iter().filter(|case| case.made_for().is_none()) {
         for id in interface.features_used(&case.input) {
             let uses = &mut all[id];
@@ -119,7 +115,8 @@ pub fn tally(interface: &Interface, cases: &[Case]) -> Vec<Tally> {
                 uses.working += usize::from(case.response.is_some_and(Response::is_work));
                 uses.shown += usize::from(case.shows.contains(&features[id].name));
             } else {
-                uses.set_aside_by = uses.set_aside_by.or(case.flags.iter().find(is_severe));
+                // An earlier flag may be only a note, such as that of lines in any order.
+                uses.set_aside_by = uses.set_aside_by.or(case.flags.last());
             }
         }
     }
