@@ -16,7 +16,7 @@ use crate::{
     original::language::is_cpp_ending,
 };
 
-/// Each language but C++, with its extensions, and the interpreters that a `#!` line may name.
+/// Each language other than C++, with its extensions and the interpreters that a `#!` line may name.
 const LANGUAGES: [(&str, &[&str], &[&str]); 23] = [
     ("Assembly", &["s", "asm"], &[]),
     ("AWK", &["awk"], &["awk", "gawk", "mawk"]),
@@ -112,12 +112,12 @@ fn count_lines(rest: &mut dyn Read, chunk: &mut Vec<u8>) -> io::Result<u64> {
 /// Tells a file's language by its extension, or else by the `#!` line at its `start`.
 fn language(path: &Path, start: &[u8]) -> Option<&'static str> {
     let extension = path.extension().and_then(OsStr::to_str).unwrap_or_default();
-    if is_cpp_ending(extension) {
+    let lowercase = extension.to_lowercase();
+    if is_cpp_ending(extension) || is_cpp_ending(&lowercase) {
         return Some("C++");
     }
-    let extension = extension.to_lowercase();
     for (language, extensions, _) in LANGUAGES {
-        if extensions.contains(&extension.as_str()) {
+        if extensions.contains(&lowercase.as_str()) {
             return Some(language);
         }
     }
@@ -145,6 +145,7 @@ mod tests {
     fn the_extension_goes_before_the_interpreter() {
         let script = b"#!/usr/bin/env python3\n# perl\n";
         assert_eq!(language(Path::new("main.C"), script), Some("C++"));
+        assert_eq!(language(Path::new("MAIN.CPP"), script), Some("C++"));
         assert_eq!(language(Path::new("main"), script), Some("Python"));
         assert_eq!(language(Path::new("README"), b"python"), None);
     }
