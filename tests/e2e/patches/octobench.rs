@@ -79,8 +79,7 @@ fn a_case_fails_before_its_fix_and_passes_with_it_and_no_sandbox_has_the_fix() {
         f.read("task/statement.md"),
         "System:\nBe thorough.\n\nInstruction:\nRound halves towards zero.\n"
     );
-    // Docker may refuse to list or remove images while another test removes one.
-    let images = || docker(&["images", "--quiet", "clonejudge-setup"]);
+    let images = || docker(&["images", "--quiet", "clonejudge-setup"]).unwrap();
     let earlier = images();
 
     let empty = f.run(&["judge", "task", "empty.diff", "--json"]);
@@ -110,10 +109,8 @@ fn a_case_fails_before_its_fix_and_passes_with_it_and_no_sandbox_has_the_fix() {
     );
     assert_eq!(judgement["patch"]["canary"], true);
 
-    if let (Some(earlier), Some(now)) = (earlier, images()) {
-        for image in now.lines().filter(|image| !earlier.contains(image)) {
-            docker(&["rmi", "--no-prune", image]);
-        }
+    for image in images().lines().filter(|image| !earlier.contains(image)) {
+        docker(&["rmi", "--no-prune", image]).unwrap();
     }
 }
 
