@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use super::{
     Settings, calendar,
     rerun::Habits,
-    spread::{self, Spread},
+    spread::{Doubts, Exposure, Spread},
     suspect,
 };
-use crate::{Bytes, Case};
+use crate::Case;
 
 /// When lint must be done.
 #[derive(Clone, Copy, Debug)]
@@ -33,7 +33,7 @@ impl Deadline {
 /// What is still to be done with a case that has been run again.
 pub struct Workload {
     habits: Habits,
-    options: Vec<Bytes>,
+    exposure: Exposure,
     /// The runs that take out a feature or try a suspect name.
     own_runs: u32,
     is_sampled_for_dates: bool,
@@ -46,7 +46,7 @@ impl Workload {
         let suspects = suspect::find(interface, &settings.vocabulary, &case.input).len();
         Self {
             habits,
-            options: spread::options(case),
+            exposure: Exposure::of(case),
             own_runs: (features + suspects) as u32,
             is_sampled_for_dates: calendar::is_sampled(case),
         }
@@ -107,17 +107,19 @@ impl Forecast {
         if self.noted + self.jobs < self.deadline.least_cases {
             return;
         }
-        let total: Duration = self.workloads.iter().map(|one| self.time_for(one)).sum();
+        let doubts = self.spread.doubts();
+        let time_for = |workload| self.time_for(workload, &doubts);
+        let total: Duration = self.workloads.iter().map(time_for).sum();
         self.time_needed = total / self.jobs as u32;
     }
 
-    fn time_for(&self, workload: &Workload) -> Duration {
+    fn time_for(&self, workload: &Workload, doubts: &Doubts) -> Duration {
         let habits = &workload.habits;
         let mut time = habits.run_time * (workload.own_runs + self.deadline.runs_after);
         if habits.reads_clock {
             time += habits.hasty_run_time() * calendar::runs(workload.is_sampled_for_dates);
         }
-        if let Some(repeats) = self.spread.repeats(&workload.options, habits) {
+        if let Some(repeats) = doubts.repeats(&workload.exposure, habits) {
             time += repeats.time_with(habits.run_time);
         }
         time

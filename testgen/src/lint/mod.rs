@@ -39,7 +39,7 @@ use rerun::{Habits, Rerun};
 use revocable::{Ended, Revocable};
 pub use rule::{Category, RULES, Rule, Severity, rule};
 pub(crate) use sanitizer::has_memory_error;
-use spread::Spread;
+use spread::{Exposure, Spread};
 pub use unordered::UNORDERED;
 pub use unsound::crashed;
 pub use unstable::Perturbation;
@@ -304,9 +304,10 @@ impl Examination {
         let by_stderr = shared_stderr::examine(cases);
         settings.apply_all(cases, by_stderr);
         let spread = Spread::of(cases, &self.habits);
+        let doubts = spread.doubts();
         let mut doubtful = Vec::new();
         for (index, (case, habits)) in cases.iter().zip(&self.habits).enumerate().skip(first_new) {
-            let repeats = spread.repeats(&spread::options(case), habits);
+            let repeats = doubts.repeats(&Exposure::of(case), habits);
             doubtful.extend(repeats.map(|repeats| (index, repeats)));
         }
         let done = AtomicUsize::new(0);
