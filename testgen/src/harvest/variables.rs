@@ -7,7 +7,11 @@ use regex::Regex;
 use super::matches;
 use crate::patterns::pattern;
 
-const MAX_VARIABLES: usize = 32;
+const MAX_DOCUMENTED: usize = 200;
+/// The most names that are taken for each weaker sign.
+const MAX_GUESSED: usize = 32;
+/// The words of a heading, which may stand right ahead of a sentence that begins "Environment variables".
+const HEADING_WORDS: [&str; 2] = ["ENVIRONMENT", "VARIABLES"];
 
 /// How the names of variables start that a loader or an interpreter acts on before the program does, and
 /// so differently for each rewrite. Perl and bash complain of an unknown locale, for one.
@@ -40,7 +44,7 @@ pub fn is_for_a_runtime(name: &str) -> bool {
 pub fn likely(text: &str) -> Vec<String> {
     let mut names = documented(text);
     for sign in [&INTRODUCED, &WITH_UNDERSCORE] {
-        for name in matches(sign, text, MAX_VARIABLES) {
+        for name in matches(sign, text, MAX_GUESSED) {
             if !names.contains(&name) {
                 names.push(name);
             }
@@ -65,10 +69,10 @@ pub fn documented(text: &str) -> Vec<String> {
             names.push(item[1].into());
         }
     }
-    names.retain(|name| !is_for_a_runtime(name));
+    names.retain(|name| !is_for_a_runtime(name) && !HEADING_WORDS.contains(&name.as_str()));
     names.sort();
     names.dedup();
-    names.truncate(MAX_VARIABLES);
+    names.truncate(MAX_DOCUMENTED);
     names
 }
 
@@ -82,5 +86,12 @@ mod tests {
                     Environment:\n  TOOL_DEBUG  talk\n  LC_ALL  the locale\nExit status:\n  NOT_THIS  no";
         assert_eq!(documented(text), ["TOOL_DEBUG", "TOOL_HOME", "WIDTH"]);
         assert!(likely(text).contains(&"MAX_LINE".into()));
+    }
+
+    #[test]
+    fn a_heading_is_no_variable() {
+        assert!(
+            documented("ENVIRONMENT VARIABLES\n  Environment variables may be set.").is_empty()
+        );
     }
 }
