@@ -1,6 +1,6 @@
-//! What a rewrite's failures are put down to, for people: its basic work, or a table of features.
+//! How a rewrite does on the original's features, for people: which are to blame, and which went unchecked.
 
-use clonejudge::judge::{FeatureState, Judgement};
+use clonejudge::judge::{FeatureState, Judgement, Verdict};
 use clonejudge_testgen::text;
 
 use super::paint::{Paint, Tone, count, indent, names, row, table};
@@ -61,4 +61,13 @@ pub fn blame(paint: Paint, judgement: &Judgement) -> String {
         }
     }
     indent(&shown, "  ")
+}
+
+/// The features that a verdict of `resolved` says nothing of.
+pub fn unshown(paint: Paint, judgement: &Judgement) -> String {
+    if judgement.verdict != Verdict::Resolved || judgement.unshown.is_empty() {
+        return String::new();
+    }
+    let what = format!("no case shows {}", names(&judgement.unshown));
+    indent(&paint.labelled(Tone::Caution, "not checked:", &what), "  ")
 }

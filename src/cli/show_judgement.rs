@@ -58,6 +58,7 @@ fn notes(paint: Paint, judgement: &Judgement, in_full: bool) -> String {
     if let Some(graded) = &judgement.quality {
         shown += &quality(paint, graded);
     }
+    shown += &show_features::unshown(paint, judgement);
     if let Some(omitted) = &judgement.left_out {
         shown += &left_out(paint, omitted);
     }

@@ -102,6 +102,13 @@ impl Suite {
             .or_else(|| self.manifest.quality.clone())
     }
 
+    /// The names of the features that no case shows, apart from defaults.
+    pub fn unshown_features(&self) -> Vec<String> {
+        let features = self.manifest.features.iter();
+        let unshown = features.filter(|feature| feature.shown == 0 && !feature.default);
+        unshown.map(|feature| feature.name.clone()).collect()
+    }
+
     pub fn verified(&self) -> Option<Verified> {
         self.verification()
             .map(|verification| verification.summary())

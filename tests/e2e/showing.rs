@@ -102,6 +102,23 @@ fn an_option_that_does_nothing_fails_and_is_named_first() {
 }
 
 #[test]
+fn a_resolved_rewrite_is_told_which_features_no_case_shows() {
+    let f = dropper();
+    f.write(
+        "task/cases/a.toml",
+        "[[case]]\nname = 'red'\nargs = ['-Ured']\nstdin = \"tag red\\nmore\\n\"",
+    )
+    .run(&["gen", "task", "--no-search"]);
+    compile(&f, "idle", "IDLE 0", "IDLE 'b'");
+    let judge = ["judge", "task", "--executable", "idle"];
+    f.run(&judge)
+        .expect(0, "not checked: no case shows -b, -q\n");
+    assert_eq!(f.json(&judge)["unshown"], json!(["-b", "-q"]));
+    let for_the_solver = f.json(&[&judge[..], &["--reveal", "none"]].concat());
+    assert_eq!(for_the_solver["unshown"], json!([]));
+}
+
+#[test]
 fn diff_finds_an_option_that_does_nothing_and_counts_only_those_with_an_effect() {
     let f = dropper();
     compile(&f, "original", "IDLE 0", "IDLE 0");

@@ -173,6 +173,10 @@ pub struct Judgement {
     /// Empty when nothing is revealed.
     #[serde(default)]
     pub features: Vec<FeatureResult>,
+    /// The documented features that no case of the suite shows, apart from defaults. A rewrite that ignores one may
+    /// be resolved. Empty when nothing is revealed.
+    #[serde(default)]
+    pub unshown: Vec<String>,
     /// The cases that use no feature. If these fail, the rewrite's basic work is wrong. Null if
     /// none was run, and when nothing is revealed.
     #[serde(default)]
@@ -295,6 +299,7 @@ impl Judgement {
             usage: None,
             size: None,
             features: Vec::new(),
+            unshown: Vec::new(),
             plain: None,
             failures: Vec::new(),
             cases: Vec::new(),
@@ -338,6 +343,7 @@ impl Judgement {
         match reveal {
             Reveal::None => {
                 self.void.clear();
+                self.unshown.clear();
                 // A reason may quote what the cases hold.
                 if let Some(quality) = &mut self.quality {
                     quality.reasons.clear();

@@ -314,6 +314,7 @@ impl Judge {
             image: engine.image_digest(),
             verified: self.verified,
             quality: self.quality.clone(),
+            unshown: self.suite.unshown_features(),
             suite_sha256: Some(self.suite.manifest.sha256.clone()),
             ..Judgement::blank(self.task.name(), official)
         }
