@@ -86,6 +86,41 @@ fn a_run_that_writes_to_both_streams_gets_no_terminal_case() {
 }
 
 #[test]
+fn work_on_pipes_keeps_its_cases_though_an_option_opens_a_screen() {
+    let source = r#"#include <termios.h>
+        #include <unistd.h>
+        int main(int argc, char **argv) {
+            const char *help = "usage: count [-abcdefs]\n -a  one\n -b  two\n -c  three\n -d  four\n -e  five\n -f  six\n -s  open a screen";
+            int option, chosen = 0, opens_screen = 0;
+            while ((option = getopt(argc, argv, "abcdefs")) != -1) {
+                if (option == '?') return fputs(help, stderr), 2;
+                if (option == 's') opens_screen = 1;
+                else chosen |= 1 << (option - 'a');
+            }
+            if (opens_screen) {
+                struct termios modes;
+                if (tcgetattr(1, &modes)) return 3;
+                cfmakeraw(&modes);
+                tcsetattr(1, TCSANOW, &modes);
+                printf("\033[3;1Hchosen %d", chosen), fflush(stdout);
+                return read(1, &option, 1) != 1;
+            }
+            fputs("counting\n", stderr);
+            printf("chosen %d, and %d words\n", chosen, argc - optind);
+        }"#;
+    let f = Fixture::new();
+    f.c_task(
+        source,
+        "[search]\nconditions = false\n[lint]\nasan = 'off'\nubsan = 'off'",
+    );
+    let report = f.json(&["gen", "task", "--execs", "1000"]);
+    assert_eq!(report["full_screen"], true);
+    let [on_terminal, required] =
+        ["on_terminal", "required"].map(|key| report[key].as_u64().unwrap());
+    assert!(required - on_terminal > 35, "{on_terminal} of {required}");
+}
+
+#[test]
 fn raw_mode_or_an_addressed_cursor_makes_a_program_full_screen() {
     for script in ["stty -icanon", r#"printf '\033[2;3H'"#] {
         let script = format!("[ -t 0 ] && {script}; echo ready; head -c 1");

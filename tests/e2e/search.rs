@@ -274,6 +274,49 @@ fn an_option_that_fixes_the_order_of_a_folder_is_found_and_built_on() {
 }
 
 #[test]
+fn an_option_that_acts_on_whichever_copy_is_listed_first_is_shown() {
+    let source = r#"#include <dirent.h>
+        int main(int argc, char **argv) {
+            if (argc == 2 && !strcmp(argv[1], "--help"))
+                return puts("Usage: main DIRECTORY...\nFinds copies in a directory, among directories or in each directory given.\n"
+                    "  --name  Names the copies in the directories"), 0;
+            static char paths[99][999], texts[99][99];
+            int count = 0, copies = 0, names = 0;
+            for (int i = 1; i < argc; i++) {
+                int is_repeated = 0;
+                for (int j = 1; j < i; j++) is_repeated |= !strcmp(argv[i], argv[j]);
+                names |= !strcmp(argv[i], "--name") && HAS_NAME;
+                DIR *folder = is_repeated ? 0 : opendir(argv[i]);
+                for (struct dirent *entry; folder && count < 99 && (entry = readdir(folder));) {
+                    snprintf(paths[count], 999, "%s/%s", argv[i], entry->d_name);
+                    FILE *file = entry->d_type == DT_REG ? fopen(paths[count], "r") : 0;
+                    if (file && fread(texts[count], 1, 98, file)) count++;
+                }
+            }
+            for (int i = 0; i < count; i++)
+                for (int j = 0; j < i; j++)
+                    if (!memcmp(texts[i], texts[j], 99) && ++copies && names) printf("%s copies %s\n", paths[i], paths[j]);
+            printf("%d copies among %d files\n", copies, count);
+        }"#;
+    let f = Fixture::new();
+    let tables =
+        "[search]\nconditions = false\nterminals = false\n[lint]\nasan = 'off'\nubsan = 'off'";
+    f.c_task(&format!("#define HAS_NAME 1\n{source}"), tables);
+    let report = f.json(&["gen", "task", "--execs", "800"]);
+    let feature = &report["features"][0];
+    assert_eq!(feature["name"], "--name");
+    assert!(feature["shown"].as_u64() >= Some(3), "{feature}");
+
+    f.c_submission(
+        &f.read("task/src/main.c")
+            .replace("HAS_NAME 1", "HAS_NAME 0"),
+    );
+    let judgement = f.json(&["judge", "task", "submission"]);
+    assert_eq!(judgement["verdict"], "failed");
+    assert_eq!(judgement["failures"][0]["feature"], "--name");
+}
+
+#[test]
 #[ignore = "slow; run by .ci/full"]
 fn a_format_that_the_docs_name_gets_a_valid_sample() {
     let script = r#"[ "$1" != --help ] || exec echo 'Reads a WAV file.'

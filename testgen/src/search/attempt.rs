@@ -53,6 +53,8 @@ pub struct Attempt {
     pub slowness: u64,
     /// Whether the program was seen to do something else when its folders were listed in another order.
     pub depends_on_order: bool,
+    /// Whether the input was found to have a terminal that would make no case.
+    pub has_unfit_terminal: bool,
 }
 
 impl Attempt {
@@ -67,6 +69,7 @@ impl Attempt {
             is_known: false,
             slowness: 1,
             depends_on_order: false,
+            has_unfit_terminal: false,
         }
     }
 

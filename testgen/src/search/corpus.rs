@@ -51,6 +51,8 @@ pub enum Reason {
 /// How poor a case an input makes, by what counts most first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cost {
+    /// See [`Attempt::has_unfit_terminal`].
+    pub has_unfit_terminal: bool,
     /// See [`Attempt::depends_on_order`].
     pub depends_on_order: bool,
     response: Response,
@@ -288,7 +290,7 @@ impl Corpus {
         let mut factor = entry
             .slowness
             .max(1 + (entry.output_size / SLOW_OUTPUT) as u64);
-        if entry.failed() || entry.cost.depends_on_order {
+        if entry.failed() || entry.cost.depends_on_order || entry.cost.has_unfit_terminal {
             factor *= 3;
         }
         // Most of what a program does on the network is out of reach of an input that is not on it.
@@ -415,6 +417,7 @@ fn keep_fault(faults: &mut Vec<Finding>, attempt: &Attempt) {
 fn cost(attempt: &Attempt) -> Cost {
     let input = attempt.input();
     Cost {
+        has_unfit_terminal: attempt.has_unfit_terminal,
         depends_on_order: attempt.depends_on_order,
         response: attempt.outcome.response,
         is_idle: attempt.outcome.is_idle,

@@ -1,7 +1,7 @@
 //! Steers the search away from inputs whose outcome depends on the order in which a folder is listed.
 //!
-//! Lint sets those aside, and for some programs they are the whole main job. An option often fixes the order. An input
-//! that has it then takes the edges of one that lacks it, and the search goes on from there.
+//! Lint sets those aside, and for some programs they are the whole main job. An option often fixes the order, and a
+//! folder with one file has none. Such an input then takes the edges of the first, and the search goes on from there.
 
 use super::{InTime, Search, attempt::Attempt, corpus::Entry, mutate};
 use crate::{Executor, Input, Observation, in_parallel};
@@ -53,11 +53,20 @@ impl<E: Executor> Search<'_, E> {
         self.minds_order && (subjects.folders || subjects.repositories) && input.files.len() > 1
     }
 
-    /// Looks for an option that fixes the order, if `attempt` is worth it.
+    /// Looks for inputs like `attempt` that do not depend on the order, if it does and is worth that.
     pub(super) fn rescue(&mut self, attempt: &Attempt, new_edges: usize) {
-        if attempt.depends_on_order && new_edges >= LEAST_NEW_EDGES && self.rescues < MAX_RESCUES {
+        if !attempt.depends_on_order {
+            return;
+        }
+        let entry = Entry::of(attempt);
+        let mut features = attempt.features.iter();
+        if new_edges > 0 || features.any(|id| self.showcase.is_scarce(*id)) {
+            let proposal = mutate::on_a_pair_of_folders(&mut self.source, &entry);
+            self.seeds.put_next(proposal);
+        }
+        if new_edges >= LEAST_NEW_EDGES && self.rescues < MAX_RESCUES {
             self.rescues += 1;
-            let proposals = mutate::with_each_option(&mut self.source, &Entry::of(attempt));
+            let proposals = mutate::with_each_option(&mut self.source, &entry);
             self.seeds.put_first(proposals);
         }
     }

@@ -19,6 +19,7 @@ mod numbers;
 mod own_words;
 mod parts;
 mod patience;
+mod piping;
 mod placeholder;
 mod rate;
 mod seeds;

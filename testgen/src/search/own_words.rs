@@ -1,9 +1,10 @@
-//! Draws option values from an input's own words: a column's name, a key, a macro.
+//! Draws option values from an input's own words: a column's name, a key, a macro, a file's ending.
 
 use std::ops::Range;
 
 use super::{
     parts,
+    trees::is_in_repository,
     values::{Source, push_or_replace},
 };
 use crate::{Bytes, Input, feature::Effects, harvest::usage};
@@ -42,6 +43,9 @@ fn is_key(text: &[u8], word: &Range<usize>) -> bool {
 impl Source<'_> {
     /// A word of what the program reads, or else of the input's arguments or of an example.
     pub(super) fn own_word(&mut self, input: &Input) -> Option<Bytes> {
+        if self.interface.subjects.folders && input.files.len() > 1 && self.one_in(3) {
+            return self.part_of_a_path(input);
+        }
         let mut texts: Vec<_> = parts::contents(input).collect();
         if texts.is_empty() || self.one_in(6) {
             let example = self.rng.choice(&self.interface.examples);
@@ -54,6 +58,23 @@ impl Source<'_> {
         let text = self.rng.choice(texts)?;
         let words = self.likely_names(text);
         Some(text[self.rng.choice(words)?].into())
+    }
+
+    /// What a program that walks folders may pick one of the input's files by: a name, an ending or a pattern.
+    fn part_of_a_path(&mut self, input: &Input) -> Option<Bytes> {
+        let paths = input.files.keys().filter(|path| !is_in_repository(path));
+        let path = self.rng.choice(Vec::from_iter(paths))?.relative();
+        let components = Vec::from_iter(path.split(|byte| *byte == b'/'));
+        let name = parts::file_name(path);
+        let ending = name.rsplit(|byte| *byte == b'.').next()?;
+        let part = match self.rng.u32(..6) {
+            0 | 1 => self.rng.choice(components)?.to_vec(),
+            2 => ending.to_vec(),
+            3 => [b"*", ending].concat(),
+            4 => parts::with_swapped_case(name),
+            _ => path.to_vec(),
+        };
+        Some(part.into())
     }
 
     /// The words of `text` that an option is likely to name. One sort is drawn at random: the words after a cue, the

@@ -132,6 +132,7 @@ impl<E: Executor> Search<'_, E> {
         let showing_by_input: HashMap<_, _> = showing.iter().map(by_input).collect();
 
         let mut entries = self.corpus.with_hits();
+        entries.retain(|(entry, _)| !entry.cost.has_unfit_terminal);
         entries.sort_by_key(|(entry, _)| (!entry.is_known(), entry.cost));
         let mut reached = HashSet::new();
         let mut covering = Vec::new();

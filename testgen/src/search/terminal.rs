@@ -121,9 +121,9 @@ impl TerminalHabits {
 }
 
 /// One input's runs, on its terminal and on pipes.
-struct PairedRuns {
-    shown: Observation,
-    piped: Observation,
+pub(super) struct PairedRuns {
+    pub shown: Observation,
+    pub piped: Observation,
 }
 
 impl PairedRuns {
@@ -148,6 +148,28 @@ impl PairedRuns {
     fn effect(&self, input: &Input) -> Effect {
         piped::effect(input, &self.piped, &self.shown)
     }
+
+    /// See [`is_worth_keeping`].
+    pub fn are_worth_keeping<E: Executor>(
+        &self,
+        program: &E,
+        interface: &Interface,
+        input: &Input,
+    ) -> Result<bool, E::Error> {
+        let effect = self.effect(input);
+        if effect == Effect::Nothing && self.is_work_on_pipes(interface, input) {
+            for id in interface.features_used(input) {
+                let without = interface.without_feature(input, id);
+                let other = Self::of(program, &without)?;
+                if other.piped.matches(&self.piped.behaviour)
+                    && other.effect(&without) == Effect::Matters
+                {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(effect == Effect::Matters)
+    }
 }
 
 /// Whether a generated input may become a case, as far as its terminal goes. An input with no terminal may, and is not
@@ -164,20 +186,7 @@ pub fn is_worth_keeping<E: Executor>(
     if !input.has_terminal() {
         return Ok(true);
     }
-    let runs = PairedRuns::of(program, input)?;
-    let effect = runs.effect(input);
-    if effect == Effect::Nothing && runs.is_work_on_pipes(interface, input) {
-        for id in interface.features_used(input) {
-            let without = interface.without_feature(input, id);
-            let other = PairedRuns::of(program, &without)?;
-            if other.piped.matches(&runs.piped.behaviour)
-                && other.effect(&without) == Effect::Matters
-            {
-                return Ok(true);
-            }
-        }
-    }
-    Ok(effect == Effect::Matters)
+    PairedRuns::of(program, input)?.are_worth_keeping(program, interface, input)
 }
 
 /// Whether an honest rewrite must show the same screens for this input, however it buffers its output.

@@ -73,9 +73,13 @@ impl<E: Executor> Search<'_, E> {
         let mut candidates = self.candidates(attempts);
         let promising = self.promising(attempts, &candidates);
         let unsound = self.find_unsound(attempts, &promising, in_time)?;
+        self.mark_unfit_terminals(attempts, promising.clone(), in_time)?;
         self.mark_order_dependent(attempts, promising, in_time)?;
         let attempts = &*attempts;
-        candidates.retain(|one| !unsound.contains(&one.at) && !attempts[one.at].depends_on_order);
+        candidates.retain(|one| {
+            let attempt = &attempts[one.at];
+            !unsound.contains(&one.at) && !attempt.depends_on_order && !attempt.has_unfit_terminal
+        });
         let tests = in_parallel(self.program.jobs(), &candidates, |candidate| {
             if !in_time() {
                 return Ok(None);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Draft, MutatorWeights, args, content, keys, shape};
+use super::{Draft, MutatorWeights, args, content, keys, shape, surroundings};
 use crate::{
     Input, Step,
     harvest::{Arity, Command, FeatureId, Flag, Interface, Kind, Request, usage},
@@ -59,6 +59,13 @@ pub fn with_each_option(source: &mut Source, entry: &Entry) -> Vec<Proposal> {
         }
     }
     proposals
+}
+
+/// `entry` on folders that cannot be listed in another order.
+pub fn on_a_pair_of_folders(source: &mut Source, entry: &Entry) -> Option<Proposal> {
+    let mut draft = Draft::new(source, Some(entry), None);
+    surroundings::walk_a_pair(&mut draft)?;
+    draft.finish(0)
 }
 
 /// Some options only make the program accept what it would refuse, or act only in rare code.

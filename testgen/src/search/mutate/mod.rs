@@ -17,7 +17,7 @@ mod weights;
 
 use std::{ops::Range, sync::LazyLock};
 
-pub use aim::{at_a_feature, at_values, with_each_option};
+pub use aim::{at_a_feature, at_values, on_a_pair_of_folders, with_each_option};
 pub use splice::printing_program;
 pub use weights::{MutatorSet, MutatorWeights};
 

@@ -97,6 +97,15 @@ pub fn grow_tree(draft: &mut Draft) -> Option<()> {
     Some(())
 }
 
+/// Has the command walk two folders of one file each, in place of the tree that it walked.
+pub fn walk_a_pair(draft: &mut Draft) -> Option<()> {
+    let pair = trees::PAIR.map(Bytes::from);
+    let args = &mut draft.step().args;
+    args.retain(|arg| arg[..] != *b"." && !pair.contains(arg));
+    args.extend(pair);
+    trees::reduce_to_a_pair(draft.source, &mut draft.input)
+}
+
 /// As [`grow_tree`], for a program whose docs speak of folders.
 pub fn grow_wanted_tree(draft: &mut Draft) -> Option<()> {
     draft.source.interface.subjects.folders.then_some(())?;

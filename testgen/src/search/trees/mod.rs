@@ -11,6 +11,8 @@ use crate::{Bytes, FilePath, Input, Node, Step};
 
 /// The folder that a tree is put in, unless that is the working folder itself.
 pub const TOP: &str = "dir";
+/// The folders that hold one file each, for a program whose outcome depends on the order of a listing.
+pub const PAIR: [&str; 2] = [TOP, "other"];
 /// Where a case's working folder is.
 const WORKING_FOLDER: &str = "/case";
 const FOLDERS: [&str; 8] = [
@@ -96,6 +98,28 @@ fn pick<'a>(
 fn twin(source: &mut Source, files: &BTreeMap<FilePath, Node>) -> Node {
     let content = pick(source, files).and_then(|(_, node)| node.content());
     Node::file(content.cloned().unwrap_or_default())
+}
+
+/// Replaces the input's tree by the folders of [`PAIR`], whose files are mostly copies of one of its own.
+///
+/// A folder with one file has no order, and a program takes its operands in the order given.
+pub fn reduce_to_a_pair(source: &mut Source, input: &mut Input) -> Option<()> {
+    let first = twin(source, &input.files);
+    let second = if source.one_in(4) {
+        twin(source, &input.files)
+    } else {
+        first.clone()
+    };
+    let args = Vec::from_iter(input.steps.iter().flat_map(|step| &step.args));
+    input.files.retain(|path, node| {
+        let is_named = args.iter().any(|arg| arg.ends_with(path.relative()));
+        path.in_home() || (is_named && node.content().is_some())
+    });
+    for (folder, node) in PAIR.into_iter().zip([first, second]) {
+        let name = source.rng.choice(NAMES)?;
+        add(input, format!("{folder}/{name}"), node);
+    }
+    Some(())
 }
 
 /// A link in `folder` to one of the files. Its target is absolute or goes up and down again, and may be untidy.
