@@ -40,6 +40,24 @@ pub fn draws(input: &Input, run: &Observation) -> bool {
     run.terminal_use.addresses_cursor && !input.texts().any(|text| text.contains(&ESCAPE))
 }
 
+/// Whether the program waited, and showed a prompt of its own each time. A rewrite must have shown that prompt too.
+fn waits_at_prompts(input: &Input, shown: &Reply) -> bool {
+    let is_given = |prompt: &str| {
+        let mut texts = input.texts();
+        texts.any(|text| text.trim_ascii_end().ends_with(prompt.as_bytes()))
+    };
+    let has_prompt = |screen| screen::prompt(screen).is_some_and(|prompt| !is_given(&prompt));
+    // The last screen of a program that has ended is no wait.
+    let waits = shown
+        .screens
+        .len()
+        .saturating_sub(usize::from(!shown.is_waiting()));
+    waits > 0
+        && shown.screens[..waits]
+            .iter()
+            .all(|screen| has_prompt(screen))
+}
+
 /// What the terminal does to `input`. `shown` is the run of `input`, and `piped` that of [`without_terminals`].
 pub fn effect(input: &Input, piped: &Observation, shown: &Observation) -> Effect {
     let is_full_screen = is_full_screen(input, shown);
@@ -60,12 +78,14 @@ pub fn effect(input: &Input, piped: &Observation, shown: &Observation) -> Effect
         let Some(terminal) = &step.scene.terminal else {
             continue;
         };
+        let prompts = waits_at_prompts(input, shown);
         // What a filter has printed by the time that it waits for more is up to its buffers.
-        let only_waits = !is_full_screen && (shown.is_waiting() || !terminal.keys.is_empty());
+        let waits = shown.is_waiting() || !terminal.keys.is_empty();
+        let only_waits = waits && !is_full_screen && !prompts;
         if only_waits || uses_both_streams(piped) {
             return Effect::Unreliable;
         }
-        differs |= piped.status != shown.status || piped.received != shown.received;
+        differs |= prompts || piped.status != shown.status || piped.received != shown.received;
         if let Some(last) = shown.screens.last() {
             differs |= shows_more(last, terminal.cols, piped);
         }
@@ -198,6 +218,21 @@ mod tests {
         assert_eq!(effect(&input, &piped("", ""), &waiting), Effect::Unreliable);
         waiting.terminal_use.is_raw = true;
         assert_eq!(effect(&input, &piped("", ""), &waiting), Effect::Matters);
+    }
+
+    #[test]
+    fn waiting_matters_at_a_prompt_that_the_program_was_not_given() {
+        let mut input = narrow();
+        let asking = run(Reply {
+            screens: vec!["ok?\x1b[1;5H".into()],
+            ..Reply::new(Status::Signal(9), "", "")
+        });
+        assert_eq!(effect(&input, &piped("ok? ", ""), &asking), Effect::Matters);
+        input.steps[0].args.push("ok? ".into());
+        assert_eq!(
+            effect(&input, &piped("ok? ", ""), &asking),
+            Effect::Unreliable
+        );
     }
 
     #[test]

@@ -167,6 +167,103 @@ fn trees_get_the_ignore_files_and_the_repository_that_the_docs_speak_of() {
     assert!(!printed(Program(list), "Lists.", Vec::new()).contains(".git"));
 }
 
+/// The content of the file at `path`, as text.
+fn text_of<'a>(input: &'a Input, path: &str) -> &'a str {
+    let found = input.files.iter().find(|(own, _)| own.key() == path);
+    let content = found.and_then(|(_, node)| node.content());
+    content.and_then(|content| content.as_str()).unwrap_or("")
+}
+
+fn has_option(step: &Step, option: &str) -> bool {
+    step.args.iter().any(|arg| arg.as_str() == Some(option))
+}
+
+const LISTER_DOCS: &str =
+    "Lists a folder, each folder in it, and so on, as a tree of folders. It skips no directory.
+  -P PATTERN  lists only the files of this name
+  --blind     makes -P ignore case
+  --notes     prints the notes in .notes files";
+
+#[test]
+fn an_option_gets_the_file_that_its_description_names() {
+    fn list(input: &Input, step: &Step) -> Answer {
+        let mut listed = String::from("files\n");
+        for path in input.files.keys().map(|path| path.key()) {
+            let name = path.rsplit('/').next()?;
+            let notes = format!("{}.notes", path.strip_suffix(name)?);
+            let is_noted = text_of(input, &notes).contains(&format!("{name}\n\t"));
+            if is_noted && has_option(step, "--notes") {
+                listed += "a note\n";
+            }
+        }
+        Some((listed, Vec::new()))
+    }
+    let found = printed(Program(list), LISTER_DOCS, Vec::new());
+    assert!(found.matches("a note").count() >= 3);
+}
+
+#[test]
+fn an_option_about_case_gets_a_pattern_that_differs_from_a_name_only_in_case() {
+    fn list(input: &Input, step: &Step) -> Answer {
+        let Some(at) = step.args.iter().position(|arg| arg.as_str() == Some("-P")) else {
+            return Some(("all files\n".into(), Vec::new()));
+        };
+        let wanted = step.args.get(at + 1)?.as_str()?;
+        let mut listed = String::from("some files\n");
+        for path in input.files.keys().map(|path| path.key()) {
+            let name = path.rsplit('/').next()?;
+            // A lucky swap of case is not enough here, since the name must be in capitals.
+            if has_option(step, "--blind") && name != wanted && name.to_uppercase() == wanted {
+                listed += "in another case\n";
+            }
+        }
+        Some((listed, Vec::new()))
+    }
+    let found = printed(Program(list), LISTER_DOCS, Vec::new());
+    assert!(found.matches("in another case").count() >= 5);
+}
+
+#[test]
+fn a_program_gets_the_file_of_settings_that_its_docs_name() {
+    fn greet(input: &Input, _: &Step) -> Answer {
+        let settings = text_of(input, "~/.config/greet/config");
+        if settings.lines().any(|line| line == "loud = true") {
+            return Some(("HELLO\n".into(), vec![1]));
+        }
+        Some(("hello\n".into(), vec![2]))
+    }
+    let docs = "Each option may be set in ~/.config/greet/config too.\n  --loud  shouts";
+    assert!(printed(Program(greet), docs, Vec::new()).contains("HELLO"));
+}
+
+#[test]
+fn the_kinds_of_value_in_a_placeholder_are_no_choices() {
+    struct Filter;
+    impl Executor for Filter {
+        type Error = Infallible;
+
+        fn run(&self, input: &Input) -> Result<Observation, Infallible> {
+            let args = Vec::from_iter(input.steps[0].args.iter().flat_map(|arg| arg.as_str()));
+            let reply = match args[..] {
+                [] | ["--order", "old" | "new"] => Reply::new(Status::Exit(0), "files\n", ""),
+                [_, value] => Reply::new(Status::Exit(2), "", format!("error: bad '{value}'\n")),
+                _ => Reply::new(Status::Exit(2), "", "error: it requires a value\n"),
+            };
+            let mut run = Observation::default();
+            run.behaviour.replies.push(reply);
+            Ok(run)
+        }
+    }
+    let mut material = Material::default();
+    let docs = "  --after <date|span>  x\n  --order <old|new>  x";
+    material.docs = vec![Document::new("README", docs)];
+    let Ok(interface) = Interface::learn(&Filter, material);
+    assert_eq!(
+        Vec::from_iter(interface.feature_names()),
+        ["--after", "--order", "--order=old", "--order=new"]
+    );
+}
+
 /// Answers at once on pipes. On a terminal it takes a second, of which a hasty run would wait a tenth.
 struct EventLoop;
 

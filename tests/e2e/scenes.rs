@@ -77,7 +77,27 @@ fn gets_no_terminal_case(script: &str) {
 
 #[test]
 fn a_filter_that_only_waits_gets_no_terminal_case() {
-    gets_no_terminal_case(r"printf '\033[1m> '; cat");
+    gets_no_terminal_case(r"printf '\033[1mlines'; cat");
+}
+
+#[test]
+fn a_prompt_is_answered_and_a_rewrite_that_never_asks_fails() {
+    let script = r#"[ -t 0 ] || { echo "kept $#"; exit; }
+        printf 'Keep them? [y, purge] '; read -r answer
+        case $answer in y) echo "kept $#";; purge) echo purged;; *) echo "left $#";; esac"#;
+    let f = Fixture::new();
+    f.script_task(script, "[search]\nconditions = false")
+        .run(&["gen", "task", "--execs", "400"]);
+    for (rewrite, verdict) in [
+        (script.to_owned(), "resolved"),
+        (script.replace("echo purged", "echo gone"), "failed"),
+        (script.replace("[ -t 0 ]", "false"), "failed"),
+    ] {
+        f.write("rewrite", format!("#!/bin/sh\n{rewrite}"))
+            .sh("chmod +x rewrite");
+        let judgement = f.json(&["judge", "task", "--executable", "rewrite"]);
+        assert_eq!(judgement["verdict"], verdict, "{rewrite}");
+    }
 }
 
 #[test]

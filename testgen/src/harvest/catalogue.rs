@@ -183,21 +183,31 @@ impl Interface {
     }
 
     /// The other options of the same command that an option may need in order to act: those that share a word of its
-    /// name, as `--resize-method` does with `--resize`, and those that its description names.
+    /// name, as `--resize-method` does with `--resize`, and those that are a word of its description.
     pub(crate) fn relatives(&self, id: FeatureId) -> Vec<FeatureId> {
+        self.fellow_options(id, is_related)
+    }
+
+    /// The other options that an option's description spells, and those whose descriptions spell it.
+    pub(crate) fn close_relatives(&self, id: FeatureId) -> Vec<FeatureId> {
+        self.fellow_options(id, |own, other| own.names(other) || other.names(own))
+    }
+
+    /// The other options of the same command for which `is_wanted` holds. It is given the option's own flag first.
+    fn fellow_options(&self, id: FeatureId, is_wanted: fn(&Flag, &Flag) -> bool) -> Vec<FeatureId> {
         let feature = &self.features.all[id];
         let Some(own) = self.flag_of(id) else {
             return Vec::new();
         };
-        let is_relative = |other: &FeatureId| {
+        let is_fellow = |other: &FeatureId| {
             let candidate = &self.features.all[*other];
             if candidate.kind() != FeatureKind::Option || candidate.command != feature.command {
                 return false;
             }
             let flag = self.flag_of(*other);
-            *other != self.features.option_of(id) && flag.is_some_and(|flag| is_related(own, flag))
+            *other != self.features.option_of(id) && flag.is_some_and(|flag| is_wanted(own, flag))
         };
-        (0..self.features.all.len()).filter(is_relative).collect()
+        (0..self.features.all.len()).filter(is_fellow).collect()
     }
 
     /// The features that `input` asks for, whether or not they make a difference.
@@ -324,6 +334,12 @@ mod tests {
         let interface =
             Interface::of_help("--no-names  undoes label\n--name N  x\n--no-wrap  x\n--label L  x");
         assert_eq!(interface.relatives(0), [1, 3]);
+    }
+
+    #[test]
+    fn close_relatives_are_spelt_in_either_description() {
+        let help = "-a  with -P, in a non-B way\n-B  x\n-P N  x\n-c, --cut  overrides '-a'";
+        assert_eq!(Interface::of_help(help).close_relatives(0), [2, 3]);
     }
 
     #[test]

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::patterns::pattern;
+use crate::{FilePath, patterns::pattern};
 
 /// How many values, and how many other words, are kept of an option's descriptions.
 pub const MAX_VALUES: usize = 40;
@@ -30,6 +30,10 @@ pub struct Flag {
     pub sigil: Option<char>,
     /// The other words of its description, among which there may be more values.
     pub words: Vec<String>,
+    /// The spellings of the options that its description names.
+    pub named_options: Vec<String>,
+    /// The hidden files that its description names.
+    pub named_files: Vec<FilePath>,
     /// Whether it prints the program's help or version.
     pub is_about_the_program: bool,
     /// Whether the program's own help has it, and not the docs alone.
@@ -111,6 +115,23 @@ impl Flag {
         bare.any(|word| word.eq_ignore_ascii_case("url") || word.eq_ignore_ascii_case("uri"))
     }
 
+    /// Whether a word of its name or of a placeholder starts with one of `stems`.
+    pub fn is_named_after(&self, stems: &[&str]) -> bool {
+        let mut names = self.spellings.iter().chain(&self.placeholders);
+        names.any(|name| has_stem(name, stems))
+    }
+
+    /// As [`Self::is_named_after`], with the words of its description too.
+    pub fn speaks_of(&self, stems: &[&str]) -> bool {
+        self.is_named_after(stems) || self.words.iter().any(|word| has_stem(word, stems))
+    }
+
+    /// Whether its description spells the option `other`.
+    pub fn names(&self, other: &Self) -> bool {
+        let mut named = self.named_options.iter();
+        named.any(|name| other.is_spelt(name.as_bytes()))
+    }
+
     /// Whether the argument after the option is its value.
     pub fn takes_value(&self) -> bool {
         matches!(self.arity, Arity::Following(_))
@@ -140,7 +161,15 @@ impl Flag {
         extend(&mut self.choices, other.choices);
         extend(&mut self.values, other.values);
         extend(&mut self.words, other.words);
+        extend(&mut self.named_options, other.named_options);
+        extend(&mut self.named_files, other.named_files);
     }
+}
+
+fn has_stem(text: &str, stems: &[&str]) -> bool {
+    let text = text.to_ascii_lowercase();
+    let mut words = text.split(|c: char| !c.is_ascii_alphabetic());
+    words.any(|word| stems.iter().any(|stem| word.starts_with(stem)))
 }
 
 pub fn is_long(spelling: &str) -> bool {
@@ -148,7 +177,7 @@ pub fn is_long(spelling: &str) -> bool {
 }
 
 /// Adds the items that `list` lacks, as far as there is room.
-pub fn extend(list: &mut Vec<String>, more: impl IntoIterator<Item = String>) {
+pub fn extend<T: PartialEq>(list: &mut Vec<T>, more: impl IntoIterator<Item = T>) {
     for item in more {
         if list.len() < MAX_VALUES && !list.contains(&item) {
             list.push(item);

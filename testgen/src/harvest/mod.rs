@@ -12,6 +12,7 @@ mod help;
 mod keys;
 pub(crate) mod markup;
 mod material;
+mod named_files;
 mod operands;
 mod options;
 mod probe;
@@ -41,7 +42,7 @@ pub use material::{Call, Document, Material};
 use regex::Regex;
 use subjects::Subjects;
 
-use crate::{Bytes, Executor, Provenance, Start, Step, patterns::pattern, scene::Key};
+use crate::{Bytes, Executor, FilePath, Provenance, Start, Step, patterns::pattern, scene::Key};
 
 const MAX_EXAMPLES: usize = 3000;
 const MAX_WORDS: usize = 2000;
@@ -73,6 +74,8 @@ pub struct Interface {
     pub(crate) calls: Vec<Call>,
     /// Every name that may be a variable's.
     pub(crate) variables: Vec<String>,
+    /// The files that the program reads without being told to.
+    pub(crate) named_files: Vec<FilePath>,
     /// The words of the help and the docs.
     pub(crate) words: Vec<String>,
     pub(crate) keys: Vec<Key>,
@@ -120,6 +123,7 @@ impl Interface {
             examples,
             calls,
             variables: variables::likely(&everything),
+            named_files: named_files::of_program(&everything, &material.names),
             keys: keys::find(&everything),
             typed_commands: keys::commands(&everything),
             words: matches(&WORD, &everything, MAX_WORDS),

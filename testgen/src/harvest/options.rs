@@ -8,7 +8,7 @@ use super::{
     Arity, Flag, Kind, WORD,
     entry::{self, Form},
     flag::{MAX_VALUES, extend, is_long},
-    matches,
+    matches, named_files,
 };
 use crate::patterns::pattern;
 
@@ -40,6 +40,7 @@ static DEFAULT_VALUE: LazyLock<[Regex; 2]> = LazyLock::new(|| {
 });
 static IS_DEFAULT: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?i)\((?:the\s+)?default\)|this\s+is\s+the\s+default"));
+static NAMED_OPTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\B(--?[A-Za-z][\w-]*)"));
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"([$@%])<?(\w+)"));
 static ABOUT_THE_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
@@ -104,6 +105,8 @@ fn describe(forms: &[Form], description: &str) -> Flag {
         default_values: default_values(description),
         sigil: sigil(placeholder, description),
         words: matches(&WORD, description, MAX_VALUES),
+        named_options: matches(&NAMED_OPTION, description, MAX_VALUES),
+        named_files: named_files::in_text(description),
         ..Flag::default()
     };
     if let Some(form) = valued {

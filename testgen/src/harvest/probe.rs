@@ -170,6 +170,11 @@ fn is_variant_of(value: &str, other: &str) -> bool {
         && (value.len() < 4 || other.len() == value.len())
 }
 
+/// Whether `answer` says of `value` what `refusal` says of the made-up value.
+fn is_same_refusal(answer: &Answer, value: &str, refusal: &Answer) -> bool {
+    answer.first_line() == refusal.first_line().replace(NONSENSE, value)
+}
+
 impl<E: Executor> Probe<'_, E> {
     fn ask(&self, args: &[&str]) -> Result<Option<Answer>, E::Error> {
         let path = self.path.iter().map(String::as_str);
@@ -262,11 +267,17 @@ impl<E: Executor> Probe<'_, E> {
             listed.retain(|value| value != NONSENSE);
             extend(&mut flag.values, listed);
         }
+        let quotes_the_value = refusal.first_line().contains(NONSENSE);
         let mut accepted = Vec::new();
         for value in flag.values.iter().filter(|value| is_word(value)) {
-            let answer = self.ask_with_value(flag, value)?;
-            if answer.is_some_and(|answer| self.accepts(&answer)) {
+            let Some(answer) = self.ask_with_value(flag, value)? else {
+                continue;
+            };
+            if self.accepts(&answer) {
                 accepted.push(value.clone());
+            } else if quotes_the_value && is_same_refusal(&answer, value, &refusal) {
+                // A placeholder such as `<date|duration>` lists kinds of value, and no choices.
+                flag.choices.retain(|choice| choice != value);
             }
         }
         let is_variant = |value: &str| accepted.iter().any(|other| is_variant_of(value, other));

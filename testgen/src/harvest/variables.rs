@@ -13,6 +13,11 @@ const MAX_GUESSED: usize = 32;
 /// The words of a heading, which may stand right ahead of a sentence that begins "Environment variables".
 const HEADING_WORDS: [&str; 2] = ["ENVIRONMENT", "VARIABLES"];
 
+/// The variables that a project's notes on installing it speak of.
+const FOR_BUILDS: [&str; 6] = [
+    "PREFIX", "DESTDIR", "CFLAGS", "CPPFLAGS", "CXXFLAGS", "LDFLAGS",
+];
+
 /// How the names of variables start that a loader or an interpreter acts on before the program does, and
 /// so differently for each rewrite. Perl and bash complain of an unknown locale, for one.
 const FOR_RUNTIMES: &str = "LD_ GLIBC_ MALLOC_ LC_ LANG BASH PERL PYTHON RUBY NODE_ JAVA_ JDK_ _JAVA RUST_ GODEBUG GOGC \
@@ -70,6 +75,7 @@ pub fn documented(text: &str) -> Vec<String> {
         }
     }
     names.retain(|name| !is_for_a_runtime(name) && !HEADING_WORDS.contains(&name.as_str()));
+    names.retain(|name| !FOR_BUILDS.contains(&name.as_str()));
     names.sort();
     names.dedup();
     names.truncate(MAX_DOCUMENTED);
@@ -86,6 +92,11 @@ mod tests {
                     Environment:\n  TOOL_DEBUG  talk\n  LC_ALL  the locale\nExit status:\n  NOT_THIS  no";
         assert_eq!(documented(text), ["TOOL_DEBUG", "TOOL_HOME", "WIDTH"]);
         assert!(likely(text).contains(&"MAX_LINE".into()));
+    }
+
+    #[test]
+    fn a_variable_of_the_build_is_not_the_program_s() {
+        assert!(documented("The PREFIX environment variable says where it goes.").is_empty());
     }
 
     #[test]

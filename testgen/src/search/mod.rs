@@ -21,7 +21,9 @@ mod parts;
 mod patience;
 mod piping;
 mod placeholder;
+mod prompts;
 mod rate;
+mod rules;
 mod seeds;
 mod select;
 mod showcase;
@@ -50,6 +52,7 @@ use hints::Hints;
 pub use mutant_search::{CaseFilter, Kills, Mutable};
 use mutate::MutatorWeights;
 use patience::Patience;
+use prompts::Answered;
 use seeds::Seeds;
 use serde::{Deserialize, Serialize};
 use showcase::Showcase;
@@ -167,6 +170,7 @@ pub struct Search<'a, E> {
     soundness: Soundness,
     steadiness: Steadiness,
     patience: Patience,
+    answered: Answered,
     /// The inputs to put under conditions.
     bases: Bases,
     novelty: Novelty,
@@ -216,6 +220,7 @@ impl<'a, E: Executor> Search<'a, E> {
             soundness: Soundness::default(),
             steadiness: Steadiness::default(),
             patience: Patience::default(),
+            answered: Answered::default(),
             bases: Bases::default(),
             novelty: Novelty::default(),
             with_deeds: Vec::new(),

@@ -61,7 +61,7 @@ impl Source<'_> {
     }
 
     /// What a program that walks folders may pick one of the input's files by: a name, an ending or a pattern.
-    fn part_of_a_path(&mut self, input: &Input) -> Option<Bytes> {
+    pub(super) fn part_of_a_path(&mut self, input: &Input) -> Option<Bytes> {
         let paths = input.files.keys().filter(|path| !is_in_repository(path));
         let path = self.rng.choice(Vec::from_iter(paths))?.relative();
         let components = Vec::from_iter(path.split(|byte| *byte == b'/'));

@@ -301,25 +301,24 @@ pub fn of_keys(source: &mut Source, full_screen: &Input) -> Vec<Input> {
 
 /// `input` with each key and each command typed after its own keys.
 pub fn with_each_key(interface: &Interface, input: &Input) -> Vec<Input> {
-    let with_one_more = |key| {
-        let mut input = input.clone();
-        input
-            .steps
-            .last_mut()?
-            .scene
-            .terminal
-            .as_mut()?
-            .keys
-            .push(key);
-        is_contained(interface, &input).then_some(input)
-    };
     let keys = interface
         .keys
         .iter()
         .cloned()
         .chain(keys::usual())
         .chain(typed_commands(interface));
-    keys.filter_map(with_one_more).collect()
+    let typed = keys.filter_map(|key| with_one_more_key(input, key));
+    typed
+        .filter(|input| is_contained(interface, input))
+        .collect()
+}
+
+/// `input` with `key` typed after the keys of its last step, if that has a terminal.
+pub fn with_one_more_key(input: &Input, key: Key) -> Option<Input> {
+    let mut input = input.clone();
+    let terminal = input.steps.last_mut()?.scene.terminal.as_mut()?;
+    terminal.keys.push(key);
+    Some(input)
 }
 
 /// Each documented command, with a common letter for its argument.

@@ -86,6 +86,38 @@ pub const VARIABLE_VALUES: &[(&str, &[&str])] = &[
     ("VISUAL", &["true", "false", "cat"]),
     ("PAGER", &["cat"]),
 ];
+/// How the words start that an option or its placeholder is often named with, and values for such an option.
+pub const OPTION_VALUES: &[(&[&str], &[&str])] = &[
+    (
+        &["date", "time", "since", "until"],
+        &["2001-02-03", "2019-06-08 13:20:00", "2099-12-25"],
+    ),
+    (&["dur", "interval"], &["1s", "5min", "2h", "1d", "2weeks"]),
+    (
+        &["size", "bytes"],
+        &["1k", "2K", "1M", "10b", "+20b", "-1k"],
+    ),
+    (
+        &["range", "fields", "lines"],
+        &["1-3", "2-", "1,3", "2:4", ":2"],
+    ),
+    (
+        &["regex", "pattern"],
+        &["^a", "e$", "[0-9]+", "(a|b).", r"\w+\.t"],
+    ),
+    (&["glob", "pattern"], &["*.txt", "*a*", "b?", "[a-m]*"]),
+    (&["sep", "delim"], &[",", ";", "\t", "|", " ", "::"]),
+    (
+        &["encoding", "charset"],
+        &["utf-8", "latin1", "ascii", "utf-16le"],
+    ),
+    (&["color", "colour"], &["red", "blue", "#ff8000", "255,0,0"]),
+    (
+        &["format", "fmt"],
+        &["%d", "%s", "%5.2f", "%Y-%m-%d", "<{}>"],
+    ),
+    (&["command", "cmd"], &["cat", "echo"]),
+];
 /// Every printable character of ASCII, and a few from Latin-1 and beyond.
 pub const EVERY_CHARACTER: &[u8] = concat!(
     " !\"#$%&'()*+,-./0123456789:;<=>?@\nABCDEFGHIJKLMNOPQRSTUVWXYZ[\\]^_`\nabcdefghijklmnopqrstuvwxyz{|}~\n",

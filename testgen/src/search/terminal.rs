@@ -175,9 +175,10 @@ impl PairedRuns {
 /// Whether a generated input may become a case, as far as its terminal goes. An input with no terminal may, and is not
 /// run.
 ///
-/// Any other input is run on its terminal and on pipes. It is worth keeping if the program takes keys in raw mode or
-/// draws a screen, or if the two runs differ in more than buffering and the order of the streams. So is work in which a
-/// feature takes such a difference away, as `--no-color` does, since no case on pipes can show that feature.
+/// Any other input is run on its terminal and on pipes. It is worth keeping if the program takes keys in raw mode,
+/// prompts or draws a screen, or if the two runs differ in more than buffering and the order of the streams. So is
+/// work in which a feature takes such a difference away, as `--no-color` does, since no case on pipes can show that
+/// feature.
 pub fn is_worth_keeping<E: Executor>(
     program: &E,
     interface: &Interface,

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::{
     parts,
-    stock::{ODD_NUMBERS, ODD_WORDS, SMALL_NUMBERS, TEXTS, URLS, VARIABLE_VALUES},
+    stock::{ODD_NUMBERS, ODD_WORDS, OPTION_VALUES, SMALL_NUMBERS, TEXTS, URLS, VARIABLE_VALUES},
     syntax::Fragments,
     terminal::TerminalHabits,
 };
@@ -20,6 +20,8 @@ const MAX_STEPS: usize = 5;
 const MAX_ACCEPTED: usize = 256;
 /// The further a content is above this size, the less often it is drawn.
 const LARGE_CONTENT: usize = 3 << 10;
+/// An option that takes a file of settings or patterns is described with such a word.
+const FILES_OF_RULES: [&str; 6] = ["config", "setting", "rc", "ignore", "exclu", "pattern"];
 
 /// Random draws from what is known about a program.
 #[derive(Debug)]
@@ -142,10 +144,18 @@ impl<'a> Source<'a> {
 
     /// A value of the kind that the help asks for.
     fn fitting_value(&mut self, flag: &Flag, input: &mut Input) -> Option<Bytes> {
-        if flag.kind == Kind::Number && (flag.values.is_empty() || !self.one_in(3)) {
+        if flag.choices.is_empty()
+            && self.one_in(3)
+            && let Some(value) = self.value_by_name(flag)
+        {
+            Some(value)
+        } else if flag.kind == Kind::Number && (flag.values.is_empty() || !self.one_in(3)) {
             Some(self.number())
         } else if flag.mentions_a_url() && self.rng.bool() {
             self.one_of(URLS)
+        } else if flag.kind == Kind::File && flag.speaks_of(&FILES_OF_RULES) && self.rng.bool() {
+            let document = Document::new("rules", self.rules(flag.name(), input)?);
+            self.attach_as_value(input, &document)
         } else if flag.kind == Kind::File {
             self.path(input)
         } else if flag.kind == Kind::Folder && self.rng.bool() {
@@ -157,6 +167,14 @@ impl<'a> Source<'a> {
         } else {
             None
         }
+    }
+
+    /// A usual value for an option with such a name or placeholder.
+    fn value_by_name(&mut self, flag: &Flag) -> Option<Bytes> {
+        let fitting = OPTION_VALUES.iter();
+        let fitting = fitting.filter(|(stems, _)| flag.is_named_after(stems));
+        let (_, values) = self.rng.choice(Vec::from_iter(fitting))?;
+        self.one_of(values)
     }
 
     fn path(&mut self, input: &mut Input) -> Option<Bytes> {

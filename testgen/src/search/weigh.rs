@@ -112,6 +112,9 @@ impl<E: Executor> Search<'_, E> {
             self.rescue(attempt, self.corpus.edges() - edges_before);
             self.type_on_if_new(attempt, self.corpus.steady_edges() - steady_before);
             let took_new_edge = self.corpus.edges() > edges_before;
+            if took_new_edge || is_of_new_sort[at] {
+                self.answer_if_asked(attempt);
+            }
             self.weights.note(attempt.proposal.mutators, took_new_edge);
             self.source.learn_printer(attempt);
             if (took_new_edge || is_of_new_sort[at]) && attempt.outcome.response == Response::Work {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Draft, MutatorWeights, args, content, keys, shape, surroundings};
+use super::{Draft, MutatorWeights, args, content, keys, occasion, shape, surroundings};
 use crate::{
     Input, Step,
     harvest::{Arity, Command, FeatureId, Flag, Interface, Kind, Request, usage},
@@ -29,6 +29,12 @@ pub fn at_a_feature(
     let id = showcase.next_aim(&mut source.rng)?;
     let resists = showcase.resists(id);
     if let Some(proposal) = with_a_reference(source, showcase, id) {
+        return Some(proposal);
+    }
+    if resists
+        && source.one_in(3)
+        && let Some(proposal) = on_its_occasion(source, showcase, id)
+    {
         return Some(proposal);
     }
     if resists
@@ -160,14 +166,52 @@ fn with_a_reference(source: &mut Source, showcase: &Showcase, id: FeatureId) -> 
     draft.finish(0)
 }
 
+/// Puts an option into an input that has what its description speaks of.
+fn on_its_occasion(source: &mut Source, showcase: &Showcase, id: FeatureId) -> Option<Proposal> {
+    let flag = source.interface.flag_of(id)?;
+    if !occasion::is_described(flag) {
+        return None;
+    }
+    let related = showing_a_relative(source, showcase, id).filter(|_| source.rng.bool());
+    let base = match &related {
+        Some((_, showing)) => showing.clone(),
+        None => working_input(source, showcase, id)?,
+    };
+    let mut draft = Draft::new(source, Some(&base.entry), None);
+    if related.is_none() {
+        remove_other_features(&mut draft, &base, id);
+    }
+    occasion::provide(&mut draft, flag);
+    ask_for(&mut draft, id)?;
+    keys::show_on_screen(&mut draft);
+    draft.finish(0)
+}
+
+/// An option that is related to the feature, and an input that shows that option.
+fn showing_a_relative(
+    source: &mut Source,
+    showcase: &Showcase,
+    id: FeatureId,
+) -> Option<(FeatureId, Arc<TestedInput>)> {
+    let interface = source.interface;
+    let close = source.rng.choice(interface.close_relatives(id));
+    let other = source.rng.choice(interface.relatives(id));
+    let relative = if source.one_in(3) {
+        other.or(close)?
+    } else {
+        close.or(other)?
+    };
+    let showing = showcase.draw(&mut source.rng, Topic::Feature(relative))?;
+    Some((relative, showing))
+}
+
 /// Puts an option right before or after a related one, in an input that shows the related one.
 fn beside_a_relative(source: &mut Source, showcase: &Showcase, id: FeatureId) -> Option<Proposal> {
     let interface = source.interface;
     let Request::Option { choice, .. } = &interface.features.all[id].request else {
         return None;
     };
-    let relative = source.rng.choice(interface.relatives(id))?;
-    let base = showcase.draw(&mut source.rng, Topic::Feature(relative))?;
+    let (relative, base) = showing_a_relative(source, showcase, id)?;
     let mut draft = Draft::new(source, Some(&base.entry), None);
     let spelt = draft.spell_option(interface.flag_of(id)?, choice.as_deref());
     let options = usage::options(interface, draft.step());

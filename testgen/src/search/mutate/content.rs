@@ -115,7 +115,7 @@ fn around(bytes: &[u8], at: usize, belongs: impl Fn(&u8) -> bool) -> Range<usize
 }
 
 /// The line around `at`, without its line end.
-fn line_around(bytes: &[u8], at: usize) -> Range<usize> {
+pub fn line_around(bytes: &[u8], at: usize) -> Range<usize> {
     around(bytes, at, |byte| *byte != b'\n')
 }
 

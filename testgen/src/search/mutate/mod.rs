@@ -8,6 +8,7 @@ mod content;
 mod json;
 pub mod keys;
 mod messages;
+mod occasion;
 mod packing;
 mod shape;
 mod splice;
@@ -166,6 +167,7 @@ const MUTATORS: &[(u32, Mutator)] = &[
     (2, surroundings::grow_tree),
     (2, surroundings::use_made_file),
     (3, surroundings::set_variable),
+    (3, surroundings::add_named_file),
     (2, surroundings::change_file_kind),
     (2, surroundings::pipe_a_file),
     (3, surroundings::add_step),

@@ -8,6 +8,14 @@ pub fn set_variable(draft: &mut Draft) -> Option<()> {
     draft.set_variable(name)
 }
 
+pub fn add_named_file(draft: &mut Draft) -> Option<()> {
+    let named = draft
+        .source
+        .rng
+        .choice(&draft.source.interface.named_files)?;
+    draft.source.add_named_file(named, &mut draft.input)
+}
+
 /// Removes a file, or puts a folder or a link in its place.
 pub fn change_file_kind(draft: &mut Draft) -> Option<()> {
     let files = &mut draft.input.files;

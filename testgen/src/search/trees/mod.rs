@@ -94,6 +94,29 @@ fn pick<'a>(
     source.rng.choice(own)
 }
 
+/// A folder that one of the input's files is in or below, with its last slash. The working folder is empty.
+pub fn any_folder(source: &mut Source, input: &Input) -> String {
+    let picked = pick(source, &input.files).filter(|(path, _)| !path.in_home());
+    let path = picked.and_then(|(path, _)| path.relative().as_str());
+    let path = path.unwrap_or_default();
+    let ends = path.match_indices('/').map(|(at, _)| at + 1);
+    let end = source.rng.choice(Vec::from_iter(ends));
+    let end = end.filter(|_| !source.one_in(4));
+    path[..end.unwrap_or(0)].into()
+}
+
+/// Adds a link to one of the input's files, to one of its folders, or to nothing.
+pub fn add_link(source: &mut Source, input: &mut Input) -> Option<()> {
+    let folder = any_folder(source, input);
+    let node = match source.rng.u32(..4) {
+        0 => Node::Link("nowhere".into()),
+        1 => link(source, &input.files, &folder)?,
+        _ => Node::Link(format!("{WORKING_FOLDER}/{}", any_folder(source, input)).into()),
+    };
+    add(input, format!("{folder}link"), node);
+    Some(())
+}
+
 /// A copy of one of the files, for a program that compares them.
 fn twin(source: &mut Source, files: &BTreeMap<FilePath, Node>) -> Node {
     let content = pick(source, files).and_then(|(_, node)| node.content());
@@ -152,7 +175,7 @@ pub fn ignore_some(source: &mut Source, input: &mut Input, top: &str) -> Option<
 }
 
 /// Puts a node in the working folder, unless that would make a file of a folder, or a folder of a file.
-fn add(input: &mut Input, path: String, node: Node) {
+pub fn add(input: &mut Input, path: String, node: Node) {
     let is_inside = |inner: &[u8], outer: &[u8]| {
         inner
             .strip_prefix(outer)
