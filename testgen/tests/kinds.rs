@@ -170,8 +170,10 @@ fn trees_get_the_ignore_files_and_the_repository_that_the_docs_speak_of() {
 /// The content of the file at `path`, as text.
 fn text_of<'a>(input: &'a Input, path: &str) -> &'a str {
     let found = input.files.iter().find(|(own, _)| own.key() == path);
-    let content = found.and_then(|(_, node)| node.content());
-    content.and_then(|content| content.as_str()).unwrap_or("")
+    match found {
+        Some((_, Node::File { content, .. })) => content.as_str().unwrap_or(""),
+        _ => "",
+    }
 }
 
 fn has_option(step: &Step, option: &str) -> bool {
@@ -244,10 +246,12 @@ fn the_kinds_of_value_in_a_placeholder_are_no_choices() {
 
         fn run(&self, input: &Input) -> Result<Observation, Infallible> {
             let args = Vec::from_iter(input.steps[0].args.iter().flat_map(|arg| arg.as_str()));
+            let refusal = |why: String| Reply::new(Status::Exit(2), "", format!("error: {why}\n"));
             let reply = match args[..] {
                 [] | ["--order", "old" | "new"] => Reply::new(Status::Exit(0), "files\n", ""),
-                [_, value] => Reply::new(Status::Exit(2), "", format!("error: bad '{value}'\n")),
-                _ => Reply::new(Status::Exit(2), "", "error: it requires a value\n"),
+                ["--after" | "--order", value] => refusal(format!("bad value '{value}'")),
+                ["--after" | "--order"] => refusal("the option requires a value".into()),
+                [other, ..] => refusal(format!("unknown option '{other}'")),
             };
             let mut run = Observation::default();
             run.behaviour.replies.push(reply);

@@ -309,6 +309,7 @@ impl<E: Executor> Search<'_, E> {
         let is_new = new_edges >= EDGES_OF_NEW_SCREEN && last.is_some_and(Reply::is_waiting);
         if !is_new
             || attempt.is_known
+            || !piped::is_full_screen(attempt.input(), &attempt.run)
             || !habits.is_much_typed_at()
             || habits.new_screens == MAX_NEW_SCREENS
         {

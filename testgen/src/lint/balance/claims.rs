@@ -162,17 +162,20 @@ impl Census {
         Self { working, counts }
     }
 
+    fn count(&self, common: Common) -> usize {
+        self.counts.get(&common).copied().unwrap_or(0)
+    }
+
     fn is_usual(&self, common: Common) -> bool {
-        let percent = match common {
+        let (among, percent) = match common {
             // A program that writes files may print the same each time. One that does only the same proves nothing.
             Common::Reply(_) => return false,
-            Common::Terminal => USUAL_TERMINAL_PERCENT,
-            _ => USUAL_PERCENT,
+            Common::Terminal => (self.working, USUAL_TERMINAL_PERCENT),
+            // A case on a terminal has no standard error of its own.
+            Common::Message(_) => (self.working - self.count(Common::Terminal), USUAL_PERCENT),
+            _ => (self.working, USUAL_PERCENT),
         };
-        let least = (self.working * percent).div_ceil(100);
-        self.counts
-            .get(&common)
-            .is_some_and(|count| *count >= least)
+        self.count(common) >= (among * percent).div_ceil(100).max(1)
     }
 }
 
@@ -185,7 +188,7 @@ fn with_first_cases_ahead(claims: Vec<Claim>, census: &Census) -> Vec<Claim> {
     for claim in claims {
         let Some(rarest) = claim
             .features()
-            .min_by_key(|feature| census.counts[feature])
+            .min_by_key(|feature| census.count(*feature))
         else {
             later.push(claim);
             continue;
@@ -305,4 +308,21 @@ fn enabling_feature(catalogue: &Catalogue, effects: &[Effects]) -> Option<Featur
         .max_by_key(|(id, count)| (*count, *id))?;
     let least = (showing.len() / 4).max(2);
     (count >= least).then_some(id)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_message_of_all_the_work_on_pipes_is_usual_however_much_is_on_a_terminal() {
+        let claims = [Common::Message(1), Common::Terminal].map(|common| Claim {
+            case: 0,
+            is_work: true,
+            commons: vec![common],
+        });
+        let census = Census::of(&claims);
+        assert!(census.is_usual(Common::Message(1)));
+        assert!(!census.is_usual(Common::Message(2)));
+    }
 }

@@ -105,7 +105,7 @@ impl<'a> Showcase<'a> {
                 .max(LEAST_PLAIN),
             Topic::Feature(_) => per_feature,
             Topic::Idle => 100,
-            Topic::Printout => 40,
+            Topic::Printout | Topic::Answers => 40,
             Topic::Key(_) => 8,
             Topic::Accepted(_) => ENOUGH_CASES,
             Topic::Pair(..) | Topic::Sequence(_) => 2,
@@ -186,7 +186,7 @@ impl<'a> Showcase<'a> {
         if pairs.into_iter().any(|pair| self.tests(pair) < PAIR_TESTS) {
             return true;
         }
-        let of_scene = topic::of_scene(self.interface, attempt.input());
+        let of_scene = topic::of_scene(self.interface, attempt);
         of_scene.into_iter().any(has_use)
     }
 
@@ -204,7 +204,9 @@ impl<'a> Showcase<'a> {
         let entry = Entry::of(attempt);
         let tested = Arc::new(TestedInput { entry, effects });
         let mut is_of_new_sort = false;
-        for topic in self.topics(&tested) {
+        let mut topics = topic::of_scene(interface, attempt);
+        topics.extend(self.topics_of_work(&tested));
+        for topic in topics {
             let clutter = topic.clutter(interface, &tested.effects);
             let pool = self.pool(topic);
             let was_empty = pool.len() == 0;
@@ -222,9 +224,9 @@ impl<'a> Showcase<'a> {
         is_of_new_sort
     }
 
-    fn topics(&self, tested: &TestedInput) -> Vec<Topic> {
+    fn topics_of_work(&self, tested: &TestedInput) -> Vec<Topic> {
         let TestedInput { entry, effects } = tested;
-        let mut topics = topic::of_scene(self.interface, &entry.input);
+        let mut topics = Vec::new();
         let is_plain = effects.optional().next().is_none()
             && !entry.input.has_terminal()
             && !self.crowds_plain_work(effects);

@@ -3,10 +3,12 @@
 use std::collections::BTreeSet;
 
 use crate::{
-    Bytes, Input,
+    Bytes,
     feature::Effects,
     harvest::{FeatureId, Interface},
     hashing::hash,
+    piped,
+    search::attempt::Attempt,
 };
 
 /// With fewer keys than this, each pair of them is a topic too.
@@ -25,7 +27,9 @@ pub enum Topic {
     Pair(FeatureId, FeatureId),
     /// A terminal that nothing is typed at.
     Printout,
-    /// The hash of the last key typed.
+    /// Lines that are typed at prompts. They share one topic, since any text is another answer.
+    Answers,
+    /// The hash of the last key typed at a full screen.
     Key(u64),
     /// The hash of the last two keys, or of the kinds of the messages on the network.
     Sequence(u64),
@@ -43,11 +47,15 @@ pub fn pairs(interface: &Interface, features: &[FeatureId]) -> Vec<Topic> {
     pairs
 }
 
-/// The topics of an input's terminal and network.
-pub fn of_scene(interface: &Interface, input: &Input) -> Vec<Topic> {
+/// The topics of an attempt's terminal and network.
+pub fn of_scene(interface: &Interface, attempt: &Attempt) -> Vec<Topic> {
+    let input = attempt.input();
     let Some(scene) = input.steps.last().map(|step| &step.scene) else {
         return Vec::new();
     };
+    if !scene.keys().is_empty() && !piped::is_full_screen(input, &attempt.run) {
+        return vec![Topic::Answers];
+    }
     let mut topics = Vec::new();
     if scene.terminal.is_some() {
         topics.push(match scene.keys().last() {
