@@ -64,25 +64,39 @@ impl Pace {
 }
 
 struct Recorded {
+    /// The input's place among all that were chosen.
+    place: usize,
     case: Case,
     run_time: Duration,
 }
 
 fn record_sample(original: &Runner, inputs: &[&Input], time: Duration) -> Result<Vec<Recorded>> {
-    let stride = inputs.len().div_ceil(SAMPLE).max(1);
-    let sample = Vec::from_iter(inputs.iter().step_by(stride));
+    let places = sample_places(inputs.len());
     let started = Instant::now();
-    let recorded = in_parallel(original.jobs(), &sample, |&&input| -> Result<_> {
+    let recorded = in_parallel(original.jobs(), &places, |&place| -> Result<_> {
         if started.elapsed() > time {
             return Ok(None);
         }
+        let input = inputs[place];
         let run = original.run(input)?;
         Ok(Some(Recorded {
+            place,
             run_time: run.elapsed,
             case: Case::new("", Origin::Generated, input.clone(), run.behaviour),
         }))
     })?;
-    Ok(recorded.into_iter().flatten().collect())
+    let mut sample = Vec::from_iter(recorded.into_iter().flatten());
+    sample.sort_by_key(|one| one.place);
+    Ok(sample)
+}
+
+/// The places of an even sample of so many inputs. Any start of the result is even too, since there may be no time for
+/// the rest, and the slow inputs come last.
+fn sample_places(inputs: usize) -> Vec<usize> {
+    let stride = inputs.div_ceil(SAMPLE).max(1);
+    let mut places = Vec::from_iter((0..inputs).step_by(stride));
+    places.sort_by_key(|place| (place / stride).reverse_bits());
+    places
 }
 
 /// The means over some quick cases that went through lint.
@@ -138,6 +152,12 @@ fn try_lint(
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_sample_that_is_cut_short_still_reaches_the_last_inputs() {
+        assert_eq!(sample_places(1024)[..4], [0, 512, 256, 768]);
+        assert_eq!(sample_places(3), [0, 2, 1]);
+    }
 
     #[test]
     fn a_slow_case_does_not_multiply_the_overhead_of_quick_ones() {

@@ -179,14 +179,14 @@ impl<E: Executor> Search<'_, E> {
         // An input that is chosen for two reasons has the earlier of its two places.
         let mut seen = HashSet::new();
         chosen.retain(|one| seen.insert(hash(&one.entry.input)));
+        let room = MOST_CASES.saturating_sub(chosen.len() + self.known_ids.len());
+        chosen.extend(spare.into_iter().take(room));
         if self.patience.has_seen_runs() {
             let habits = &self.source.terminal;
             chosen = share_time(chosen, |one| habits.time_of_job(one.entry));
         }
         // Lint will set these aside.
         chosen.sort_by_key(|one| one.entry.cost.depends_on_order);
-        let room = MOST_CASES.saturating_sub(chosen.len() + self.known_ids.len());
-        chosen.extend(spare.into_iter().take(room));
         chosen
     }
 
