@@ -220,6 +220,38 @@ fn a_suite_whose_lines_are_not_measured_is_not_strong() {
     assert!(is_unknown());
 }
 
+/// Generates a suite for a program with several functions, whose build starts with `preparation`.
+fn generate_after(preparation: &str) -> Value {
+    let mut source = String::new();
+    let mut calls = String::new();
+    for number in 0..8 {
+        source += &format!("void print_{number}(void) {{ puts(\"{number}\"); }}\n");
+        calls += &format!("print_{number}(); ");
+    }
+    source += &format!("int main(void) {{ {calls} }}");
+    Fixture::new()
+        .c_task(&source, NO_SANITIZERS)
+        .build_with(&format!("{preparation}; $CC $CFLAGS main.c -o main"))
+        .json(&["gen", "task", "--execs", "20"])
+}
+
+#[test]
+fn functions_are_emptied_in_a_build_that_reads_what_the_preprocessor_prints() {
+    let report = generate_after("CFLAGS=$(echo -Wall | $CC -E -P -x c -)");
+    assert!(
+        report["mutants"]["hollow"]["emptied"].as_u64() > Some(0),
+        "{report}"
+    );
+    assert!(!reasons(&report).contains(&"functions_unknown"), "{report}");
+}
+
+#[test]
+fn a_suite_whose_functions_cannot_be_emptied_is_not_strong() {
+    let report = generate_after("grep -q clonejudge main.c && exit 1");
+    assert!(reasons(&report).contains(&"functions_unknown"), "{report}");
+    assert!(report["warnings"].to_string().contains("no mutants"));
+}
+
 #[test]
 fn docs_past_the_limit_are_named() {
     let f = Fixture::new();

@@ -14,7 +14,7 @@ pub mod weave;
 
 use std::{fs, path::Path};
 
-pub use mutated::Mutated;
+pub use mutated::{Mutated, NoMutants};
 pub use site::Site;
 
 use crate::{

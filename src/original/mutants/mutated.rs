@@ -47,6 +47,15 @@ pub struct Mutated<'a> {
     pub build_time: Duration,
 }
 
+/// Why there is no build with mutants.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum NoMutants {
+    #[error("no covered line has a mutant left to draw")]
+    NothingToDraw,
+    #[error("{0}")]
+    Unbuildable(String),
+}
+
 /// A case's run with every mutant off.
 struct Baseline<'a> {
     case: &'a Case,
@@ -98,14 +107,14 @@ impl<'a> Mutated<'a> {
         variants: &mut VariantBuilder,
         sites: Vec<Site>,
         cases: &'a [Case],
-    ) -> Result<Result<Self, String>> {
+    ) -> Result<Result<Self, NoMutants>> {
         if sites.is_empty() {
-            return Ok(Err("no covered line has a mutant left to draw".into()));
+            return Ok(Err(NoMutants::NothingToDraw));
         }
         let started = Instant::now();
         let built = match weave::build(task, variants, &sites)? {
             Ok(built) => built,
-            Err(reason) => return Ok(Err(reason)),
+            Err(reason) => return Ok(Err(NoMutants::Unbuildable(reason))),
         };
         let executable = built.folder.join("executable");
         let program = staging.variant("mutants", &executable, false)?;
@@ -125,7 +134,7 @@ impl<'a> Mutated<'a> {
         if !passes_most || baselines.iter().all(|run| run.reached.is_empty()) {
             let reason =
                 "with every mutant off their build is unlike the original, or no case comes to one";
-            return Ok(Err(reason.into()));
+            return Ok(Err(NoMutants::Unbuildable(reason.into())));
         }
         for run in &baselines {
             mutated.times_to_hang.insert(&run.case.id, run.time_to_hang);

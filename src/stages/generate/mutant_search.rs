@@ -25,7 +25,7 @@ use crate::{
     original::{
         build::{MAX_MUTANTS, VariantBuilder},
         coverage::Lines,
-        mutants::{self, MAX_EMPTIED, Mutated, Site},
+        mutants::{self, MAX_EMPTIED, Mutated, NoMutants, Site},
         runner::Runner,
     },
     stages::lint::examiner::Examiner,
@@ -85,21 +85,29 @@ impl Work<'_> {
         if self.report.cut_short {
             return Ok(());
         }
-        let searched = match lines {
-            Ok(lines) => self.build_and_search(paused, programs, variants, examiner, lines)?,
-            Err(reason) => Err(reason.clone()),
-        };
-        match searched {
-            Ok(result) => {
-                self.report.mutants = Some(result.counts);
-                self.add_found(result.findings, &programs.original, examiner.interface())?;
+        match lines {
+            Ok(lines) => {
+                match self.build_and_search(paused, programs, variants, examiner, lines)? {
+                    Ok(result) => {
+                        self.report.mutants = Some(result.counts);
+                        self.add_found(result.findings, &programs.original, examiner.interface())?;
+                    }
+                    Err(reason) => self.note_no_mutants(&reason),
+                }
             }
             Err(reason) if self.options.mutants > 0 => self.warn(format!("no mutants: {reason}")),
-            Err(reason) => tracing::debug!(reason, "no emptied functions"),
+            Err(_) => {}
         }
         self.report.seconds.mutants = self.lap();
         self.report.cut_short = self.is_told_to_wrap_up();
         Ok(())
+    }
+
+    fn note_no_mutants(&mut self, reason: &NoMutants) {
+        self.are_mutants_unbuildable = matches!(reason, NoMutants::Unbuildable(_));
+        if self.are_mutants_unbuildable || self.options.mutants > 0 {
+            self.warn(format!("no mutants: {reason}"));
+        }
     }
 
     /// Gives the reason if there can be no mutants.
@@ -110,7 +118,7 @@ impl Work<'_> {
         variants: &mut VariantBuilder,
         examiner: &Examiner,
         lines: &Lines,
-    ) -> Result<Result<KillSearch, String>> {
+    ) -> Result<Result<KillSearch, NoMutants>> {
         let source = &variants.source.root;
         let sites = self.mutant_targets.choose(self.task, source, lines);
         // Mutants that do not compile count as seen too, or a verification would draw them in vain.

@@ -57,6 +57,7 @@ pub struct Work<'a> {
     /// The original's source, which no case that the search finds may hold.
     pub own_source: OwnSource,
     pub mutant_targets: MutantTargets,
+    pub are_mutants_unbuildable: bool,
     pub report: Report,
     /// This is set once the builds are done, if the budget is one of time.
     pub schedule: Option<Schedule>,
@@ -80,6 +81,7 @@ impl<'a> Work<'a> {
             names: HashMap::new(),
             own_source: OwnSource::default(),
             mutant_targets: MutantTargets::new(options.mutants),
+            are_mutants_unbuildable: false,
             report: Report {
                 task: task.name().into(),
                 ..Report::default()
@@ -303,11 +305,12 @@ impl<'a> Work<'a> {
     pub fn grade(&mut self, examiner: &Examiner, lines: Option<&Lines>) -> Result<()> {
         self.report.coverage = lines.map(Lines::summary);
         let emptied = match &self.report.mutants {
-            Some(hunted) => Emptied {
+            Some(hunted) => Emptied::Counted {
                 tried: hunted.hollow.emptied,
                 killed: hunted.hollow.killed_before + hunted.hollow.killed_now,
             },
-            None => Emptied::default(),
+            None if self.are_mutants_unbuildable => Emptied::Unbuildable,
+            None => Emptied::NotTried,
         };
         let assessment = quality::assess(
             self.task,

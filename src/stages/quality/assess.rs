@@ -27,11 +27,17 @@ const LINES_RUN: usize = 70;
 /// The percentage of the score that may need a hash before it is worth saying.
 const HASHED: usize = 5;
 
-/// How many of the original's functions were emptied, and how many of those the suite kills.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Emptied {
-    pub tried: usize,
-    pub killed: usize,
+/// What came of emptying the original's functions.
+#[derive(Clone, Copy, Debug)]
+pub enum Emptied {
+    /// So many were emptied, and the suite kills so many of those.
+    Counted {
+        tried: usize,
+        killed: usize,
+    },
+    /// There was none to empty, or no call for it.
+    NotTried,
+    Unbuildable,
 }
 
 /// The answer of [`assess`].
@@ -105,6 +111,13 @@ fn lines_unknown() -> Reason {
     let message = "nothing measures how much of the original the cases run";
     let remedy = "give the task its source, and check `language` in task.toml; lines are measured for C, C++, Rust and Go";
     reason("lines_unknown", Grade::Fair, message.into(), remedy)
+}
+
+fn functions_unknown() -> Reason {
+    let message = "nothing shows that the cases would notice a missing function";
+    let remedy =
+        "the warning `no mutants` says why the original has no build with emptied functions";
+    reason("functions_unknown", Grade::Fair, message.into(), remedy)
 }
 
 fn is_below(part: usize, whole: usize, percent: usize) -> bool {
@@ -211,7 +224,11 @@ impl Evidence<'_> {
     }
 
     fn functions_unchecked(&self) -> Option<Reason> {
-        let Emptied { tried, killed } = self.emptied;
+        let (tried, killed) = match self.emptied {
+            Emptied::Counted { tried, killed } => (tried, killed),
+            Emptied::NotTried => return None,
+            Emptied::Unbuildable => return Some(functions_unknown()),
+        };
         if !is_below(killed, tried, EMPTIED_KILLED) {
             return None;
         }

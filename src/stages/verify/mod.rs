@@ -18,7 +18,7 @@ use crate::{
         build::{self, MAX_MUTANTS, VariantBuilder},
         coverage::{Lines, Meter},
         material,
-        mutants::{self, MAX_EMPTIED, Mutated},
+        mutants::{self, MAX_EMPTIED, Mutated, NoMutants},
         runner::Runner,
         staging::Staging,
     },
@@ -92,8 +92,8 @@ pub fn run(context: &Context, task: &Task, options: &Options) -> Result<Verifica
     checks.push(checks::audit_is_closed(context, task, &mut warnings)?);
 
     let mut verification = verifier.begin_verification(checks, warnings);
-    verifier.measure(&mut variants, &cases, &mut verification)?;
-    verifier.grade(cases, &mut verification)?;
+    let emptied = verifier.measure(&mut variants, &cases, &mut verification)?;
+    verifier.grade(cases, emptied, &mut verification)?;
     verification.fit = verification.checks.iter().all(|check| check.passed);
     draft.commit(&verification)?;
     Ok(verification)
@@ -142,29 +142,38 @@ impl Verifier<'_> {
         variants: &mut VariantBuilder,
         cases: &[Case],
         verification: &mut Verification,
-    ) -> Result<()> {
+    ) -> Result<Emptied> {
         let warnings = &mut verification.warnings;
         let meter = Meter::new(self.task, self.staging, variants)?;
         let lines = match Meter::of_suite(self.context, &meter, cases)? {
             Ok(lines) => lines,
             Err(reason) => {
                 warnings.push(format!("no line coverage, and so no mutants: {reason}"));
-                return Ok(());
+                return Ok(Emptied::NotTried);
             }
         };
         verification.coverage = Some(lines.summary());
-        match self.score_mutants(variants, cases, &lines)? {
-            Ok(scores) => {
-                verification.hollow = Some(scores.emptied);
-                if scores.small.sampled > 0 {
-                    verification.mutation = Some(scores.small);
-                } else if self.options.mutants > 0 {
-                    warnings.push("no small mutants: no covered line has one left to draw".into());
-                }
+        let scores = match self.score_mutants(variants, cases, &lines)? {
+            Ok(scores) => scores,
+            Err(reason) => {
+                warnings.push(format!("no mutants: {reason}"));
+                return Ok(match reason {
+                    NoMutants::NothingToDraw => Emptied::NotTried,
+                    NoMutants::Unbuildable(_) => Emptied::Unbuildable,
+                });
             }
-            Err(reason) => warnings.push(format!("no mutants: {reason}")),
+        };
+        if scores.small.sampled > 0 {
+            verification.mutation = Some(scores.small);
+        } else if self.options.mutants > 0 {
+            warnings.push("no small mutants: no covered line has one left to draw".into());
         }
-        Ok(())
+        let emptied = Emptied::Counted {
+            tried: scores.emptied.emptied,
+            killed: scores.emptied.killed,
+        };
+        verification.hollow = Some(scores.emptied);
+        Ok(emptied)
     }
 
     /// Builds the emptied functions and a sample of small mutants together, and scores both. Gives the reason if it
@@ -174,7 +183,7 @@ impl Verifier<'_> {
         variants: &mut VariantBuilder,
         cases: &[Case],
         lines: &Lines,
-    ) -> Result<Result<MutantScores, String>> {
+    ) -> Result<Result<MutantScores, NoMutants>> {
         let Self { context, task, .. } = *self;
         let wanted = self.options.mutants;
         let seen = &self.suite.manifest.hunted_mutants;
@@ -210,17 +219,15 @@ impl Verifier<'_> {
     }
 
     /// Grades the suite. The features of every case are tested afresh, since a suite may have been written without them.
-    fn grade(&self, mut cases: Vec<Case>, verification: &mut Verification) -> Result<()> {
+    fn grade(
+        &self,
+        mut cases: Vec<Case>,
+        emptied: Emptied,
+        verification: &mut Verification,
+    ) -> Result<()> {
         let original = self.runner(&self.staging.original()?);
         let interface = material::documented_interface(self.task, &original)?;
         feature::survey(&original, &interface, &mut cases)?;
-        let emptied = match &verification.hollow {
-            Some(hollow) => Emptied {
-                tried: hollow.emptied,
-                killed: hollow.killed,
-            },
-            None => Emptied::default(),
-        };
         let coverage = verification.coverage.as_ref();
         let assessment =
             quality::assess(self.task, &original, &interface, &cases, emptied, coverage)?;

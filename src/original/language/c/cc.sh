@@ -5,9 +5,10 @@ link=$CLONEJUDGE_RUNTIME
 program=$CLONEJUDGE_PROGRAM_FLAGS
 for argument; do
     case $argument in
-    -c | -S | -E | -M | -MM | -r) link='' program= ;;
+    -c | -S | -M | -MM | -r) link='' program= ;;
     -shared) program= ;;
-    --version | -dump* | -print-*) exec "${0##*/}" "$@" ;;
+    # A configure script may read what these print, and must find nothing of ours in it.
+    -E | --version | -dump* | -print-*) exec "${0##*/}" "$@" ;;
     esac
 done
 [ "$*" = -v ] && exec "${0##*/}" -v
