@@ -69,7 +69,8 @@ impl Schedule {
 
     /// The part of its budget that exploring may spend, if it has found so many `cases`.
     pub fn share_for_exploring(&self, cases: usize) -> f64 {
-        let for_cases = self.time_for(cases).min(self.whole.mul_f64(MOST_FOR_CASES));
+        let for_cases = self.time_for(cases) + self.time_for_last_case();
+        let for_cases = for_cases.min(self.whole.mul_f64(MOST_FOR_CASES));
         let for_others = self.whole.mul_f64(SHRINKING + CONDITIONS + KILLING);
         let taken = for_cases + for_others + self.hunting;
         let left = self.whole.saturating_sub(taken);
@@ -156,6 +157,14 @@ mod tests {
         assert_eq!(share(10_000), share(1000));
         assert_eq!(with_cases_of(1000).most_cases(1000), 1000);
         assert!(with_cases_of(10_000).most_cases(1000) < 300);
+    }
+
+    #[test]
+    fn the_time_in_hand_for_the_slowest_case_is_not_taken_from_the_others() {
+        let mut schedule = with_cases_of(300);
+        let with_none_slow = schedule.share_for_exploring(1000);
+        schedule.pace.as_mut().unwrap().longest = Duration::from_secs(60);
+        assert!(schedule.share_for_exploring(1000) < with_none_slow);
     }
 
     #[test]
