@@ -75,6 +75,24 @@ fn an_interpreter_is_given_calls_of_the_functions_in_its_docs() {
 }
 
 #[test]
+fn a_lisp_is_given_calls_of_the_functions_that_its_docs_only_list() {
+    fn interpret(_: &Input, step: &Step) -> Answer {
+        let program = step.stdin.as_str()?;
+        let value = program.strip_prefix("(display ")?.strip_suffix(")\n")?;
+        match value {
+            "(* 6 7)" => Some(("42".into(), vec![0])),
+            "char->code" => Some(("#<procedure>".into(), vec![1])),
+            _ => {
+                let character = value.strip_prefix("(char->code #\\")?.strip_suffix(')')?;
+                Some((format!("code of {character}"), vec![2]))
+            }
+        }
+    }
+    let docs = "An interpreter.\n\nCharacters: char->code, and soon char->name.\n";
+    assert!(printed(Program(interpret), docs, Vec::new()).contains("code of"));
+}
+
+#[test]
 fn blocks_of_one_sample_are_nested_in_those_of_another() {
     fn check(_: &Input, step: &Step) -> Answer {
         let mut open = Vec::new();
@@ -266,6 +284,59 @@ fn the_kinds_of_value_in_a_placeholder_are_no_choices() {
         Vec::from_iter(interface.feature_names()),
         ["--after", "--order", "--order=old", "--order=new"]
     );
+}
+
+/// A program that answers by its arguments alone, with a status and a text.
+struct Parser(fn(&[&str]) -> (i32, String));
+
+impl Executor for Parser {
+    type Error = Infallible;
+
+    fn run(&self, input: &Input) -> Result<Observation, Infallible> {
+        let args = input.steps[0].args.iter().filter_map(|arg| arg.as_str());
+        let (status, text) = self.0(&Vec::from_iter(args));
+        let mut run = Observation::default();
+        let reply = Reply::new(Status::Exit(status), text, "");
+        run.behaviour.replies.push(reply);
+        Ok(run)
+    }
+}
+
+fn feature_names(parser: Parser, manual: &str) -> Vec<String> {
+    let mut material = Material::default();
+    material.docs = vec![Document::new("tool.1", manual)];
+    let Ok(interface) = Interface::learn(&parser, material);
+    interface.feature_names().map(String::from).collect()
+}
+
+#[test]
+fn values_that_have_a_paragraph_each_are_choices() {
+    let parser = Parser(|args| match args {
+        [] | ["-t", "A" | "B" | "7"] => (0, "done".into()),
+        ["-t", other] => (1, format!("no style is called {other}")),
+        ["-t"] => (1, "-t requires a value".into()),
+        _ => (1, "bad usage".into()),
+    });
+    let mut manual = String::from(".TH TOOL 1\n.TP\n.B \\-t <output style>\nSets the style.\n");
+    for style in ["A", "B", "Gone", "7"] {
+        manual += &format!(".IP\n.B {style}\n{}", "It is a style.\n".repeat(20));
+    }
+    assert_eq!(
+        feature_names(parser, &manual),
+        ["-t", "-t=A", "-t=B", "-t=7"]
+    );
+}
+
+#[test]
+fn options_and_settings_in_a_further_part_of_the_help_are_features() {
+    let parser = Parser(|args| match args {
+        ["--help"] => (0, "Usage: tool\n  --help-all  lists the rest".into()),
+        ["--help-all"] => (0, "  --rare  x\nname  type\ntab-size  number".into()),
+        [] | ["--rare"] | ["--tab-size", _] => (0, "done".into()),
+        ["--tab-size"] => (1, "a number is due".into()),
+        [other, ..] => (1, format!("unknown option {other}")),
+    });
+    assert_eq!(feature_names(parser, ""), ["--rare", "--tab-size"]);
 }
 
 /// Answers at once on pipes. On a terminal it takes a second, of which a hasty run would wait a tenth.

@@ -101,6 +101,28 @@ fn a_prompt_is_answered_and_a_rewrite_that_never_asks_fails() {
 }
 
 #[test]
+fn a_key_that_only_the_screen_names_is_typed() {
+    let source = r#"#include <termios.h>
+        int main(void) {
+            struct termios modes;
+            if (tcgetattr(0, &modes)) return 3;
+            cfmakeraw(&modes);
+            tcsetattr(0, TCSANOW, &modes);
+            setvbuf(stdout, NULL, _IONBF, 0);
+            printf("\033[2J\033[H^W Wrap  ^X Leave");
+            for (int key; (key = getchar()) != EOF && key != 24;)
+                if (key == 23) printf("\033[2;1Hwrapped");
+        }"#;
+    let f = Fixture::new();
+    f.c_task(
+        source,
+        "[lint]\nasan = 'off'\nubsan = 'off'\n[search]\nconditions = false",
+    )
+    .run(&["gen", "task", "--execs", "400"]);
+    assert!(f.read("task/suite/cases.jsonl").contains("wrapped"));
+}
+
+#[test]
 fn a_run_that_writes_to_both_streams_gets_no_terminal_case() {
     gets_no_terminal_case(r#"[ -t 1 ] && printf '\033[1m'; echo "$# arguments"; echo warning >&2"#);
 }

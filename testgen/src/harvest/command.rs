@@ -1,6 +1,6 @@
 //! Finds the program's subcommands by asking for the help of each, and decides whose each option is.
 
-use super::{Flag, help::HelpLines, operands, options, probe, subcommands};
+use super::{Flag, further_help, help::HelpLines, operands, options, probe, subcommands};
 use crate::{Bytes, Executor};
 
 const MAX_SUBCOMMANDS: usize = 200;
@@ -59,9 +59,10 @@ pub fn find_all<E: Executor>(
     help_lines: &mut HelpLines,
 ) -> Result<(Vec<Command>, String), E::Error> {
     let mut all_help = help_lines.ask_for_help(program, &[])?;
-    let mut commands = vec![Command::from_help(Vec::new(), &all_help, docs)];
     // For each command, this has the subcommands that its help lists.
     let mut listings = vec![subcommands::find(&all_help, &[])];
+    all_help += &further_help::read(program, &all_help, help_lines)?;
+    let mut commands = vec![Command::from_help(Vec::new(), &all_help, docs)];
     let mut parent = 0;
     while parent < commands.len() && commands[parent].path.len() < MAX_LEVELS {
         let room = MAX_SUBCOMMANDS - commands.len();

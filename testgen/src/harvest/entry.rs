@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{Arity, flag::is_long};
 use crate::patterns::pattern;
@@ -18,6 +18,8 @@ static SPELLING: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^(--?[A-Za-z0-9?][A-Za-z0-9_-]*)(.*)$"));
 /// Joins two spellings with no space, as in `-n/--length`.
 static JOINT: LazyLock<Regex> = LazyLock::new(|| pattern(r"[,/|](--?[A-Za-z])"));
+/// One placeholder that has several words, as in `<input file>`.
+static SPACED_PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| pattern(r"<\w+(?: \w+){1,3}>"));
 static WORD_OF_PROSE: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"^[^<\[{|]*[a-z]{2}[^|]*$|^[a-z]$|^A$"));
 
@@ -67,7 +69,7 @@ impl Form {
         }
         let is_optional = |word: &str| word.starts_with('[');
         let mut required = following.to_vec();
-        required.retain(|word| !is_optional(word) && *word != "...");
+        required.retain(|word| !is_optional(word) && !matches!(*word, ".." | "..." | "]"));
         if !required.is_empty() {
             return with_value(Arity::Following(required.len()), &required.join(" "));
         }
@@ -86,6 +88,7 @@ pub fn read(line: &str) -> Option<Entry> {
     let text = START.captures(line)?[1].replace('`', "");
     let text = JOINT.replace_all(&text, ", $1");
     let (head, rest) = split_at_gap(&text);
+    let head = SPACED_PLACEHOLDER.replace_all(head, |found: &Captures| found[0].replace(' ', "-"));
     let words: Vec<_> = head.split_whitespace().collect();
     let (forms, taken) = forms(&words);
     let description = format!("{} {rest}", words[taken..].join(" ")).trim().into();
@@ -193,6 +196,7 @@ mod tests {
                 "--wide-info --winfo = --info and more of it",
             ),
             ("  -at<time>  Start then", "-at[<time>] = Start then"),
+            ("  -t <type of file>  Read", "-t(1:<type-of-file>) = Read"),
             ("--raw-output / -r:", "--raw-output -r = "),
             ("\t-m{012}\tthe mode", "-m(1:{012}) = the mode"),
             (

@@ -7,7 +7,7 @@ use regex::Regex;
 use crate::{FilePath, patterns::pattern};
 
 /// How many values, and how many other words, are kept of an option's descriptions.
-pub const MAX_VALUES: usize = 40;
+pub const MAX_VALUES: usize = 64;
 
 /// One option of a command.
 #[derive(Clone, Debug, Default)]
@@ -22,6 +22,8 @@ pub struct Flag {
     pub values: Vec<String>,
     /// Those of `values` that make up a closed list.
     pub choices: Vec<String>,
+    /// The words that each stand alone on a line below it, as values do that have a paragraph each.
+    pub headings: Vec<String>,
     /// The words that its description gives as its default value.
     pub default_values: Vec<String>,
     /// Whether it takes no value, and its description calls it the default.
@@ -160,6 +162,7 @@ impl Flag {
         extend(&mut self.placeholders, other.placeholders);
         extend(&mut self.choices, other.choices);
         extend(&mut self.values, other.values);
+        extend(&mut self.headings, other.headings);
         extend(&mut self.words, other.words);
         extend(&mut self.named_options, other.named_options);
         extend(&mut self.named_files, other.named_files);

@@ -4,7 +4,7 @@ use std::{collections::HashSet, sync::LazyLock};
 
 use regex::Regex;
 
-use super::{entry, markup};
+use super::{NONSENSE, entry, markup};
 use crate::{Executor, Input, Reply, Status, Step, in_parallel, patterns::pattern};
 
 static USAGE: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?im)^\s*(?:usage|synopsis)\b"));
@@ -32,6 +32,11 @@ impl Answer {
     pub fn first_line(&self) -> &str {
         let is_filled = |line: &&str| !line.trim().is_empty();
         self.text.lines().find(is_filled).unwrap_or_default()
+    }
+
+    /// Whether this says of `word` what `refusal` says of the made-up word.
+    pub fn is_same_refusal(&self, word: &str, refusal: &Self) -> bool {
+        self.first_line() == refusal.first_line().replace(NONSENSE, word)
     }
 
     /// The words of the first line, without the option `name` that it quotes.

@@ -27,6 +27,9 @@ static INNER_SPACE: LazyLock<Regex> = LazyLock::new(|| {
         r"(?i)\b(?:(?:ctrl|control|alt|meta|shift) ?\+ ?|page (?:up|down)\b|(?:up|down|left|right) arrow\b)",
     )
 });
+/// A key that cannot be taken for a word, wherever it stands.
+static UNMISTAKABLE: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"^(?:\^[A-Z\\_]|M-.|F\d\d?|(?i:ctrl|alt)[-+].)$"));
 /// A word in lower case, perhaps in quotes. The second group has its placeholders.
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r#"^['"`]?([:.]?[a-z][a-z_-]{1,15})((?: +(?:<[^>]+>|\[[^\]]+\]|[A-Z]+))*)['"`]?$"#)
@@ -78,6 +81,14 @@ pub fn find(text: &str) -> Vec<Key> {
     spellings.retain(|spelling| seen.insert(spelling.clone()));
     let keys = spellings.into_iter().flat_map(Key::try_from);
     keys.take(MAX_KEYS).collect()
+}
+
+/// The keys that a screen names, as in a bar of shortcuts. A screen gives `M-X` for Alt and a small `x`.
+pub fn on_screen(text: &str) -> impl Iterator<Item = Key> {
+    let named = text.split(|c: char| c.is_whitespace() || "()[]:,".contains(c));
+    let named = named.filter(|word| UNMISTAKABLE.is_match(word));
+    let spellings = named.filter_map(|word| spelling(&word.to_ascii_lowercase()));
+    spellings.flat_map(Key::try_from)
 }
 
 /// How a [`Key`] spells the key that a doc calls `word`, if that is a key.
@@ -135,6 +146,13 @@ mod tests {
         let found = find("SHIFT + UP\n  Page Down, Left Arrow  move");
         let spellings: Vec<_> = found.iter().map(Key::spelling).collect();
         assert_eq!(spellings, ["<S-Up>", "<PageDown>", "<Left>"]);
+    }
+
+    #[test]
+    fn a_screen_gives_only_the_keys_that_are_no_words() {
+        let found = Vec::from_iter(on_screen("^W Where (M-U) F10:Quit a x^2 Up Ctrl+s"));
+        let spellings: Vec<_> = found.iter().map(Key::spelling).collect();
+        assert_eq!(spellings, ["<C-w>", "<M-u>", "<F10>", "<C-s>"]);
     }
 
     #[test]

@@ -7,9 +7,10 @@ mod entry;
 mod examples;
 mod fixed_args;
 mod flag;
+mod further_help;
 mod grammar;
 mod help;
-mod keys;
+pub(crate) mod keys;
 pub(crate) mod markup;
 mod material;
 mod named_files;
@@ -43,6 +44,9 @@ use regex::Regex;
 use subjects::Subjects;
 
 use crate::{Bytes, Executor, FilePath, Provenance, Start, Step, patterns::pattern, scene::Key};
+
+/// A word that no program knows.
+pub(crate) const NONSENSE: &str = "zqxjk";
 
 const MAX_EXAMPLES: usize = 3000;
 const MAX_WORDS: usize = 2000;

@@ -14,6 +14,8 @@ use crate::patterns::pattern;
 
 const MAX_FLAGS: usize = 400;
 const MAX_DESCRIPTION_LINES: usize = 40;
+/// A list of values with a paragraph for each is longer than any description.
+const MAX_LIST_LINES: usize = 400;
 
 /// `[ -abc ]` or `[-w width]`, as in a usage line.
 static USAGE: LazyLock<Regex> =
@@ -21,6 +23,10 @@ static USAGE: LazyLock<Regex> =
 static QUOTED: LazyLock<Regex> = LazyLock::new(|| pattern(r#"[`'"‘“]([^\s`'"’”]{1,24})[`'"’”]"#));
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[\s=(])(-?\d[\w.]{0,11}\b)"));
 static BULLET: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^\s*[-*] ([\w-]+):"));
+/// A word that has a line to itself, or the first column of one.
+static HEADING: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?m)^[ \t]*'?([A-Za-z0-9][\w+-]{0,23})'?(?:[ \t]*$|\t|  +[A-Za-z])")
+});
 static LIST: LazyLock<Regex> = LazyLock::new(|| {
     pattern(r"((?:[\w-]+(?:,\s+|[,|/]))*[\w-]+(?:,?\s+(?:or|and)\s+|,\s+|[,|/])[\w-]+)")
 });
@@ -44,7 +50,7 @@ static NAMED_OPTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"\B(--?[A-Za-z]
 static REFERENCE: LazyLock<Regex> = LazyLock::new(|| pattern(r"([$@%])<?(\w+)"));
 static ABOUT_THE_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"(?i)^\s*(?:print|show|display|output|give)s?(?: (?:the|this|an?|program|short|brief|long))* (?:help|usage|version)\b",
+        r"(?i)^\s*(?:print|show|display|output|give)s?(?: (?:the|this|an?|program|software|short|brief|long))* (?:help|usage|version|licen[cs]e)\b",
     )
 });
 
@@ -70,12 +76,16 @@ fn listed(text: &str) -> Vec<Flag> {
         let Some(mut entry) = entry::read(line) else {
             continue;
         };
-        let below = lines[at + 1..].iter().take(MAX_DESCRIPTION_LINES);
-        for more in below.take_while(|line| !entry::is_entry(line)) {
+        let below = lines[at + 1..].iter().copied().take(MAX_LIST_LINES);
+        let below = Vec::from_iter(below.take_while(|line| !entry::is_entry(line)));
+        for more in below.iter().take(MAX_DESCRIPTION_LINES) {
             entry.description.extend(["\n", more]);
         }
         for forms in group(entry.forms) {
-            found.push(describe(&forms, &entry.description));
+            found.push(Flag {
+                headings: matches(&HEADING, &below.join("\n"), MAX_VALUES),
+                ..describe(&forms, &entry.description)
+            });
         }
     }
     found
@@ -119,7 +129,8 @@ fn describe(forms: &[Form], description: &str) -> Flag {
     }
     extend(&mut flag.values, values(description));
     if !flag.takes_value() {
-        let has_telling_name = flag.spellings.iter().any(|name| is_about_the_program(name));
+        let is_telling = |name: &String| is_about_the_program(name) || is_further_help(name);
+        let has_telling_name = flag.spellings.iter().any(is_telling);
         flag.is_about_the_program = has_telling_name || ABOUT_THE_PROGRAM.is_match(description);
     }
     flag
@@ -145,6 +156,12 @@ pub fn is_about_the_program(name: &str) -> bool {
         name.trim_start_matches('-'),
         "help" | "version" | "usage" | "?"
     )
+}
+
+/// Whether an option is named as one that prints another part of the help, as `--help-all` and `--long-help` are.
+pub fn is_further_help(spelling: &str) -> bool {
+    let name = spelling.trim_start_matches('-');
+    name.starts_with("help-") || name.ends_with("-help")
 }
 
 /// The options that stand in brackets. Letters after one dash are a cluster, unless `known` has them as one option.

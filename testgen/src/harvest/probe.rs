@@ -7,14 +7,15 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{
-    Arity, Command, Flag, Kind,
+    Arity, Command, Flag, Kind, NONSENSE,
     flag::{extend, is_long},
     help::{Answer, ask},
     options,
 };
 use crate::{Executor, in_parallel, patterns::pattern};
 
-const NONSENSE: &str = "zqxjk";
+/// So many accepted headings make a list of values. One or two may be words of prose that are set apart.
+const LEAST_HEADINGS: usize = 3;
 /// The letters that are least likely to be options.
 const RARE_LETTERS: &str = "QZJKYWqzjky";
 /// A complaint of so many lines is as long as a help text, and lists more than one option's values.
@@ -131,9 +132,10 @@ fn option_with_value(flags: &[Flag], flag: &Flag) -> Option<usize> {
 
 /// Whether `flag` is only some of the short options in `flags`, run together.
 fn is_cluster(flags: &[Flag], flag: &Flag) -> bool {
+    // In a usage line, the operands that follow a cluster can pass for an optional value.
     let mut letters = flag.name().bytes().skip(1);
     may_be_use(flag)
-        && flag.arity == Arity::None
+        && !flag.takes_value()
         && letters.all(|letter| find_short(flags, letter).is_some())
 }
 
@@ -168,11 +170,6 @@ fn is_variant_of(value: &str, other: &str) -> bool {
     other != value
         && other.starts_with(&value.to_lowercase())
         && (value.len() < 4 || other.len() == value.len())
-}
-
-/// Whether `answer` says of `value` what `refusal` says of the made-up value.
-fn is_same_refusal(answer: &Answer, value: &str, refusal: &Answer) -> bool {
-    answer.first_line() == refusal.first_line().replace(NONSENSE, value)
 }
 
 impl<E: Executor> Probe<'_, E> {
@@ -275,7 +272,7 @@ impl<E: Executor> Probe<'_, E> {
             };
             if self.accepts(&answer) {
                 accepted.push(value.clone());
-            } else if quotes_the_value && is_same_refusal(&answer, value, &refusal) {
+            } else if quotes_the_value && answer.is_same_refusal(value, &refusal) {
                 // A placeholder such as `<date|duration>` lists kinds of value, and no choices.
                 flag.choices.retain(|choice| choice != value);
             }
@@ -283,7 +280,24 @@ impl<E: Executor> Probe<'_, E> {
         let is_variant = |value: &str| accepted.iter().any(|other| is_variant_of(value, other));
         let whole = accepted.iter().filter(|value| !is_variant(value));
         extend(&mut flag.choices, whole.cloned());
+
+        let headings = self.accepted_headings(flag)?;
+        if headings.len() >= LEAST_HEADINGS {
+            extend(&mut flag.values, headings.clone());
+            extend(&mut flag.choices, headings);
+        }
         Ok(())
+    }
+
+    fn accepted_headings(&self, flag: &Flag) -> Result<Vec<String>, E::Error> {
+        let mut accepted = Vec::new();
+        for heading in &flag.headings {
+            let answer = self.ask_with_value(flag, heading)?;
+            if answer.is_some_and(|answer| self.accepts(&answer)) {
+                accepted.push(heading.clone());
+            }
+        }
+        Ok(accepted)
     }
 }
 

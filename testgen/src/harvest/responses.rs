@@ -16,8 +16,12 @@ const MAX_READ: usize = 4096;
 
 const COMPLAINING_WORDS: &str = r"error|warning|fatal|invalid|illegal|unknown|unrecogni[sz]ed|unexpected|cannot|can't|could ?n[o']t|unable|failed|bad|missing|no such|not an?|malformed|usage";
 
-static COMPLAINT: LazyLock<Regex> =
-    LazyLock::new(|| byte_pattern(&format!(r"(?i-u)\b(?:{COMPLAINING_WORDS})\b")));
+/// The plural counts only where it starts a sentence, since a summary may say "0 errors".
+static COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
+    byte_pattern(&format!(
+        r"(?im-u)\b(?:{COMPLAINING_WORDS})\b|^errors [a-z]+"
+    ))
+});
 /// Standard output holds the work, so there a complaint must come first, after at most the program's name.
 static LEADING_COMPLAINT: LazyLock<Regex> = LazyLock::new(|| {
     byte_pattern(&format!(
@@ -151,6 +155,8 @@ mod tests {
             Response::Warning
         );
         assert_eq!(response("a", 0, "3\n", "read 1 line\n"), Response::Work);
+        assert_eq!(response("a", 0, "3\n", "no errors seen\n"), Response::Work);
+        assert_eq!(response("a", 0, "", "Errors seen\n"), Response::Complaint);
         assert_eq!(
             response("error: mine", 0, "error: mine\n", ""),
             Response::Work

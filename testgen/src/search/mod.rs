@@ -26,6 +26,7 @@ mod rate;
 mod rules;
 mod seeds;
 mod select;
+mod shortcuts;
 mod showcase;
 mod soundness;
 mod steadiness;

@@ -299,6 +299,13 @@ pub fn of_keys(source: &mut Source, full_screen: &Input) -> Vec<Input> {
     seeds
 }
 
+/// An input that opens a long document as `full_screen` opens its own, with no key typed yet.
+pub fn in_long_document(interface: &Interface, full_screen: &Input) -> Option<Input> {
+    let mut input = with_keys(&opening(full_screen, &long_document()), Vec::new());
+    interface.fixed_args.put_in(&mut input);
+    is_contained(interface, &input).then_some(input)
+}
+
 /// `input` with each key and each command typed after its own keys.
 pub fn with_each_key(interface: &Interface, input: &Input) -> Vec<Input> {
     let keys = interface

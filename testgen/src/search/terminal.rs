@@ -60,6 +60,8 @@ pub(super) struct TerminalHabits {
     /// How often each feature has been tried, by the response on pipes and by whether that was idle.
     feature_tries: HashMap<(FeatureId, Response, bool), u32>,
     is_full_screen: bool,
+    /// An input that shows a long document on the program's screen, and has no keys.
+    pub in_document: Option<Input>,
     /// How many later screens have had every key typed at them.
     new_screens: u32,
     /// How many full-screen inputs print a plain answer on pipes, as happens behind a pager.
@@ -295,6 +297,8 @@ impl<E: Executor> Search<'_, E> {
         }
         if !self.source.terminal.is_full_screen {
             self.source.terminal.is_full_screen = true;
+            self.source.terminal.in_document =
+                seeds::in_long_document(self.source.interface, input);
             let keyed = seeds::of_keys(&mut self.source, input);
             self.seeds
                 .put_first(keyed.into_iter().map(Proposal::invented));

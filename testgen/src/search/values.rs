@@ -11,6 +11,7 @@ use super::{
 use crate::{
     Bytes, FilePath, Input, Node, Provenance, Step,
     harvest::{Document, Flag, Interface, Kind, variables},
+    scene::Key,
 };
 
 const MAX_INPUT: usize = 96 << 10;
@@ -34,6 +35,8 @@ pub struct Source<'a> {
     pub(super) cues: Vec<Bytes>,
     /// How the program has been seen to use a terminal.
     pub(super) terminal: TerminalHabits,
+    /// The keys that the program's screens name, and its docs do not.
+    pub(super) shortcuts: Vec<Key>,
     pub(super) fragments: Fragments,
 }
 
@@ -45,6 +48,7 @@ impl<'a> Source<'a> {
             accepted: Vec::new(),
             cues: Vec::new(),
             terminal: TerminalHabits::default(),
+            shortcuts: Vec::new(),
             fragments: Fragments::default(),
         }
     }

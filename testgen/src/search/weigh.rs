@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{
     Finding, InTime, Search,
-    attempt::{Attempt, is_usable},
+    attempt::{Attempt, Proposal, is_usable},
     showcase::{Interest, Marks},
 };
 use crate::{
@@ -112,14 +112,15 @@ impl<E: Executor> Search<'_, E> {
             self.rescue(attempt, self.corpus.edges() - edges_before);
             self.type_on_if_new(attempt, self.corpus.steady_edges() - steady_before);
             let took_new_edge = self.corpus.edges() > edges_before;
-            if took_new_edge || is_of_new_sort[at] {
+            self.learn_shortcuts(attempt);
+            let is_new = took_new_edge || is_of_new_sort[at];
+            if is_new {
                 self.answer_if_asked(attempt);
             }
             self.weights.note(attempt.proposal.mutators, took_new_edge);
-            self.source.learn_printer(attempt);
-            if (took_new_edge || is_of_new_sort[at]) && attempt.outcome.response == Response::Work {
-                self.source.learn_pieces(attempt.input());
-            }
+            let questions = self.source.learn_language(attempt, is_new);
+            self.seeds
+                .put_next(questions.into_iter().map(Proposal::invented));
         }
         Ok(kept)
     }

@@ -96,9 +96,13 @@ COMPARISON(8, uint64_t)
 OWN void __sanitizer_cov_trace_cmpf(void) { COUNT(HITS, __sanitizer_cov_trace_cmpf); }
 OWN void __sanitizer_cov_trace_cmpd(void) { COUNT(HITS, __sanitizer_cov_trace_cmpd); }
 
-/* `cases` holds their number, their width and then each one. */
+/* `cases` holds their number, their width and then each one. Of a long list, an even sample is noted. The value that
+   was seen decides where the sample starts, so that other inputs lead to the rest. */
 OWN void __sanitizer_cov_trace_switch(uint64_t seen, const uint64_t *cases) {
-    for (uint64_t i = 0; IS_NOTED(2 * HITS) && i < cases[0] && i < MOST_CASES; i++) note(&seen, &cases[2 + i], 8, 0, NUMERIC);
+    if (IS_NOTED(2 * HITS)) {
+        uint64_t stride = cases[0] / MOST_CASES + 1;
+        for (uint64_t i = seen % stride; i < cases[0]; i += stride) note(&seen, &cases[2 + i], 8, 0, NUMERIC);
+    }
     COUNT(HITS, __sanitizer_cov_trace_switch);
 }
 

@@ -42,7 +42,8 @@ fn any_key(source: &mut Source) -> Option<Key> {
         1 | 2 => format!("{}<Enter>", source.rng.choice(TYPED)?),
         3..=5 => source.rng.choice(USUAL)?.into(),
         _ => {
-            let documented = source.rng.choice(&source.interface.keys);
+            let named = source.interface.keys.iter().chain(&source.shortcuts);
+            let documented = source.rng.choice(Vec::from_iter(named));
             let usual = source.rng.choice(USUAL)?;
             documented.map_or(usual, Key::spelling).into()
         }

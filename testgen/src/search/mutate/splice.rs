@@ -33,7 +33,21 @@ const STRINGS: [&str; 14] = [
     "12.5",
     "",
 ];
-const COLLECTIONS: [&str; 5] = ["{3, 1, 2}", "{}", "[3, 1, 2]", "{\"b\", \"a\"}", "'(3 1 2)"];
+const COLLECTIONS: [&str; 4] = ["{3, 1, 2}", "{}", "[3, 1, 2]", "{\"b\", \"a\"}"];
+/// The values of a Lisp that are neither numbers nor strings, by type.
+const LISP_VALUES: [&[&str]; 6] = [
+    &[
+        "'(3 1 2)",
+        "'()",
+        "(list 'a \"b\" 2.5)",
+        "'((a . 1) (b . 2))",
+    ],
+    &["(vector 3 1 2)", "(make-vector 2 0)"],
+    &["#\\a", "#\\Z", "#\\7", "#\\space"],
+    &["'a", "'b", "#t", "#f"],
+    &["(lambda (x) x)", "(lambda (x y) y)", "(lambda () 1)", "+"],
+    &["0", "1", "2"],
+];
 
 /// Changes a text that the program reads, or an argument that may be a program.
 fn transform(
@@ -168,19 +182,29 @@ fn expression(source: &mut Source, is_lisp: bool, depth: u32) -> Vec<u8> {
             .map(|piece| piece.to_vec()),
         _ => None,
     };
-    made.or_else(|| literal(source)).unwrap_or_default()
+    made.or_else(|| literal(source, is_lisp))
+        .unwrap_or_default()
 }
 
-fn literal(source: &mut Source) -> Option<Vec<u8>> {
+fn literal(source: &mut Source, is_lisp: bool) -> Option<Vec<u8>> {
+    if is_lisp && source.rng.bool() {
+        let of_one_type = source.rng.choice(LISP_VALUES)?;
+        return Some(source.rng.choice(of_one_type)?.as_bytes().into());
+    }
     Some(match source.rng.u32(..10) {
         0..=4 => source.number().to_vec(),
-        5 => source.rng.choice(COLLECTIONS)?.into(),
+        5 if !is_lisp => source.rng.choice(COLLECTIONS)?.into(),
         _ => format!("\"{}\"", source.rng.choice(STRINGS)?).into(),
     })
 }
 
 /// The name of a function that the docs or an accepted text have, and how many arguments to give it.
 fn callee(source: &mut Source) -> Option<(Bytes, usize)> {
+    if source.rng.bool()
+        && let Some(name) = source.rng.choice(&source.fragments.names.known)
+    {
+        return Some((name.clone(), source.rng.choice([0, 1, 1, 1, 2, 2, 2, 3])?));
+    }
     let documented = source.rng.choice(&source.interface.subjects.functions);
     match documented {
         Some(function) if !source.one_in(4) => {

@@ -1,5 +1,6 @@
 //! The pieces of the texts that a program has accepted, from which new texts in its language are put together.
 
+mod names;
 mod printing;
 mod shapes;
 mod tokens;
@@ -9,14 +10,16 @@ use std::{
     ops::Range,
 };
 
+use names::Names;
 pub use printing::{Printer, seeds};
 
 use super::{
+    attempt::Attempt,
     parts,
     values::{Source, push_or_replace},
 };
 use crate::{
-    Bytes, Input,
+    Bytes, Input, Response,
     harvest::{Interface, Piece, Sort},
     hashing::hash,
 };
@@ -38,6 +41,7 @@ pub struct Fragments {
     seen: HashSet<u64>,
     /// The ways that have been found to make the program print a value.
     pub printers: Vec<Printer>,
+    pub names: Names,
 }
 
 /// The pieces of a text: by the program's grammar if the text is well formed in that, and otherwise by its shape.
@@ -55,8 +59,27 @@ pub fn pieces(interface: &Interface, text: &[u8]) -> Vec<Piece> {
 }
 
 impl Source<'_> {
-    /// Keeps the pieces of an input that the program did new work on.
-    pub fn learn_pieces(&mut self, input: &Input) {
+    /// Learns from an attempt how the program prints, which names it knows and, if the attempt `is_new`, its pieces.
+    /// Gives the inputs that would tell more.
+    pub fn learn_language(&mut self, attempt: &Attempt, is_new: bool) -> Vec<Input> {
+        let printers = &self.fragments.printers;
+        let had_printer = !printers.is_empty();
+        let is_accepted = attempt.outcome.response == Response::Work
+            || printers.iter().any(|one| one.warns_as_in(attempt));
+        if is_accepted && is_new {
+            self.learn_pieces(attempt.input());
+        }
+        self.fragments.names.note(attempt, is_accepted);
+        self.learn_printer(attempt);
+        match self.fragments.printers.first() {
+            Some(first) if !had_printer => {
+                self.fragments.names.questions(first, &self.interface.docs)
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn learn_pieces(&mut self, input: &Input) {
         // An argument with a space in it may be a program.
         let args = input.steps.iter().flat_map(|step| &step.args);
         let programs = args.filter(|arg| arg.contains(&b' '));

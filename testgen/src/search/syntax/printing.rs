@@ -1,7 +1,7 @@
 //! Finds out how a program in the original's language prints a value, if the original is an interpreter.
 
 use crate::{
-    Bytes, Input, Step,
+    Bytes, Input, Response, Step,
     harvest::Document,
     search::{
         attempt::Attempt,
@@ -33,11 +33,20 @@ pub struct Printer {
     idiom: &'static str,
     /// The program's text in `input`.
     program: Bytes,
+    /// What the original wrote to standard error, though the program was sound.
+    stderr: Bytes,
 }
 
 impl Printer {
     pub fn is_lisp(&self) -> bool {
         self.idiom.starts_with('(')
+    }
+
+    /// Whether the attempt has only the warning that a sound program gets too, such as one of a missing library.
+    pub fn warns_as_in(&self, attempt: &Attempt) -> bool {
+        let mut replies = attempt.run.behaviour.replies.iter();
+        attempt.outcome.response == Response::Warning
+            && replies.all(|reply| reply.stderr == self.stderr)
     }
 
     /// The statement that prints `expression`.
@@ -78,7 +87,7 @@ pub fn seeds() -> Vec<Input> {
 
 impl Source<'_> {
     /// Notes an attempt that is one of the [`seeds`], if the program printed the answer.
-    pub fn learn_printer(&mut self, attempt: &Attempt) {
+    pub(super) fn learn_printer(&mut self, attempt: &Attempt) {
         let [reply] = &attempt.run.behaviour.replies[..] else {
             return;
         };
@@ -93,6 +102,7 @@ impl Source<'_> {
                     input: attempt.input().clone(),
                     idiom: idiom.0,
                     program,
+                    stderr: reply.stderr.clone(),
                 });
             }
         }

@@ -212,6 +212,11 @@ mod tests {
         assert_eq!(of_sort(Sort::Expression, text), expected);
         assert_eq!(of_sort(Sort::Callee, text), ["m.len"]);
         assert_eq!(of_sort(Sort::Operator, text), ["<", "+"]);
-        assert_eq!(of_sort(Sort::Callee, "(car (list 1))"), ["car", "list"]);
+    }
+
+    #[test]
+    fn a_name_in_a_lisp_may_have_signs_in_it() {
+        let text = "; (no call)\n(null? (list->set (+ 1 2) 'a 'b))";
+        assert_eq!(of_sort(Sort::Callee, text), ["null?", "list->set", "+"]);
     }
 }

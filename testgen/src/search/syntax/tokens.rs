@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::search::parts::is_word_byte;
+use crate::search::parts::{self, is_word_byte};
 
 const OPENING: &[u8] = b"([{";
 const CLOSING: &[u8] = b")]}";
@@ -33,6 +33,11 @@ pub struct Token {
 pub fn split(text: &[u8]) -> Vec<Token> {
     let mut tokens: Vec<Token> = Vec::new();
     let mut unclosed: Vec<usize> = Vec::new();
+    let first_token = if is_lisp(text) {
+        first_lisp_token
+    } else {
+        first_token
+    };
     let mut at = 0;
     while let Some(&byte) = text.get(at) {
         if byte != b'\n' && byte.is_ascii_whitespace() {
@@ -73,6 +78,26 @@ fn first_token(text: &[u8]) -> (Kind, usize) {
         ),
         byte if OPERATORS.contains(&byte) => (Kind::Operator, run(|byte| OPERATORS.contains(byte))),
         byte if is_name_byte(&byte) => (Kind::Word, run(is_name_byte)),
+        _ => (Kind::Other, 1),
+    }
+}
+
+/// Whether the first line of code starts with a bracket and a name.
+fn is_lisp(text: &[u8]) -> bool {
+    let mut lines = parts::lines(text).map(<[u8]>::trim_ascii);
+    let code = lines.find(|line| !line.is_empty() && !line.starts_with(b";"));
+    matches!(code, Some([b'(', b'a'..=b'z', ..]))
+}
+
+/// In a Lisp, the signs of operators are letters like any other, and a single quote opens no string.
+fn first_lisp_token(text: &[u8]) -> (Kind, usize) {
+    let run = |belongs: fn(&u8) -> bool| text.iter().take_while(|byte| belongs(byte)).count();
+    let is_of_atom = |byte: &u8| !byte.is_ascii_whitespace() && !b"()[]\"';`,".contains(byte);
+    match text[0] {
+        b'\n' | b'"' => first_token(text),
+        b';' => (Kind::Other, run(|byte| *byte != b'\n')),
+        b'0'..=b'9' | b'#' => (Kind::Literal, run(is_of_atom)),
+        byte if is_of_atom(&byte) => (Kind::Word, run(is_of_atom)),
         _ => (Kind::Other, 1),
     }
 }
