@@ -39,6 +39,10 @@ fn printed(program: Program, docs: &str, samples: Vec<Document>) -> String {
     let mut material = Material::default();
     material.docs = vec![Document::new("README", docs)];
     material.samples = samples;
+    printed_with(program, material)
+}
+
+fn printed_with(program: Program, material: Material) -> String {
     let Ok(interface) = Interface::learn(&program, material);
     let Ok(mut search) = Search::new(&program, &interface, &[], 3);
     let Ok(_) = search.explore(Budget::Execs(4000), |_| {});
@@ -90,6 +94,49 @@ fn a_lisp_is_given_calls_of_the_functions_that_its_docs_only_list() {
     }
     let docs = "An interpreter.\n\nCharacters: char->code, and soon char->name.\n";
     assert!(printed(Program(interpret), docs, Vec::new()).contains("code of"));
+}
+
+#[test]
+fn functions_and_methods_that_only_the_source_names_are_called() {
+    fn interpret(_: &Input, step: &Step) -> Answer {
+        let program = step.stdin.as_str()?;
+        let value = program.strip_prefix("print(")?.strip_suffix(")\n")?;
+        let is_call = |start: &str, name: &str| {
+            value.starts_with(start) && value.contains(&format!("{name}(")) && value.ends_with(')')
+        };
+        let (printed, edge) = match value {
+            "6*7" => ("42", 0),
+            "[3, 1, 2]" => ("3,1,2", 1),
+            "[3, 1, 2].rotate" | "Maths.cube" | "Clock.prototype.tick" => ("a function", 2),
+            _ if is_call("[", "].rotate") => ("rotated", 3),
+            _ if is_call("Maths", ".cube") => ("cubed", 4),
+            _ if is_call("new Clock(", ").tick") => ("ticked", 5),
+            _ => ("undefined", 6),
+        };
+        Some((printed.into(), vec![edge]))
+    }
+    let mut material = Material::default();
+    material.docs = vec![Document::new("README", "An interpreter of the standard.")];
+    let names = ["closure", "rotate", "Maths.cube", "Clock.prototype.tick"];
+    material.quoted_names = names.map(String::from).into();
+    let printed = printed_with(Program(interpret), material);
+    for result in ["rotated", "cubed", "ticked"] {
+        assert!(printed.contains(result), "nothing was {result}");
+    }
+}
+
+#[test]
+fn an_interpreter_with_no_examples_is_given_a_loop() {
+    fn interpret(_: &Input, step: &Step) -> Answer {
+        let program = step.stdin.as_str()?;
+        if program == "puts 6*7\n" {
+            return Some(("42\n".into(), vec![0]));
+        }
+        let (_, body) = program.split_once(".each do |x|\n")?;
+        let is_sound = body.contains("puts ") && body.trim_end().ends_with("end");
+        is_sound.then(|| ("looped".into(), vec![1]))
+    }
+    assert!(printed(Program(interpret), "An interpreter.", Vec::new()).contains("looped"));
 }
 
 #[test]

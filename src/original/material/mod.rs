@@ -10,6 +10,7 @@ mod harvest;
 mod literals;
 mod own_source;
 mod ownership;
+mod quoted_names;
 mod recorded;
 mod relocation;
 mod role;
@@ -122,6 +123,7 @@ pub fn gather(
     warnings.extend(unread_docs_warning(task, &material.docs));
     material.assets = asset_paths(task);
     material.names = names;
+    material.quoted_names = quoted_names::find(own.iter().filter_map(|file| file.text()));
     Ok(Gathered {
         material,
         own_source,

@@ -69,6 +69,8 @@ pub struct Material {
     pub tests: Vec<Document>,
     /// The absolute paths of files and folders that every run can read.
     pub assets: Vec<String>,
+    /// The strings in the program's source that look like names. An interpreter is asked which of them it knows.
+    pub quoted_names: Vec<String>,
     /// The parser for the language of the samples, if there is one.
     pub grammar: Option<Arc<dyn Grammar>>,
     /// The arguments that each step of a generated input starts with.

@@ -86,6 +86,7 @@ pub struct Interface {
     pub(crate) typed_commands: Vec<keys::TypedCommand>,
     /// What the docs set as code.
     pub(crate) terms: Vec<String>,
+    pub(crate) quoted_names: Vec<String>,
     /// The operators that the examples' operands have between their parts.
     pub(crate) joints: Vec<String>,
     pub(crate) samples: Vec<Document>,
@@ -123,6 +124,7 @@ impl Interface {
             commands,
             help_lines,
             terms: find_terms(&material.docs),
+            quoted_names: material.quoted_names,
             joints: find_operators(&examples),
             examples,
             calls,

@@ -4,6 +4,7 @@ mod aim;
 mod args;
 mod binary;
 mod comparisons;
+mod compose;
 mod content;
 mod json;
 pub mod keys;
@@ -19,7 +20,7 @@ mod weights;
 use std::{ops::Range, sync::LazyLock};
 
 pub use aim::{at_a_feature, at_values, on_a_pair_of_folders, with_each_option};
-pub use splice::printing_program;
+pub use compose::printing_program;
 pub use weights::{MutatorSet, MutatorWeights};
 
 use super::{

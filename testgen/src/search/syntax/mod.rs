@@ -1,5 +1,6 @@
 //! The pieces of the texts that a program has accepted, from which new texts in its language are put together.
 
+mod constructs;
 mod names;
 mod printing;
 mod shapes;
@@ -11,6 +12,7 @@ use std::{
 };
 
 use names::Names;
+pub use names::class_and_method;
 pub use printing::{Printer, seeds};
 
 use super::{
@@ -69,14 +71,17 @@ impl Source<'_> {
         if is_accepted && is_new {
             self.learn_pieces(attempt.input());
         }
-        self.fragments.names.note(attempt, is_accepted);
         self.learn_printer(attempt);
-        match self.fragments.printers.first() {
-            Some(first) if !had_printer => {
-                self.fragments.names.questions(first, &self.interface.docs)
-            }
-            _ => Vec::new(),
+        let Some(printer) = self.fragments.printers.first() else {
+            return Vec::new();
+        };
+        let names = &mut self.fragments.names;
+        if had_printer {
+            return names.note(printer, self.interface, attempt, is_accepted);
         }
+        let mut inputs = names.questions(printer, self.interface);
+        inputs.extend(constructs::inputs(printer));
+        inputs
     }
 
     fn learn_pieces(&mut self, input: &Input) {
