@@ -1,6 +1,7 @@
 """Runs a suite inside a cleanroom, with none of the judge's code, and prints the end of a table row."""
 
 import base64
+import gzip
 import json
 import os
 import shutil
@@ -21,8 +22,9 @@ def content(stored: Any) -> bytes:
         return stored.encode()
     if "base64" in stored:
         return base64.b64decode(stored["base64"])
-    if "blob" in stored:
-        return Path("/workspace/suite/blobs", stored["blob"]).read_bytes()
+    if "gzip" in stored:
+        blob = Path("/workspace/blobs", stored["gzip"] + ".gz")
+        return gzip.decompress(blob.read_bytes())
     return content(stored["file"])
 
 
@@ -64,8 +66,7 @@ def run(program: str, case: dict[str, Any]) -> tuple[bool, float]:
 
 
 def main() -> int:
-    lines = Path("/workspace/suite/cases.jsonl").read_bytes().splitlines()
-    cases = [case for case in map(json.loads, lines) if case["required"]]
+    cases = json.loads(Path("/workspace/required.json").read_bytes())
     wrong, seconds = set(), {SEALED: 0.0, PLAIN: 0.0}
     for case in cases * ROUNDS:
         for program in seconds:
