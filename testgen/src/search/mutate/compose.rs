@@ -4,43 +4,18 @@ use super::Draft;
 use crate::{
     Bytes,
     harvest::Sort,
-    search::{attempt::Proposal, syntax, values::Source},
+    search::{
+        attempt::Proposal,
+        syntax::{
+            self,
+            literals::{COLLECTIONS, LISP_VALUES, STRINGS},
+        },
+        values::Source,
+    },
 };
 
 pub const OPERATORS: [&str; 16] = [
     "+", "-", "*", "/", "%", "^", "<", "<=", "==", "!=", ">", "&&", "||", "&", "<<", "..",
-];
-/// Strings that functions for formats and patterns make something of.
-const STRINGS: [&str; 14] = [
-    "%d",
-    "%5.2f",
-    "%-6s|",
-    "%x %c",
-    "%q%%",
-    "hello world",
-    "a,b;c",
-    "l+",
-    "[a-z]*",
-    "(a)(.)",
-    "^h.-o$",
-    "%w+",
-    "12.5",
-    "",
-];
-const COLLECTIONS: [&str; 4] = ["{3, 1, 2}", "{}", "[3, 1, 2]", "{\"b\", \"a\"}"];
-/// The values of a Lisp that are neither numbers nor strings, by type.
-const LISP_VALUES: [&[&str]; 6] = [
-    &[
-        "'(3 1 2)",
-        "'()",
-        "(list 'a \"b\" 2.5)",
-        "'((a . 1) (b . 2))",
-    ],
-    &["(vector 3 1 2)", "(make-vector 2 0)"],
-    &["#\\a", "#\\Z", "#\\7", "#\\space"],
-    &["'a", "'b", "#t", "#f"],
-    &["(lambda (x) x)", "(lambda (x y) y)", "(lambda () 1)", "+"],
-    &["0", "1", "2"],
 ];
 
 pub fn as_lines(statements: &[Bytes]) -> Vec<u8> {
@@ -84,10 +59,10 @@ fn literal(source: &mut Source, is_lisp: bool) -> Option<Vec<u8>> {
         let of_one_type = source.rng.choice(LISP_VALUES)?;
         return Some(source.rng.choice(of_one_type)?.as_bytes().into());
     }
-    if let Some(literals) = source.rng.choice(&source.fragments.names.types)
-        && source.rng.u32(..3) == 0
+    if let Some(&literals) = source.rng.choice(&source.fragments.names.types)
+        && source.one_in(3)
     {
-        return Some(source.rng.choice(*literals)?.as_bytes().into());
+        return Some(source.rng.choice(literals)?.as_bytes().into());
     }
     Some(match source.rng.u32(..10) {
         0..=4 => source.number().to_vec(),
@@ -96,8 +71,9 @@ fn literal(source: &mut Source, is_lisp: bool) -> Option<Vec<u8>> {
     })
 }
 
-/// The name of a function that the docs or an accepted text have, and how many arguments to give it.
-pub fn callee(source: &mut Source) -> Option<(Bytes, usize)> {
+/// The name of a function, and how many arguments to give it. The program has shown that it knows the name, or else
+/// the name is from the docs or from an accepted text.
+fn function(source: &mut Source) -> Option<(Bytes, usize)> {
     let has_signatures = !source.interface.subjects.functions.is_empty();
     if !source.one_in(if has_signatures { 2 } else { 5 })
         && let Some(name) = source.rng.choice(&source.fragments.names.known)
@@ -120,30 +96,37 @@ pub fn callee(source: &mut Source) -> Option<(Bytes, usize)> {
     }
 }
 
+/// What stands before the arguments of a call, and how many to give. A class's method is called on a new object.
+pub fn callee(source: &mut Source, is_lisp: bool) -> Option<(Bytes, usize)> {
+    let (name, count) = function(source)?;
+    match name.as_str().and_then(syntax::class_and_method) {
+        Some((class, method)) if !is_lisp => {
+            let for_class = source.rng.choice([1, 1, 2, 3])?;
+            let made = called(source, format!("new {class}").as_bytes(), for_class, 0);
+            Some(([&made, &b"."[..], method.as_bytes()].concat().into(), count))
+        }
+        _ => Some((name, count)),
+    }
+}
+
 fn call(source: &mut Source, is_lisp: bool, depth: u32) -> Option<Vec<u8>> {
-    let (name, count) = callee(source)?;
+    let (name, count) = callee(source, is_lisp)?;
     if is_lisp {
         let arguments: Vec<_> = (0..count).map(|_| operand(source, true, depth)).collect();
         return Some([b"(", &name[..], b" ", &arguments.join(&b' '), b")"].concat());
     }
-    let name = match name.as_str().and_then(syntax::class_and_method) {
-        Some((class, method)) => {
-            let count = source.rng.choice([1, 1, 2, 3])?;
-            let made = called(source, format!("new {class}").as_bytes(), count, 0);
-            [&made, &b"."[..], method.as_bytes()].concat()
-        }
-        None => name.to_vec(),
-    };
     Some(called(source, &name, count, depth))
 }
 
 /// Some of the time, gives a call of a method on a value that has it.
 fn method_call(source: &mut Source, depth: u32) -> Option<Vec<u8>> {
+    if source.fragments.names.methods.is_empty() || !source.one_in(3) {
+        return None;
+    }
     let (literals, method) = source.rng.choice(&source.fragments.names.methods)?;
     let name = format!("{}.{method}", source.rng.choice(*literals)?);
     let count = source.rng.choice([0, 1, 1, 1, 2, 2])?;
-    let is_due = source.one_in(3);
-    is_due.then(|| called(source, name.as_bytes(), count, depth))
+    Some(called(source, name.as_bytes(), count, depth))
 }
 
 /// `name` with `count` arguments in brackets.

@@ -62,7 +62,7 @@ pub fn replace_piece(draft: &mut Draft) -> Option<()> {
         let is_made_up = source.interface.subjects.language && source.rng.bool();
         let new = match sort {
             Sort::Expression if is_made_up => expression(source, is_lisp, 1).into(),
-            Sort::Callee if is_made_up => callee(source)?.0,
+            Sort::Callee if is_made_up => callee(source, is_lisp)?.0,
             Sort::Operator if is_made_up => source.rng.choice(OPERATORS)?.into(),
             _ => source.fragment(sort)?,
         };

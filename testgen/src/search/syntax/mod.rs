@@ -1,6 +1,7 @@
 //! The pieces of the texts that a program has accepted, from which new texts in its language are put together.
 
 mod constructs;
+pub mod literals;
 mod names;
 mod printing;
 mod shapes;

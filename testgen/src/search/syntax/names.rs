@@ -9,7 +9,10 @@ use std::{
 
 use regex::Regex;
 
-use super::Printer;
+use super::{
+    Printer,
+    literals::{Literals, TYPES},
+};
 use crate::{
     Bytes, Input,
     harvest::{Interface, NONSENSE},
@@ -26,28 +29,6 @@ const MANY_QUALIFIED: usize = 20;
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[A-Za-z_]\w+(?:\.[A-Za-z_]\w+)?"));
 static LISP_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"\b[a-z][\w*/<>=?!-]+"));
-
-/// Some values of one type, each written so that a method may follow it.
-pub type Literals = &'static [&'static str];
-
-/// The types that a language may have. The first value of each is the one that is asked about.
-const TYPES: [Literals; 9] = [
-    &[r#""hello world""#, r#""a,b;c""#, r#"" Ab 12.5 ""#, r#""""#],
-    &["[3, 1, 2]", r#"["b", "a", "b"]"#, "[[1], [2, 3]]", "[]"],
-    &["(12.5)", "(255)", "(-3)", "(0)"],
-    &[r#"({"a": 1, "b": "c"})"#, r#"({"k": [1, {"l": 2.5}]})"#],
-    &["/l+/", "/(a)(.)|^h/g", r"/[A-Z]*?\d{1,2}\b/i", r"/[^\s,]$/"],
-    &[
-        "(function (x) { return x })",
-        "(function (x, y) { return x > y })",
-    ],
-    &[
-        "(function (x) return x end)",
-        "(function (x, y) return x > y end)",
-    ],
-    &["(lambda x: x)", "(lambda x, y: x > y)"],
-    &["(x => x)", "((x, y) => x > y)"],
-];
 
 #[derive(Debug)]
 enum Question {
