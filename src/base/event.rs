@@ -153,6 +153,12 @@ pub enum Event {
         /// Causes of difference found.
         found: usize,
     },
+    /// One of many tasks has its turn, so the stages that follow are its own.
+    #[non_exhaustive]
+    Began {
+        /// Its name. Unescaped.
+        task: String,
+    },
     /// One of many tasks is done with.
     #[non_exhaustive]
     Finished {

@@ -69,6 +69,7 @@ impl State {
                     None => warn(&format!("engine: {engine}\n")),
                 }
             }
+            Event::Began { task, .. } => self.say(&format!("task: {}", text::line(task))),
             Event::Finished {
                 task,
                 news,

@@ -13,7 +13,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Context, Error, ErrorKind, Result, Stage, Task,
+    Context, Error, ErrorKind, Event, Result, Stage, Task,
     schedule::{self, Assignment, News, Placement},
     stages::generate::{self, Options},
     task::{coverage::Coverage, quality::Quality, suite::Counts},
@@ -143,6 +143,9 @@ impl schedule::Batch for Generating<'_> {
         if self.options.wrap_up.load(Ordering::Relaxed) {
             return Ok(Generated::failed(folder, Error::interrupted()));
         }
+        context.emit(Event::Began {
+            task: folder.display().to_string(),
+        });
         match Task::load(folder).and_then(|task| generate::run(context, &task, self.options)) {
             Err(error) if error.kind == ErrorKind::Interrupted => Err(error),
             Err(error) => Ok(Generated::failed(folder, error)),
