@@ -1,9 +1,10 @@
 //! Sends the host every file that can be read.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::{BTreeMap, BTreeSet, HashSet},
+    ffi::OsString,
     fs::{File, Metadata},
-    io::Read,
+    io::{self, Read},
     os::unix::{
         ffi::OsStrExt,
         fs::{FileTypeExt, MetadataExt},
@@ -13,7 +14,6 @@ use std::{
 
 use nix::unistd::{AccessFlags, access};
 use serde_bytes::ByteBuf;
-use walkdir::{DirEntry, WalkDir};
 
 use crate::{
     files,
@@ -25,71 +25,92 @@ use crate::{
 const PIECE_SIZE: u64 = 1 << 20;
 
 pub fn run(out: &mut Reporter, tools: &Path, searched: &BTreeSet<FileVersion>) {
-    let is_searched = |entry: &DirEntry| {
-        entry.path() != tools && NOT_FILES.iter().all(|name| entry.path() != Path::new(name))
-    };
-    let mut sent = Sent {
+    let mut search = Search {
+        out,
+        tools,
         inodes: HashSet::new(),
         earlier: searched,
     };
     for root in ["/", "/dev/shm"] {
-        let walk = WalkDir::new(root).sort_by_file_name();
-        for entry in walk.into_iter().filter_entry(is_searched).flatten() {
-            if let Ok(metadata) = entry.metadata() {
-                report_entry(out, entry.path(), &metadata, &mut sent);
-            }
-        }
+        search.report_folder(Path::new(root));
     }
 }
 
-/// The content that the host has seen.
-struct Sent<'a> {
+struct Search<'a> {
+    out: &'a mut Reporter,
+    /// The prober's own folder, which is not searched.
+    tools: &'a Path,
     /// The device and the inode of each file with several names whose content has been sent.
     inodes: HashSet<(u64, u64)>,
-    /// What an earlier audit has sent.
+    /// The files that an earlier audit has read.
     earlier: &'a BTreeSet<FileVersion>,
 }
 
-fn report_entry(out: &mut Reporter, path: &Path, metadata: &Metadata, sent: &mut Sent) {
-    if metadata.file_type().is_socket() && access(path, AccessFlags::W_OK).is_ok() {
-        out.send(&Item::Socket(bytes_of(path)));
-    } else if metadata.is_dir() && path.read_dir().is_err() {
-        if access(path, AccessFlags::X_OK).is_ok() || files::is_ours(path) {
-            out.send(&Item::Unlisted(bytes_of(path)));
+impl Search<'_> {
+    fn report_folder(&mut self, folder: &Path) {
+        let Ok(entries) = sorted_entries(folder) else {
+            if access(folder, AccessFlags::X_OK).is_ok() || files::is_ours(folder) {
+                self.out.send(&Item::Unlisted(bytes_of(folder)));
+            }
+            return;
+        };
+        for (name, metadata) in entries {
+            let path = folder.join(name);
+            if metadata.file_type().is_socket() && access(&path, AccessFlags::W_OK).is_ok() {
+                self.out.send(&Item::Socket(bytes_of(&path)));
+            } else if metadata.is_dir() && self.is_searched(&path) {
+                self.report_folder(&path);
+            } else if metadata.is_file() && metadata.len() > 0 {
+                self.report_file(&path, &metadata);
+            }
         }
-    } else if metadata.is_file() && metadata.len() > 0 {
-        report_file(out, path, metadata, sent);
+    }
+
+    fn is_searched(&self, folder: &Path) -> bool {
+        folder != self.tools && NOT_FILES.iter().all(|name| folder != Path::new(name))
+    }
+
+    fn report_file(&mut self, path: &Path, metadata: &Metadata) {
+        let identity = (metadata.dev(), metadata.ino());
+        let version = FileVersion {
+            inode: metadata.ino(),
+            size: metadata.len(),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+        };
+        // A change of mode or owner makes a new version, so a file that was read before is still readable.
+        let is_new = !self.earlier.contains(&version);
+        let Ok(file) = is_new.then(|| File::open(path)).transpose() else {
+            if files::is_ours(path) {
+                self.out.send(&Item::Locked {
+                    path: bytes_of(path),
+                    size: metadata.len(),
+                });
+            }
+            return;
+        };
+        self.out.send(&Item::File {
+            path: bytes_of(path),
+            is_executable: metadata.mode() & 0o111 != 0,
+            identity,
+            version,
+        });
+        if let Some(file) = file
+            && (metadata.nlink() == 1 || self.inodes.insert(identity))
+        {
+            send_content(self.out, &file);
+        }
+        // An empty piece ends the file.
+        self.out.send(&Item::Piece(ByteBuf::new()));
     }
 }
 
-fn report_file(out: &mut Reporter, path: &Path, metadata: &Metadata, sent: &mut Sent) {
-    let Ok(file) = File::open(path) else {
-        if files::is_ours(path) {
-            out.send(&Item::Locked {
-                path: bytes_of(path),
-                size: metadata.len(),
-            });
-        }
-        return;
-    };
-    let identity = (metadata.dev(), metadata.ino());
-    let version = FileVersion {
-        inode: metadata.ino(),
-        size: metadata.len(),
-        changed: (metadata.ctime(), metadata.ctime_nsec()),
-    };
-    out.send(&Item::File {
-        path: bytes_of(path),
-        is_executable: metadata.mode() & 0o111 != 0,
-        identity,
-        version,
-    });
-    let is_first_name = metadata.nlink() == 1 || sent.inodes.insert(identity);
-    if is_first_name && !sent.earlier.contains(&version) {
-        send_content(out, &file);
-    }
-    // An empty piece ends the file.
-    out.send(&Item::Piece(ByteBuf::new()));
+/// Each name in a folder, with its metadata. The open folder gives that in a fraction of the time that a whole path
+/// takes to look up.
+fn sorted_entries(folder: &Path) -> io::Result<BTreeMap<OsString, Metadata>> {
+    let entries = folder.read_dir()?.flatten();
+    Ok(entries
+        .filter_map(|entry| Some((entry.file_name(), entry.metadata().ok()?)))
+        .collect())
 }
 
 fn send_content(out: &mut Reporter, file: &File) {
