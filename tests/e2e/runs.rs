@@ -300,11 +300,8 @@ fn gen_goes_on_past_a_faulty_task_and_takes_a_shard() {
         (&json!(false), &json!(4))
     );
     assert_eq!(f.sh("echo tasks/*/suite"), "tasks/c/suite\n");
-    let second = generate(&["--shard", "2/2"]).expect(0, "written: 1 of 1 suite");
-    assert!(
-        second.stderr.starts_with("task: tasks/b\n"),
-        "{}",
-        second.stderr
-    );
+    let second = generate(&["--shard", "2/2"]);
+    let progress = &second.expect(0, "written: 1 of 1 suite").stderr;
+    assert!(progress.starts_with("task: tasks/b\n"), "{progress}");
     generate(&["./tasks/b"]).expect(2, "named twice");
 }
