@@ -387,7 +387,9 @@ fn inputs_with_a_memory_error_do_not_crowd_out_sound_ones() {
     );
     f.run(&["gen", "task", "--execs", "2500", "--samples", "typical.txt"])
         .expect(0, "asan");
-    let cases = f.cases();
+    // The letters that make a line long have a `q`, and such cases take the place of no other.
+    let mut cases = f.cases();
+    cases.retain(|case| case["provenance"]["condition"].is_null());
     let unsound = cases
         .iter()
         .filter(|case| case["required"] == false)

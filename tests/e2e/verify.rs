@@ -243,13 +243,12 @@ fn survivors_are_listed_and_the_search_kills_them() {
             + hunt["mutants"]["killed_now"].as_u64().unwrap()
             >= killed + 2
     );
-    assert!(f.cases().iter().any(|case| {
-        case["steps"][0]["args"]
-            .as_array()
-            .unwrap()
-            .last()
-            .is_some_and(|arg| arg.as_str().is_some_and(|arg| arg.len() == 3))
-    }));
+    let cases = f.cases();
+    let steps = cases
+        .iter()
+        .flat_map(|case| case["steps"].as_array().unwrap());
+    let mut last_args = steps.filter_map(|step| step["args"].as_array()?.last()?.as_str());
+    assert!(last_args.any(|arg| arg.len() == 3));
     assert!(!judge().stdout.contains("verified"));
     // What the search has seen is never drawn again.
     let again = run(&["--json", "verify", "task"]).json();

@@ -56,11 +56,14 @@ pub(crate) fn effects<E: Executor>(
     Ok(all)
 }
 
+/// A case that is made for one condition may compare the outcome of another too, and fail for that.
 fn shown_conditions(case: &Case) -> BTreeSet<Condition> {
-    match case.made_for() {
-        Some(condition) => [condition].into(),
-        None => case.conditions(),
-    }
+    let Some(made_for) = case.made_for() else {
+        return case.conditions();
+    };
+    let mut shown = Condition::checked_by(&case.input);
+    shown.insert(made_for);
+    shown
 }
 
 /// The cases that use one feature.
