@@ -119,6 +119,27 @@ fn each_rule_takes_exactly_its_cases_on_docker() {
 }
 
 #[test]
+fn reading_a_file_while_writing_it_is_set_aside_and_an_edit_in_place_is_not() {
+    let script = r#"out=$1; shift; touch "$out"; text=$(sort "$@"); echo "sorted: $text" >"$out""#;
+    let mut cases = String::new();
+    for args in ["new list new", "list list", "new list", "new list list"] {
+        let words: Vec<_> = args.split(' ').collect();
+        cases += &format!("[[case]]\nname = '{args}'\nargs = {words:?}\nfiles.list = 'b'\n");
+    }
+    let f = Fixture::new();
+    f.script_task(script, "")
+        .write("task/cases/all.toml", cases)
+        .run(&["gen", "task", "--no-search"])
+        .expect(0, "own_output 1 case set aside");
+    let kept = json!([true, true, []]);
+    let expected = json!({
+        "new list new": [false, false, ["own_output"]],
+        "list list": kept, "new list": kept, "new list list": kept,
+    });
+    assert_eq!(flags(&f), expected);
+}
+
+#[test]
 fn a_task_sets_a_rule_s_severity() {
     let f = Fixture::new();
     let chosen = ["--secret", "uid", "stamp", "silent"];

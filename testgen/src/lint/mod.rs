@@ -7,6 +7,7 @@ mod balance;
 mod calendar;
 mod clock;
 mod forecast;
+mod own_output;
 mod remedy;
 mod rerun;
 mod revocable;

@@ -3,7 +3,9 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{balance, clock, sanitizer, stamps, unfair, unordered, unsound, unstable, weak};
+use super::{
+    balance, clock, own_output, sanitizer, stamps, unfair, unordered, unsound, unstable, weak,
+};
 
 /// The kind of fault that a rule finds.
 #[derive(
@@ -90,6 +92,7 @@ pub const RULES: &[&Rule] = &[
     &unstable::DIRECTORY_ORDER,
     &unstable::USER_ID,
     &unstable::LOAD,
+    &own_output::OWN_OUTPUT,
     &stamps::BUILD_STAMP,
     &stamps::BUILD_PATH,
     &unsound::CRASH,

@@ -195,14 +195,14 @@ fn is_given(input: &Input, step: &Step, name: &str) -> bool {
 }
 
 /// The change of one name to another of the same length.
-struct Renaming<'a> {
-    from: &'a [u8],
-    to: &'a [u8],
+pub struct Renaming<'a> {
+    pub from: &'a [u8],
+    pub to: &'a [u8],
 }
 
 impl Renaming<'_> {
     /// Whether two behaviours differ by no more than this change.
-    fn explains(&self, before: &Behaviour, after: &Behaviour) -> bool {
+    pub fn explains(&self, before: &Behaviour, after: &Behaviour) -> bool {
         let mut replies = before.replies.iter().zip(&after.replies);
         before.files == after.files
             && replies.all(|(before, after)| self.explains_reply(before, after))
