@@ -50,7 +50,8 @@ def compare(task: str, submission: Path) -> dict[str, str]:
         clonejudge("report", folder, "--tasks", DATA / "tasks" / task)["runs"][0]
         for folder in folders
     )
-    assert imported["mean_pass_rate"] == judged["mean_pass_rate"]
+    rates = [run["mean_pass_rate"] for run in (imported, judged)]
+    assert rates[0] == rates[1], (imported["tasks"], judged["tasks"])
     passed = list(found.values()).count("passed")
     times = " | ".join(f"{took:.1f} s" for took in seconds)
     print(f"| {submission.name} | {len(found)} | {passed} | {times} |", flush=True)
