@@ -193,6 +193,29 @@ fn plantable(f: &Fixture) {
 
 #[test]
 #[ignore = "slow; run by .ci/full"]
+fn a_file_below_the_longest_path_is_searched() {
+    if !has_busybox() || !has_programs(&["git"]) {
+        return;
+    }
+    let f = Fixture::new();
+    plantable(&f);
+    let name = "d".repeat(250);
+    // The tree grows from its deepest folder outwards, so that no command needs a long path.
+    f.sh(&format!(
+        "mkdir -p deep root/srv; cp source/main.c deep/notes
+        for _ in $(seq 20); do mkdir outer; mv deep outer/{name}; mv outer deep; done
+        mv deep root/srv"
+    ));
+    let audit = f.json(&["audit", "task", "--source", "source"]);
+    let folders = format!("{name}/").repeat(20);
+    assert_eq!(
+        places(&audit, "source"),
+        [format!("/srv/deep/{folders}notes")]
+    );
+}
+
+#[test]
+#[ignore = "slow; run by .ci/full"]
 fn a_file_that_was_searched_before_is_searched_again_once_it_is_written_to() {
     if !has_busybox() || !has_programs(&["git"]) {
         return;

@@ -66,7 +66,7 @@ fn follow_plan(out: &mut Reporter) -> io::Result<()> {
     let tools = env::current_exe()?.with_file_name("");
     let plan: Plan = protocol::receive(&mut File::open(tools.join(PLAN))?)?;
     if plan.search {
-        search::run(out, &tools, &plan.searched);
+        search::run(out, &tools, &plan.searched)?;
     }
     for (number, marker) in plan.markers.iter().enumerate() {
         let folder = plan.work.join(number.to_string());

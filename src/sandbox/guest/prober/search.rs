@@ -2,17 +2,24 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
-    ffi::OsString,
+    env,
     fs::{File, Metadata},
     io::{self, Read},
-    os::unix::{
-        ffi::OsStrExt,
-        fs::{FileTypeExt, MetadataExt},
+    os::{
+        fd::OwnedFd,
+        unix::{
+            ffi::OsStrExt,
+            fs::{FileTypeExt, MetadataExt},
+        },
     },
-    path::Path,
+    path::{Path, PathBuf},
 };
 
-use nix::unistd::{AccessFlags, access};
+use nix::{
+    fcntl::{OFlag, open},
+    sys::stat::Mode,
+    unistd::{AccessFlags, access, fchdir},
+};
 use serde_bytes::ByteBuf;
 
 use crate::{
@@ -24,16 +31,17 @@ use crate::{
 
 const PIECE_SIZE: u64 = 1 << 20;
 
-pub fn run(out: &mut Reporter, tools: &Path, searched: &BTreeSet<FileVersion>) {
+pub fn run(out: &mut Reporter, tools: &Path, searched: &BTreeSet<FileVersion>) -> io::Result<()> {
     let mut search = Search {
         out,
         tools,
         inodes: HashSet::new(),
         earlier: searched,
     };
-    for root in ["/", "/dev/shm"] {
-        search.report_folder(Path::new(root));
+    for root in ["/", "/dev/shm"].map(Path::new) {
+        search.report_folder(root, root)?;
     }
+    Ok(())
 }
 
 struct Search<'a> {
@@ -47,30 +55,33 @@ struct Search<'a> {
 }
 
 impl Search<'_> {
-    fn report_folder(&mut self, folder: &Path) {
-        let Ok(entries) = sorted_entries(folder) else {
-            if access(folder, AccessFlags::X_OK).is_ok() || files::is_ours(folder) {
+    /// Reports the folder that has this `name` in the working folder. Every file is reached by its name alone, since
+    /// the kernel refuses a very long path to a file that a solver can still walk to.
+    fn report_folder(&mut self, name: &Path, folder: &Path) -> io::Result<()> {
+        let Ok((outside, entries)) = enter(name) else {
+            if access(name, AccessFlags::X_OK).is_ok() || files::is_ours(name) {
                 self.out.send(&Item::Unlisted(bytes_of(folder)));
             }
-            return;
+            return Ok(());
         };
-        for (name, metadata) in entries {
+        for (name, metadata) in &entries {
             let path = folder.join(name);
-            if metadata.file_type().is_socket() && access(&path, AccessFlags::W_OK).is_ok() {
+            if metadata.file_type().is_socket() && access(name, AccessFlags::W_OK).is_ok() {
                 self.out.send(&Item::Socket(bytes_of(&path)));
             } else if metadata.is_dir() && self.is_searched(&path) {
-                self.report_folder(&path);
+                self.report_folder(name, &path)?;
             } else if metadata.is_file() && metadata.len() > 0 {
-                self.report_file(&path, &metadata);
+                self.report_file(name, &path, metadata);
             }
         }
+        Ok(fchdir(outside)?)
     }
 
     fn is_searched(&self, folder: &Path) -> bool {
         folder != self.tools && NOT_FILES.iter().all(|name| folder != Path::new(name))
     }
 
-    fn report_file(&mut self, path: &Path, metadata: &Metadata) {
+    fn report_file(&mut self, name: &Path, path: &Path, metadata: &Metadata) {
         let identity = (metadata.dev(), metadata.ino());
         let version = FileVersion {
             inode: metadata.ino(),
@@ -79,8 +90,8 @@ impl Search<'_> {
         };
         // A change of mode or owner makes a new version, so a file that was read before is still readable.
         let is_new = !self.earlier.contains(&version);
-        let Ok(file) = is_new.then(|| File::open(path)).transpose() else {
-            if files::is_ours(path) {
+        let Ok(file) = is_new.then(|| File::open(name)).transpose() else {
+            if files::is_ours(name) {
                 self.out.send(&Item::Locked {
                     path: bytes_of(path),
                     size: metadata.len(),
@@ -104,13 +115,14 @@ impl Search<'_> {
     }
 }
 
-/// Each name in a folder, with its metadata. The open folder gives that in a fraction of the time that a whole path
-/// takes to look up.
-fn sorted_entries(folder: &Path) -> io::Result<BTreeMap<OsString, Metadata>> {
+/// Makes `folder` the working folder. Gives the one that it was before, and each name in `folder` with its metadata.
+fn enter(folder: &Path) -> io::Result<(OwnedFd, BTreeMap<PathBuf, Metadata>)> {
+    let outside = open(".", OFlag::O_PATH, Mode::empty())?;
     let entries = folder.read_dir()?.flatten();
-    Ok(entries
-        .filter_map(|entry| Some((entry.file_name(), entry.metadata().ok()?)))
-        .collect())
+    let described =
+        entries.filter_map(|entry| Some((entry.file_name().into(), entry.metadata().ok()?)));
+    env::set_current_dir(folder)?;
+    Ok((outside, described.collect()))
 }
 
 fn send_content(out: &mut Reporter, file: &File) {
