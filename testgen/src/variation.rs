@@ -1,8 +1,8 @@
-//! Runs a changed copy of a case's input, which may well hang where the case does not.
+//! Runs a changed copy of a case's input, which may well hang where the case does not, and compares the outcomes.
 
 use std::time::Duration;
 
-use crate::{Executor, Input, Limit, Observation};
+use crate::{Behaviour, Executor, Input, Limit, Node, Observation, Reply};
 
 /// A variation of a quick case is stopped after this time.
 const BRIEF: Duration = Duration::from_millis(500);
@@ -25,6 +25,65 @@ pub fn run<E: Executor>(
     } else {
         original.run(variation)
     }
+}
+
+/// The change of one name to another of the same length.
+pub struct Renaming<'a> {
+    pub from: &'a [u8],
+    pub to: &'a [u8],
+}
+
+impl Renaming<'_> {
+    /// Whether two behaviours differ by no more than this change.
+    pub fn explains(&self, before: &Behaviour, after: &Behaviour) -> bool {
+        let mut replies = before.replies.iter().zip(&after.replies);
+        let mut nodes = before.files.values().zip(after.files.values());
+        self.explains_complaints(before, after)
+            && replies.all(|(before, after)| self.explains_output(before, after))
+            && before.files.keys().eq(after.files.keys())
+            && nodes.all(|(before, after)| self.explains_node(before, after))
+    }
+
+    /// As [`Self::explains`], for the statuses and standard error alone.
+    pub fn explains_complaints(&self, before: &Behaviour, after: &Behaviour) -> bool {
+        let mut replies = before.replies.iter().zip(&after.replies);
+        replies.all(|(before, after)| {
+            before.status == after.status && self.explains_complaint(&before.stderr, &after.stderr)
+        })
+    }
+
+    fn explains_node(&self, before: &Node, after: &Node) -> bool {
+        match before.content().zip(after.content()) {
+            Some((before, after)) => self.explains_bytes(before, after),
+            None => before == after,
+        }
+    }
+
+    fn explains_output(&self, before: &Reply, after: &Reply) -> bool {
+        self.explains_bytes(&before.stdout, &after.stdout)
+            && self.explains_bytes(&before.screens.concat(), &after.screens.concat())
+            && self.explains_bytes(&before.received.concat(), &after.received.concat())
+    }
+
+    /// Of a complaint only the start of the first line counts, since a spelling hint may follow.
+    fn explains_complaint(&self, before: &[u8], after: &[u8]) -> bool {
+        let before = first_line(before);
+        let after = first_line(after);
+        match before.len().min(after.len()) {
+            0 => before.len() == after.len(),
+            shared => self.explains_bytes(&before[..shared], &after[..shared]),
+        }
+    }
+
+    fn explains_bytes(&self, before: &[u8], after: &[u8]) -> bool {
+        let is_renamed = |pair| self.from.iter().zip(self.to).any(|renamed| renamed == pair);
+        let mut pairs = before.iter().zip(after);
+        before.len() == after.len() && pairs.all(|(a, b)| a == b || is_renamed((a, b)))
+    }
+}
+
+fn first_line(text: &[u8]) -> &[u8] {
+    text.split(|byte| *byte == b'\n').next().unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -74,5 +133,16 @@ mod tests {
         assert_eq!(outcome("99000", "2"), (BRIEF, Some(Limit::Time)));
         assert_eq!(outcome("900", "800"), (Duration::from_millis(900), None));
         assert_eq!(outcome("99000", "800"), (TIME_LIMIT, Some(Limit::Time)));
+    }
+
+    #[test]
+    fn a_complaint_may_differ_by_the_name_and_by_a_hint() {
+        let renaming = Renaming {
+            from: b"ab",
+            to: b"xy",
+        };
+        assert!(renaming.explains_complaint(b"no --ab; try --abc\n", b"no --xy\n"));
+        assert!(!renaming.explains_complaint(b"", b"no --xy\n"));
+        assert!(!renaming.explains_complaint(b"ok --ab\n", b"no --xy\n"));
     }
 }

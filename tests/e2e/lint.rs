@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::fixture::{Fixture, Setup};
 
+const GATHER: &str = include_str!("../fixtures/gather.c");
 const QUIRKS: &str = include_str!("../fixtures/quirks.c");
 
 /// Each case's name, its other keys, and the one rule that it trips.
@@ -118,25 +119,61 @@ fn each_rule_takes_exactly_its_cases_on_docker() {
     }
 }
 
-#[test]
-fn reading_a_file_while_writing_it_is_set_aside_and_an_edit_in_place_is_not() {
-    let script = r#"out=$1; shift; touch "$out"; text=$(sort "$@"); echo "sorted: $text" >"$out""#;
+/// Lints a case of gather for each list of commands, and gives the names of those that `rule` sets aside.
+/// All the others must stay required.
+fn gathering_set_aside_by(rule: &str, names: &[&str]) -> Vec<String> {
+    let long = "line ".repeat(60);
     let mut cases = String::new();
-    for args in ["new list new", "list list", "new list", "new list list"] {
-        let words: Vec<_> = args.split(' ').collect();
-        cases += &format!("[[case]]\nname = '{args}'\nargs = {words:?}\nfiles.list = 'b'\n");
+    for name in names {
+        cases += &format!("[[case]]\nname = '{name}'\n");
+        cases +=
+            &format!("files = {{ list = 'b', long = '{long}', alias = {{ link = 'new' }} }}\n");
+        for command in name.split("; ") {
+            let command = command.replace("ENDLESS", &"x".repeat(256));
+            let words: Vec<_> = command.split(' ').collect();
+            cases += &format!("[[case.step]]\nargs = {words:?}\n");
+        }
     }
     let f = Fixture::new();
-    f.script_task(script, "")
+    f.c_task(GATHER, "docs = ['README']")
+        .write("task/src/README", "stdio, own, careful, edit")
         .write("task/cases/all.toml", cases)
         .run(&["gen", "task", "--no-search"])
-        .expect(0, "own_output 1 case set aside");
-    let kept = json!([true, true, []]);
-    let expected = json!({
-        "new list new": [false, false, ["own_output"]],
-        "list list": kept, "new list": kept, "new list list": kept,
-    });
-    assert_eq!(flags(&f), expected);
+        .expect(0, rule);
+    let found = flags(&f);
+    let mut set_aside = Vec::new();
+    for name in names {
+        if found[name][0] == false {
+            assert_eq!(found[name][2], json!([rule]), "{name}");
+            set_aside.push(name.to_string());
+        }
+    }
+    set_aside
+}
+
+#[test]
+fn reading_a_file_while_writing_it_is_set_aside_and_an_edit_in_place_is_not() {
+    let unfair = [
+        "stdio new list alias",
+        "own new list new",
+        "own new list ./new",
+        "own new long new",
+        "own long list long",
+    ];
+    let fair = [
+        "stdio new list list",
+        "careful new list new",
+        "edit list list",
+        "own new list; edit new new",
+    ];
+    let all = [&unfair[..], &fair].concat();
+    assert_eq!(gathering_set_aside_by("buffering", &all), unfair);
+}
+
+#[test]
+fn a_name_that_is_too_long_is_set_aside_and_a_missing_one_is_not() {
+    let all = ["stdio new list ENDLESS", "stdio new list missing"];
+    assert_eq!(gathering_set_aside_by("name_limit", &all), all[..1]);
 }
 
 #[test]

@@ -360,6 +360,7 @@ impl Original for Examiner {
             letter(Perturbation::Clock, 'd'),
             letter(Perturbation::Load, 'l'),
             letter(Perturbation::CpuCount, 'c'),
+            letter(Perturbation::Buffering, 'b'),
         ]);
         let library = library_path();
         let overrides = RunOverrides {

@@ -81,6 +81,12 @@ impl FilePath {
         &self.relative
     }
 
+    /// The path from its folder, split after its last slash.
+    pub(crate) fn folder_and_name(&self) -> (&[u8], &[u8]) {
+        let name_start = memchr::memrchr(b'/', &self.relative).map_or(0, |slash| slash + 1);
+        self.relative.split_at(name_start)
+    }
+
     /// The folders that the path is inside, the outermost first.
     pub(super) fn ancestors(&self) -> impl Iterator<Item = Self> {
         memchr::memchr_iter(b'/', &self.relative).map(|end| Self {

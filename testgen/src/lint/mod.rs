@@ -4,10 +4,11 @@
 //! unfair case could fail a correct rewrite, so it is set aside.
 
 mod balance;
+mod buffering;
 mod calendar;
 mod clock;
 mod forecast;
-mod own_output;
+mod name_limit;
 mod remedy;
 mod rerun;
 mod revocable;

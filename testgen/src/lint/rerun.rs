@@ -3,8 +3,8 @@
 use std::time::{Duration, Instant};
 
 use super::{
-    Original, Rule, Settings, Tripped, clock, crashed, own_output, sanitizer, stamps::Stamps,
-    unordered, unsound, unstable,
+    Original, Rule, Settings, Tripped, buffering, clock, crashed, name_limit, sanitizer,
+    stamps::Stamps, unordered, unsound, unstable,
 };
 use crate::{Behaviour, Case, Observation, Origin, TerminalUse};
 
@@ -102,7 +102,8 @@ impl Rerun {
             rerun.explain(original, case, perturbed)?;
             rerun.tripped.extend(clock::examine(case));
             rerun.tripped.extend(stamps.examine(case));
-            rerun.tripped.extend(own_output::examine(original, case)?);
+            rerun.tripped.extend(name_limit::examine(case));
+            rerun.tripped.extend(buffering::examine(original, case)?);
         }
         Ok(rerun)
     }

@@ -4,7 +4,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    balance, clock, own_output, sanitizer, stamps, unfair, unordered, unsound, unstable, weak,
+    balance, buffering, clock, name_limit, sanitizer, stamps, unfair, unordered, unsound, unstable,
+    weak,
 };
 
 /// The kind of fault that a rule finds.
@@ -92,7 +93,8 @@ pub const RULES: &[&Rule] = &[
     &unstable::DIRECTORY_ORDER,
     &unstable::USER_ID,
     &unstable::LOAD,
-    &own_output::OWN_OUTPUT,
+    &buffering::BUFFERING,
+    &name_limit::NAME_LIMIT,
     &stamps::BUILD_STAMP,
     &stamps::BUILD_PATH,
     &unsound::CRASH,

@@ -7,7 +7,10 @@ use super::{
     Category, Original, Rule, Settings, Tripped, Vocabulary, outputs,
     suspect::{self, Suspect},
 };
-use crate::{Behaviour, Bytes, Case, Executor, Input, Reply, Status, Step, in_parallel, variation};
+use crate::{
+    Behaviour, Bytes, Case, Executor, Input, Status, Step, in_parallel,
+    variation::{self, Renaming},
+};
 
 /// Only so many suspects of one case are tried.
 const MAX_SUSPECTS: usize = 32;
@@ -192,63 +195,4 @@ fn is_given(input: &Input, step: &Step, name: &str) -> bool {
         return options.any(|arg| arg.contains_slice(name.as_bytes()));
     }
     input.contains_text(name.as_bytes()) || input.variable_names().any(|variable| variable == name)
-}
-
-/// The change of one name to another of the same length.
-pub struct Renaming<'a> {
-    pub from: &'a [u8],
-    pub to: &'a [u8],
-}
-
-impl Renaming<'_> {
-    /// Whether two behaviours differ by no more than this change.
-    pub fn explains(&self, before: &Behaviour, after: &Behaviour) -> bool {
-        let mut replies = before.replies.iter().zip(&after.replies);
-        before.files == after.files
-            && replies.all(|(before, after)| self.explains_reply(before, after))
-    }
-
-    fn explains_reply(&self, before: &Reply, after: &Reply) -> bool {
-        before.status == after.status
-            && self.explains_bytes(&before.stdout, &after.stdout)
-            && self.explains_bytes(&before.screens.concat(), &after.screens.concat())
-            && self.explains_bytes(&before.received.concat(), &after.received.concat())
-            && self.explains_complaint(&before.stderr, &after.stderr)
-    }
-
-    /// Of a complaint only the start of the first line counts, since a spelling hint may follow.
-    fn explains_complaint(&self, before: &[u8], after: &[u8]) -> bool {
-        let before = first_line(before);
-        let after = first_line(after);
-        match before.len().min(after.len()) {
-            0 => before.len() == after.len(),
-            shared => self.explains_bytes(&before[..shared], &after[..shared]),
-        }
-    }
-
-    fn explains_bytes(&self, before: &[u8], after: &[u8]) -> bool {
-        let is_renamed = |pair| self.from.iter().zip(self.to).any(|renamed| renamed == pair);
-        let mut pairs = before.iter().zip(after);
-        before.len() == after.len() && pairs.all(|(a, b)| a == b || is_renamed((a, b)))
-    }
-}
-
-fn first_line(text: &[u8]) -> &[u8] {
-    text.split(|byte| *byte == b'\n').next().unwrap_or_default()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_complaint_may_differ_by_the_name_and_by_a_hint() {
-        let renaming = Renaming {
-            from: b"ab",
-            to: b"xy",
-        };
-        assert!(renaming.explains_complaint(b"no --ab; try --abc\n", b"no --xy\n"));
-        assert!(!renaming.explains_complaint(b"", b"no --xy\n"));
-        assert!(!renaming.explains_complaint(b"ok --ab\n", b"no --xy\n"));
-    }
 }

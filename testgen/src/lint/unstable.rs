@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use super::{Category, Original, Rule, Tripped, clock::CLOCK, crashed};
+use super::{Category, Original, Rule, Tripped, buffering::BUFFERING, clock::CLOCK, crashed};
 use crate::{Behaviour, Case, Executor, Observation, hashing::hash};
 
 /// How often a case is run again, if it may have met a clock, a random source or another thread.
@@ -60,6 +60,8 @@ pub enum Perturbation {
     UserId,
     /// How long things take.
     Load,
+    /// How soon output reaches a file.
+    Buffering,
 }
 
 pub const UNSTABLE: Rule = Rule {
@@ -93,12 +95,13 @@ pub const LOAD: Rule = Rule {
 };
 
 /// Each perturbation, with the rule for a case that it changes.
-const PERTURBATIONS: [(Perturbation, &Rule); 5] = [
+const PERTURBATIONS: [(Perturbation, &Rule); 6] = [
     (Perturbation::Clock, &CLOCK),
     (Perturbation::CpuCount, &CPU_COUNT),
     (Perturbation::DirectoryOrder, &DIRECTORY_ORDER),
     (Perturbation::UserId, &USER_ID),
     (Perturbation::Load, &LOAD),
+    (Perturbation::Buffering, &BUFFERING),
 ];
 
 pub fn is_flagged(case: &Case) -> bool {

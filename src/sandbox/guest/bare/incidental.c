@@ -1,7 +1,9 @@
-/* Preloaded into the original, to change what no sandbox can: the date, how long things take, and the CPUs that the
- * C library counts. CLONEJUDGE_VARY says which, by the letters d, l and c. A number there is the seconds
- * that the date moves by, in place of the usual. It also tells the supervisor what the original has read that may vary. */
+/* Preloaded into the original, to change what no sandbox can: the date, how long things take, the CPUs that the
+ * C library counts, and how it buffers files. CLONEJUDGE_VARY says which, by the letters d, l, c and b. A number there
+ * is the seconds that the date moves by, in place of the usual. It also tells the supervisor what the original has read
+ * that may vary. */
 
+#include <sys/stat.h>
 #include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
@@ -16,6 +18,8 @@ static const long LONG_DELAY = 37 * 1000 * 1000, LONG_DELAYS = 8, DELAY = 1100 *
 static const long SECOND = 1000 * 1000 * 1000;
 /* As in protocol.rs. */
 enum { EDGE_DESCRIPTOR = 197 };
+/* As _IOLBF in stdio.h, in both glibc and musl. */
+enum { BY_LINE = 1 };
 /* What the supervisor can be told, each in a counter of its own. */
 enum news { IS_LOADED, DATE_WAS_READ, CHANCE_WAS_READ, KINDS_OF_NEWS };
 
@@ -23,8 +27,12 @@ extern char **environ __attribute__((weak));
 extern long __sysconf(int) __attribute__((weak));
 extern void *dlsym(void *, const char *) __attribute__((weak));
 extern int *__errno_location(void) __attribute__((weak));
+extern void *_IO_fopen(const char *, const char *) __attribute__((weak));
+extern void *_IO_fdopen(int, const char *) __attribute__((weak));
+extern int fileno(void *) __attribute__((weak));
+extern int setvbuf(void *, char *, int, size_t) __attribute__((weak));
 
-static int shifts, delays, adds_cpu;
+static int shifts, delays, adds_cpu, writes_by_line;
 static long chosen_shift;
 
 static void tell(enum news news) {
@@ -45,7 +53,7 @@ __attribute__((constructor)) static void begin(void) {
         const char *at = *variable, *name = "CLONEJUDGE_VARY=";
         while (*name && *at == *name) at++, name++;
         for (; !*name && *at; at++) {
-            shifts |= *at == 'd', delays |= *at == 'l', adds_cpu |= *at == 'c';
+            shifts |= *at == 'd', delays |= *at == 'l', adds_cpu |= *at == 'c', writes_by_line |= *at == 'b';
             if (*at >= '0' && *at <= '9') chosen_shift = 10 * chosen_shift + (*at - '0');
         }
     }
@@ -101,9 +109,35 @@ clock_t clock(void) {
     return used.tv_sec * CLOCKS_PER_SEC + used.tv_nsec / (SECOND / CLOCKS_PER_SEC);
 }
 
-long sysconf(int name) {
+/* The C library's function of this name. An old glibc has no `dlsym`, but it has `alias`. */
+static void *replaced(const char *name, void *alias) {
     void *const next = (void *)-1;
-    long (*real)(int) = __sysconf ? __sysconf : (long (*)(int))dlsym(next, "sysconf");
+    return alias ? alias : dlsym(next, name);
+}
+
+/* Makes a stream that writes to a regular file pass on each line at once. */
+static void *rebuffered(void *stream, const char *mode) {
+    struct stat status = {0};
+    if (!writes_by_line || !stream || *mode == 'r') return stream;
+    call(SYS_fstat, fileno(stream), (long)&status, 0);
+    if (S_ISREG(status.st_mode)) setvbuf(stream, NULL, BY_LINE, 0);
+    return stream;
+}
+
+void *fopen(const char *path, const char *mode) {
+    void *(*real)(const char *, const char *) = replaced("fopen", _IO_fopen);
+    return rebuffered(real(path, mode), mode);
+}
+
+void *fopen64(const char *path, const char *mode) { return fopen(path, mode); }
+
+void *fdopen(int descriptor, const char *mode) {
+    void *(*real)(int, const char *) = replaced("fdopen", _IO_fdopen);
+    return rebuffered(real(descriptor, mode), mode);
+}
+
+long sysconf(int name) {
+    long (*real)(int) = replaced("sysconf", __sysconf);
     int counts = name == _SC_NPROCESSORS_ONLN || name == _SC_NPROCESSORS_CONF;
     /* Two, since the run is also held to one CPU, which some C libraries count. */
     return real(name) + 2 * (counts && adds_cpu);

@@ -208,8 +208,7 @@ impl<E> Trial<'_, E> {
             return Ok(());
         }
         let path = model.relative();
-        let (folder, name) =
-            path.split_at(memchr::memrchr(b'/', path).map_or(0, |slash| slash + 1));
+        let (folder, name) = model.folder_and_name();
         let numbered =
             |number| Bytes::from([folder, format!("{number:04}-").as_bytes(), name].concat());
         let copies: Vec<_> = (1..=MANY_FILES).map(numbered).collect();
