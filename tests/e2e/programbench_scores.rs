@@ -139,6 +139,11 @@ def test_skipped_unless_that_passed():
     if state.count("tried") < 2:
         pytest.skip()
 
+@pytest.mark.flaky(reruns=4)
+def test_passes_on_the_last_try_that_its_mark_allows():
+    state.append("marked")
+    assert state.count("marked") == 5
+
 @pytest.mark.timeout(1)
 def test_hangs_on_every_try():
     time.sleep(600 * (subprocess.check_output(["./executable", "0"]) != b"0\n"))
@@ -196,14 +201,14 @@ fn a_test_is_rerun_in_its_place_and_what_the_original_fails_here_is_left_out() {
                 .submit("echo $(($1 + $1))", "cp main.sh executable")
                 .score()
         ),
-        json!(["resolved", 6, 6, 6])
+        json!(["resolved", 7, 7, 7])
     );
     let score = bench.submit("echo 8", "cp main.sh executable").score();
     assert!(
         score["warnings"][0]
             .to_string()
-            .contains("the original itself fails 1 of 7 tests"),
+            .contains("the original itself fails 1 of 8 tests"),
         "{score}"
     );
-    assert_eq!(figures(score), json!(["failed", 4, 6, 4]));
+    assert_eq!(figures(score), json!(["failed", 5, 7, 5]));
 }

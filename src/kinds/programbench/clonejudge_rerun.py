@@ -37,6 +37,19 @@ def forget_failed_fixtures(item: Any) -> None:
                 definition.cached_result = None
 
 
+def reruns_and_delay(item: pytest.Item) -> tuple[int, float]:
+    """A test's `flaky` mark overrides both, as it does for pytest-rerunfailures."""
+    mark = item.get_closest_marker("flaky")
+    if mark is None:
+        return RERUNS, DELAY
+    given = dict(zip(["reruns", "reruns_delay"], mark.args), **mark.kwargs)
+    return given.get("reruns", 1), given.get("reruns_delay", 0)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line("markers", "flaky: how often and how soon to run it again")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> bool:
     restore_environment()
@@ -45,10 +58,11 @@ def pytest_runtest_protocol(item: pytest.Item, nextitem: pytest.Item | None) -> 
     seconds, _ = signal.getitimer(signal.ITIMER_REAL)
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     reports = runtestprotocol(item, nextitem=nextitem, log=False)
-    for _ in range(RERUNS):
+    reruns, delay = reruns_and_delay(item)
+    for _ in range(reruns):
         if not any(report.failed for report in reports):
             break
-        time.sleep(DELAY)
+        time.sleep(delay)
         forget_failed_fixtures(item)
         if seconds:
             signal.signal(signal.SIGALRM, on_alarm)

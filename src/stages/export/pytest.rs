@@ -15,7 +15,7 @@ use crate::{
 const FILES: [(&str, &str); 3] = [
     ("run.sh", include_str!("run.sh")),
     ("tests/test_cases.py", include_str!("test_cases.py")),
-    ("pytest.ini", "[pytest]\n"),
+    ("pytest.ini", "[pytest]\nmarkers = flaky\n"),
 ];
 
 /// The name, in the JUnit XML, of the test that passes only if every case has.

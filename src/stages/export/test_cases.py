@@ -35,6 +35,9 @@ USER = 1000
 FILE_TIME = 1_577_836_800
 # How long what a program leaves running may go on printing.
 SETTLE = 0.5
+# ProgramBench pauses for a second before each rerun. A rewrite that fails many cases
+# would then use up the hour that all of the tests have, and score nothing.
+pytestmark = pytest.mark.flaky(reruns=2, reruns_delay=0)
 # The places of the cases that have passed.
 PASSED: set[int] = set()
 

@@ -102,8 +102,10 @@ def run_cases() -> list[bool]:
     """Whether each case passed. A fault of the tests leaves no reward at all."""
     results = TESTS / "eval/results.xml"
     results.unlink(missing_ok=True)
+    # A plugin that the image happens to have would list a failed case once for each try.
+    variables = os.environ | {"PYTEST_ADDOPTS": "-p no:rerunfailures"}
     try:
-        subprocess.call(["sh", TESTS / "eval/run.sh"])
+        subprocess.call(["sh", TESTS / "eval/run.sh"], env=variables)
     finally:
         end_the_users_processes()
     shutil.copy(results, LOGS)
