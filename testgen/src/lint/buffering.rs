@@ -82,11 +82,13 @@ fn is_read_unfinished<E: Executor>(
         from: mention.path.relative(),
         to: stand_in.relative(),
     };
-    // A run that writes to the stand-in says nothing of what is read.
+    // A run that writes to the stand-in, or to a backup of it, says nothing of what is read.
     let reading = |content: &Bytes| -> Result<Option<Behaviour>, E::Error> {
         let input = with_stand_in(&case.input, mention, &stand_in, content);
         let run = variation::run(original, &input, &case.input)?;
-        let is_telling = run.limit.is_none() && !run.behaviour.files.contains_key(&stand_in);
+        let mut changed = run.behaviour.files.keys();
+        let is_telling =
+            run.limit.is_none() && changed.all(|path| case.expect.files.contains_key(path));
         Ok(is_telling.then_some(run.behaviour))
     };
     let Some(when_empty) = reading(&Bytes::default())? else {
