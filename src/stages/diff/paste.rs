@@ -226,8 +226,11 @@ fn with_input(command: String, step: &Step, shows_rest: bool) -> String {
         Source::Pipe if streams.signal.is_none() => format!("{content} | {command}"),
         Source::Pipe => format!("{{ {content}{hold}; }} | {command}"),
         Source::Lines => {
-            let slowly = r#"while IFS= read -r line; do printf '%s\n' "$line"; sleep 1; echo '(a second later)' >&2; done"#;
-            format!("{{ {content} | {slowly}{hold}; }} | {command} | cat")
+            let pause = "pause() { sleep 1; echo '(a second later)' >&2; }";
+            let lines = step.stdin.split_inclusive(|byte| *byte == b'\n');
+            let slowly =
+                String::from_iter(lines.map(|line| format!("; {}; pause", print(&line.into()))));
+            format!("{{ {pause}{slowly}{hold}; }} | {command} | cat")
         }
         Source::File => {
             let skip = match streams.offset {
@@ -307,6 +310,19 @@ mod tests {
         assert_eq!(variables(&input, &step, true), usual);
         step.env.insert("LANG".into(), "C".into());
         assert_eq!(variables(&input, &step, false), [("LANG", "C")]);
+    }
+
+    #[test]
+    fn input_that_comes_by_line_keeps_a_nul_and_an_unfinished_line() {
+        let mut step = Step::new(["-"]);
+        step.stdin = "a\0b\nlast".into();
+        step.scene.streams.stdin = Source::Lines;
+        let output = std::process::Command::new("bash")
+            .args(["-c", &with_input("cat".into(), &step, false)])
+            .output()
+            .unwrap();
+        assert_eq!(output.stdout, b"a\0b\nlast");
+        assert_eq!(output.stderr, b"(a second later)\n".repeat(2));
     }
 
     #[test]
