@@ -13,8 +13,8 @@ from driver import ROOT, clonejudge, output
 
 PROGRAMS = ROOT / "programs"
 REPEATS = int(os.environ.get("REPEATS", "50"))
-# Each suite is generated whole from so many runs.
-RUNS = {"pick": 140, "hop": 100, "jot": 140}
+# Each suite is generated whole from so many runs: enough to fail the wrong rewrite.
+RUNS = {"pick": 200, "hop": 100, "jot": 140}
 # Ahead of each call that a rewrite reads or answers with, it computes and then sleeps.
 DAWDLE = """
 import time
