@@ -53,8 +53,19 @@ impl Renaming<'_> {
     }
 
     fn explains_node(&self, before: &Node, after: &Node) -> bool {
+        let is_executable = |node: &Node| {
+            matches!(
+                node,
+                Node::File {
+                    executable: true,
+                    ..
+                }
+            )
+        };
         match before.content().zip(after.content()) {
-            Some((before, after)) => self.explains_bytes(before, after),
+            Some((old, new)) => {
+                is_executable(before) == is_executable(after) && self.explains_bytes(old, new)
+            }
             None => before == after,
         }
     }
@@ -144,5 +155,19 @@ mod tests {
         assert!(renaming.explains_complaint(b"no --ab; try --abc\n", b"no --xy\n"));
         assert!(!renaming.explains_complaint(b"", b"no --xy\n"));
         assert!(!renaming.explains_complaint(b"ok --ab\n", b"no --xy\n"));
+    }
+
+    #[test]
+    fn a_file_may_differ_by_the_name_and_not_by_its_mode() {
+        let renaming = Renaming {
+            from: b"ab",
+            to: b"xy",
+        };
+        let file = |content: &str, executable| Node::File {
+            content: content.into(),
+            executable,
+        };
+        assert!(renaming.explains_node(&file("ab", true), &file("xy", true)));
+        assert!(!renaming.explains_node(&file("ab", true), &file("xy", false)));
     }
 }
