@@ -126,8 +126,9 @@ fn gathering_set_aside_by(rule: &str, names: &[&str]) -> Vec<String> {
     let mut cases = String::new();
     for name in names {
         cases += &format!("[[case]]\nname = '{name}'\n");
-        cases +=
-            &format!("files = {{ list = 'b', long = '{long}', alias = {{ link = 'new' }} }}\n");
+        cases += &format!(
+            "files = {{ list = 'b', long = '{long}', alias = {{ link = 'new' }}, 'box/item' = 'c' }}\n"
+        );
         for command in name.split("; ") {
             let command = command.replace("ENDLESS", &"x".repeat(256));
             let words: Vec<_> = command.split(' ').collect();
@@ -136,7 +137,10 @@ fn gathering_set_aside_by(rule: &str, names: &[&str]) -> Vec<String> {
     }
     let f = Fixture::new();
     f.c_task(GATHER, "docs = ['README']")
-        .write("task/src/README", "stdio, own, careful, edit")
+        .write(
+            "task/src/README",
+            "stdio, own, careful, quiet, edit, backup",
+        )
         .write("task/cases/all.toml", cases)
         .run(&["gen", "task", "--no-search"])
         .expect(0, rule);
@@ -164,7 +168,29 @@ fn reading_a_file_while_writing_it_is_set_aside_and_an_edit_in_place_is_not() {
         "stdio new list list",
         "careful new list new",
         "edit list list",
+        "backup list list",
         "own new list; edit new new",
+    ];
+    let all = [&unfair[..], &fair].concat();
+    assert_eq!(gathering_set_aside_by("buffering", &all), unfair);
+}
+
+#[test]
+fn coming_upon_its_own_output_is_set_aside_and_passing_over_it_is_not() {
+    let unfair = [
+        "own new list alias",
+        "own alias list new",
+        "own box/new box",
+        "own ./box/new box",
+        "own box/item list box",
+    ];
+    let fair = [
+        "own new box",
+        "quiet box/new box",
+        "quiet box/item list box",
+        "edit box/new box",
+        "edit box/item box",
+        "own new list; edit long new",
     ];
     let all = [&unfair[..], &fair].concat();
     assert_eq!(gathering_set_aside_by("buffering", &all), unfair);

@@ -88,7 +88,7 @@ impl FilePath {
     }
 
     /// The folders that the path is inside, the outermost first.
-    pub(super) fn ancestors(&self) -> impl Iterator<Item = Self> {
+    pub(crate) fn ancestors(&self) -> impl Iterator<Item = Self> {
         memchr::memchr_iter(b'/', &self.relative).map(|end| Self {
             in_home: self.in_home,
             relative: self.relative[..end].into(),
