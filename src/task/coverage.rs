@@ -18,6 +18,9 @@ pub struct Coverage {
     /// The files that do not count, since a tool wrote them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub generated: Vec<String>,
+    /// The files that count but can have no mutants, since they are too large or not in the source under these paths.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unmutated: Vec<String>,
     /// The largest stretches that no required case runs, largest first.
     pub uncovered: Vec<Region>,
 }

@@ -242,7 +242,9 @@ fn functions_are_emptied_in_a_build_that_reads_what_the_preprocessor_prints() {
         report["mutants"]["hollow"]["emptied"].as_u64() > Some(0),
         "{report}"
     );
-    assert!(!reasons(&report).contains(&"functions_unknown"), "{report}");
+    for unwanted in ["functions_unknown", "files_unmutated"] {
+        assert!(!reasons(&report).contains(&unwanted), "{report}");
+    }
 }
 
 #[test]
@@ -250,6 +252,13 @@ fn a_suite_whose_functions_cannot_be_emptied_is_not_strong() {
     let report = generate_after("grep -q clonejudge main.c && exit 1");
     assert!(reasons(&report).contains(&"functions_unknown"), "{report}");
     assert!(report["warnings"].to_string().contains("no mutants"));
+}
+
+#[test]
+fn a_suite_is_not_strong_if_most_lines_are_assigned_to_a_file_that_is_not_there() {
+    let report = generate_after(r#"sed -i '1i #line 1 "joined.c"' main.c"#);
+    assert!(reasons(&report).contains(&"files_unmutated"), "{report}");
+    assert_eq!(report["coverage"]["unmutated"][0], "joined.c");
 }
 
 #[test]

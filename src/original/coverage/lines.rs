@@ -2,7 +2,7 @@
 
 use std::{
     cmp::Reverse,
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     path::{Component, Path, PathBuf},
 };
 
@@ -22,6 +22,8 @@ pub struct Lines {
     files: BTreeMap<String, BTreeMap<u64, bool>>,
     /// The files that were left out, as a tool wrote them.
     generated: Vec<String>,
+    /// The files that count, but can have no mutants.
+    unmutated: BTreeSet<String>,
 }
 
 impl Lines {
@@ -35,6 +37,7 @@ impl Lines {
     }
 
     pub fn add(&mut self, other: Self) {
+        self.unmutated.extend(other.unmutated);
         for (file, lines) in other.files {
             self.add_file(file, lines);
         }
@@ -78,6 +81,11 @@ impl Lines {
         }
     }
 
+    pub(super) fn note_unmutated(&mut self, can_mutate: impl Fn(&str) -> bool) {
+        let unmutated = self.files.keys().filter(|file| !can_mutate(file));
+        self.unmutated = unmutated.cloned().collect();
+    }
+
     /// Every stretch that did not run, largest first.
     pub fn uncovered(&self) -> Vec<Region> {
         let mut regions = Vec::new();
@@ -108,6 +116,7 @@ impl Lines {
             lines_total: files.values().map(|file| file.lines_total).sum(),
             files,
             generated: self.generated.clone(),
+            unmutated: self.unmutated.iter().cloned().collect(),
             uncovered: self.uncovered().into_iter().take(MAX_REGIONS).collect(),
         }
     }

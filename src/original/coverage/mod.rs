@@ -25,6 +25,7 @@ use crate::{
             coverage_tool::{FileLines, PROFILES},
             instrumentation::Toolchain,
         },
+        mutants,
         runner::Runner,
         staging::Staging,
     },
@@ -123,6 +124,7 @@ impl<'a> Meter<'a> {
             return Ok(Err("`exclude` in task.toml leaves no file".into()));
         }
         lines.leave_out_generated(|file| generated::is_generated(&self.source, file));
+        lines.note_unmutated(|file| mutants::can_mutate(&self.source, file));
         Ok(Ok(lines))
     }
 

@@ -76,6 +76,10 @@ pub fn of_covered_functions(task: &Task, source: &Path, lines: &Lines) -> Vec<Si
     covered
 }
 
+pub fn can_mutate(source: &Path, file: &str) -> bool {
+    read_source_file(source, file).is_some()
+}
+
 fn read_source_file(source: &Path, file: &str) -> Option<Vec<u8>> {
     // A link may lead anywhere, and a file that the build makes is not there to change.
     let path = source.canonicalize().ok()?.join(file);

@@ -24,6 +24,7 @@ const FEATURES_SHOWN: usize = 95;
 const WORK_IN_SCORE: usize = 60;
 const EMPTIED_KILLED: usize = 90;
 const LINES_RUN: usize = 70;
+const LINES_MUTABLE: usize = 90;
 /// The percentage of the score that may need a hash before it is worth saying.
 const HASHED: usize = 5;
 
@@ -85,6 +86,7 @@ pub fn assess(
             Some(coverage) => evidence.lines_not_run(coverage),
             None => Some(lines_unknown()),
         },
+        coverage.and_then(files_unmutated),
         evidence.undocumented_algorithm(),
         evidence.thin_docs(),
         evidence.script()?,
@@ -118,6 +120,22 @@ fn functions_unknown() -> Reason {
     let remedy =
         "the warning `no mutants` says why the original has no build with emptied functions";
     reason("functions_unknown", Grade::Fair, message.into(), remedy)
+}
+
+fn files_unmutated(coverage: &Coverage) -> Option<Reason> {
+    let files = coverage.unmutated.iter();
+    let unmutated: usize = files.map(|file| coverage.files[file].lines_hit).sum();
+    let run = coverage.lines_hit;
+    if !is_below(run - unmutated, run, LINES_MUTABLE) {
+        return None;
+    }
+    let message = format!(
+        "{unmutated} of the {run} lines that run are in files whose functions cannot be emptied: {}",
+        abridged(&coverage.unmutated)
+    );
+    let remedy =
+        "have the build script compile the source's own files, not a joined or copied form of them";
+    Some(reason("files_unmutated", Grade::Fair, message, remedy))
 }
 
 fn is_below(part: usize, whole: usize, percent: usize) -> bool {
