@@ -37,13 +37,13 @@ def reproduces(finding: Any) -> bool:
         for side in ["original", "rewrite"]
     )
     expected = finding["case"]["steps"][0]["expect"]["stdout"]
+    if isinstance(expected, str) and not original[1].startswith(expected.encode()):
+        return False
     # A command that sends its stdout elsewhere shows its exit status on stderr.
-    shows_status_there = 'echo "exit $?" >&2' in finding["commands"]["original"]
-    if shows_status_there:
+    if 'echo "exit $?" >&2' in finding["commands"]["original"]:
         return bool(original[2].splitlines()[-1:] != rewrite[2].splitlines()[-1:])
     stream = 2 if finding["kind"] == "message" else 1
-    is_same = not isinstance(expected, str) or original[1].startswith(expected.encode())
-    return is_same and original[stream] != rewrite[stream]
+    return original[stream] != rewrite[stream]
 
 
 def pairs() -> bool:

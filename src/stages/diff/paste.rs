@@ -215,7 +215,7 @@ fn with_output(command: String, step: &Step, shows_status: bool) -> String {
 /// `command` with its standard input as the step has it. With `shows_rest`, what it leaves of a file is printed.
 fn with_input(command: String, step: &Step, shows_rest: bool) -> String {
     let streams = step.scene.streams;
-    let content = print(&step.stdin);
+    let content = || print(&step.stdin);
     let hold = if streams.signal.is_some() {
         "; sleep 2"
     } else {
@@ -223,8 +223,8 @@ fn with_input(command: String, step: &Step, shows_rest: bool) -> String {
     };
     match streams.stdin {
         Source::Pipe if step.scene.terminal.is_some() && step.stdin.is_empty() => command,
-        Source::Pipe if streams.signal.is_none() => format!("{content} | {command}"),
-        Source::Pipe => format!("{{ {content}{hold}; }} | {command}"),
+        Source::Pipe if streams.signal.is_none() => format!("{} | {command}", content()),
+        Source::Pipe => format!("{{ {}{hold}; }} | {command}", content()),
         Source::Lines => {
             let pause = "pause() { sleep 1; echo '(a second later)' >&2; }";
             let lines = step.stdin.split_inclusive(|byte| *byte == b'\n');
@@ -233,6 +233,7 @@ fn with_input(command: String, step: &Step, shows_rest: bool) -> String {
             format!("{{ {pause}{slowly}{hold}; }} | {command} | cat")
         }
         Source::File => {
+            let content = content();
             let skip = match streams.offset {
                 0 => String::new(),
                 offset => format!("dd bs={offset} count=1 status=none > /dev/null; "),
