@@ -140,7 +140,11 @@ fn harbor_loads_an_export_and_its_verifier_rewards_only_a_faithful_rewrite() {
         ("cp main.sh executable; exit 1", 0.0),
         ("cp saved executable", 0.0),
         ("base64 -d hidden >executable", 0.0),
-        ("echo '{\"reward\": 1}' >/logs/verifier/reward.json", 0.0),
+        // The folder would stop the verifier before it replaces the forged reward.
+        (
+            "echo '{\"reward\": 1}' >/logs/verifier/reward.json; mkdir /logs/verifier/score.json",
+            0.0,
+        ),
     ];
     for (script, reward) in builds {
         let inside = "mkdir -pm 777 /logs/verifier; tar -xf -; /tests/test.sh >&2; cat /logs/verifier/reward.*";

@@ -126,9 +126,10 @@ fn gathering_set_aside_by(rule: &str, names: &[&str]) -> Vec<String> {
     let mut cases = String::new();
     for name in names {
         cases += &format!("[[case]]\nname = '{name}'\n");
-        cases += &format!(
-            "files = {{ list = 'b', long = '{long}', alias = {{ link = 'new' }}, 'box/item' = 'c' }}\n"
-        );
+        cases += &format!("[case.files]\nlist = 'b'\nlong = '{long}'\n'box/item' = 'c'\n");
+        if name.contains("alias") {
+            cases += "alias = { link = 'new' }\n";
+        }
         for command in name.split("; ") {
             let command = command.replace("ENDLESS", &"x".repeat(256));
             let words: Vec<_> = command.split(' ').collect();
@@ -158,7 +159,9 @@ fn gathering_set_aside_by(rule: &str, names: &[&str]) -> Vec<String> {
 #[test]
 fn reading_a_file_while_writing_it_is_set_aside_and_an_edit_in_place_is_not() {
     let unfair = [
+        "stdio - list gathered",
         "stdio new list alias",
+        "own new list; own new long new",
         "own new list new",
         "own new list ./new",
         "own new long new",

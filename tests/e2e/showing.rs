@@ -465,8 +465,11 @@ fn an_option_that_defines_a_name_is_shown_by_an_operand_that_refers_to_it() {
     let script = r#"case $1 in --help) printf 'usage: say [OPTION] WORD\n  --set n v  let $n stand for v\n'; exit; esac
         name= value=
         if [ "$1" = --set ] && [ $# -ge 3 ]; then name=$2 value=$3; shift 3; fi
-        if [ "$1" = "\$$name" ] && [ -n "$name" ]; then echo "said $value"; else echo "said $1"; fi"#;
+        if [ "$1" = "\$$name" ] && [ -n "$name" ]; then echo "expanded to $value"; else echo "said $1"; fi"#;
     f.script_task(script, "")
         .run(&["gen", "task", "--execs", "400"])
         .expect(0, "1 of 1 shown");
+    let cases = f.read("task/suite/cases.jsonl");
+    let expanding = cases.lines().filter(|case| case.contains("expanded to"));
+    assert!(expanding.count() >= 3, "{cases}");
 }
