@@ -11,5 +11,6 @@ pub mod material;
 pub mod mutants;
 pub mod runner;
 pub mod seal;
+mod source_file;
 pub mod staging;
 pub mod submission;

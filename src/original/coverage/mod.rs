@@ -25,8 +25,8 @@ use crate::{
             coverage_tool::{FileLines, PROFILES},
             instrumentation::Toolchain,
         },
-        mutants,
         runner::Runner,
+        source_file,
         staging::Staging,
     },
     sandbox::{HOME, Sandbox, Spec},
@@ -124,7 +124,7 @@ impl<'a> Meter<'a> {
             return Ok(Err("`exclude` in task.toml leaves no file".into()));
         }
         lines.leave_out_generated(|file| generated::is_generated(&self.source, file));
-        lines.note_unmutated(|file| mutants::can_mutate(&self.source, file));
+        lines.note_unmutated(|file| source_file::read(&self.source, file).is_some());
         Ok(Ok(lines))
     }
 

@@ -12,7 +12,7 @@ mod site;
 pub mod sites;
 pub mod weave;
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 pub use mutated::{Mutated, NoMutants};
 pub use site::Site;
@@ -20,15 +20,13 @@ pub use site::Site;
 use crate::{
     Error, Result, Task,
     base::store,
-    original::{coverage::Lines, language::dialect::MAX_MUTANTS},
+    original::{coverage::Lines, language::dialect::MAX_MUTANTS, source_file},
 };
 
 /// How many functions one build may empty. The rest of its room is for small mutants.
 pub const MAX_EMPTIED: usize = MAX_MUTANTS / 4;
 /// How many small mutants a user may ask for.
 const MAX_REQUESTED: usize = MAX_MUTANTS / 2;
-/// Source files of more bytes than this are not mutated.
-const MAX_FILE: u64 = 4 << 20;
 
 pub fn check_count(count: usize) -> Result<()> {
     if count > MAX_REQUESTED {
@@ -43,7 +41,7 @@ pub fn check_count(count: usize) -> Result<()> {
 pub fn on_covered_lines(task: &Task, source: &Path, lines: &Lines, seed: u64) -> Vec<Site> {
     let mut covered = Vec::new();
     for (file, ran) in lines.files() {
-        let Some(text) = read_source_file(source, file) else {
+        let Some(text) = source_file::read(source, file) else {
             continue;
         };
         for site in sites::find(task.manifest.language, file, &text) {
@@ -60,7 +58,7 @@ pub fn on_covered_lines(task: &Task, source: &Path, lines: &Lines, seed: u64) ->
 pub fn of_covered_functions(task: &Task, source: &Path, lines: &Lines) -> Vec<Site> {
     let mut covered = Vec::new();
     for (file, ran) in lines.files() {
-        let Some(text) = read_source_file(source, file) else {
+        let Some(text) = source_file::read(source, file) else {
             continue;
         };
         let has_run = |line: usize| ran.get(&(line as u64)) == Some(&true);
@@ -74,17 +72,4 @@ pub fn of_covered_functions(task: &Task, source: &Path, lines: &Lines) -> Vec<Si
     }
     covered.sort_by(|a, b| a.id.cmp(&b.id));
     covered
-}
-
-pub fn can_mutate(source: &Path, file: &str) -> bool {
-    read_source_file(source, file).is_some()
-}
-
-fn read_source_file(source: &Path, file: &str) -> Option<Vec<u8>> {
-    // A link may lead anywhere, and a file that the build makes is not there to change.
-    let path = source.canonicalize().ok()?.join(file);
-    if fs::canonicalize(&path).ok()? != path {
-        return None;
-    }
-    store::read_limited(&path, MAX_FILE).ok()
 }
