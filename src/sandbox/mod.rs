@@ -50,7 +50,7 @@ use crate::base::tree::Quota;
 const USER: &str = "user";
 /// The user and group that programs usually run as, inside.
 pub const USER_ID: u32 = 1000;
-pub const HOME: &str = "/home/user";
+pub const HOME: &str = clonejudge_testgen::HOME;
 const HOSTNAME: &str = "sandbox";
 /// The search path with the host's toolchains. An image sets its own.
 const PATH: &str = "/toolchains/rust/bin:/toolchains/go/bin:/usr/local/bin:/usr/bin:/bin";

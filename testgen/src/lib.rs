@@ -43,7 +43,9 @@ pub use case::{Case, Origin};
 pub use condition::Condition;
 pub use deliberate::CheckChooser;
 pub use executor::{Executor, in_parallel};
-pub use input::{Attributes, Checks, FilePath, Input, InvalidInput, Node, Octal, Step, Unordered};
+pub use input::{
+    Attributes, Checks, FilePath, HOME, Input, InvalidInput, Node, Octal, Step, Unordered,
+};
 pub use metadata::{Metadata, Stat, Time};
 pub use observation::{Behaviour, Details, Limit, Observation, Reply, Status, TerminalUse};
 pub use observer::Observer;

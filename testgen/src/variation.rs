@@ -53,20 +53,18 @@ impl Renaming<'_> {
     }
 
     fn explains_node(&self, before: &Node, after: &Node) -> bool {
-        let is_executable = |node: &Node| {
-            matches!(
-                node,
+        match (before, after) {
+            (
                 Node::File {
-                    executable: true,
-                    ..
-                }
-            )
-        };
-        match before.content().zip(after.content()) {
-            Some((old, new)) => {
-                is_executable(before) == is_executable(after) && self.explains_bytes(old, new)
-            }
-            None => before == after,
+                    content: old,
+                    executable: was_executable,
+                },
+                Node::File {
+                    content: new,
+                    executable: is_executable,
+                },
+            ) => was_executable == is_executable && self.explains_bytes(old, new),
+            _ => before == after,
         }
     }
 

@@ -140,7 +140,7 @@ fn gathering_set_aside_by(rule: &str, names: &[&str]) -> Vec<String> {
     f.c_task(GATHER, "docs = ['README']")
         .write(
             "task/src/README",
-            "stdio, own, careful, quiet, edit, backup",
+            "stdio, own, careful, quiet, edit, backup, join, quietjoin, show, quietshow",
         )
         .write("task/cases/all.toml", cases)
         .run(&["gen", "task", "--no-search"])
@@ -186,14 +186,32 @@ fn coming_upon_its_own_output_is_set_aside_and_passing_over_it_is_not() {
         "own box/new box",
         "own ./box/new box",
         "own box/item list box",
+        "own box/new list; own box/new box",
+        "join box/new box",
+        "show box/new box",
     ];
     let fair = [
         "own new box",
         "quiet box/new box",
         "quiet box/item list box",
+        "quietjoin box/new box",
+        "quietshow box/new box",
         "edit box/new box",
         "edit box/item box",
         "own new list; edit long new",
+    ];
+    let all = [&unfair[..], &fair].concat();
+    assert_eq!(gathering_set_aside_by("buffering", &all), unfair);
+}
+
+#[test]
+fn an_output_that_no_argument_names_is_checked_too() {
+    let unfair = ["own + box", "join + list box", "own + list; own + box"];
+    let fair = [
+        "own - box",
+        "quiet + box",
+        "edit + box",
+        "own + list; edit + box",
     ];
     let all = [&unfair[..], &fair].concat();
     assert_eq!(gathering_set_aside_by("buffering", &all), unfair);

@@ -124,7 +124,7 @@ impl<'a> Meter<'a> {
             return Ok(Err("`exclude` in task.toml leaves no file".into()));
         }
         lines.leave_out_generated(|file| generated::is_generated(&self.source, file));
-        lines.note_unmutated(|file| source_file::read(&self.source, file).is_some());
+        lines.note_unmutated(|file| source_file::locate(&self.source, file).is_some());
         Ok(Ok(lines))
     }
 

@@ -133,8 +133,7 @@ fn files_unmutated(coverage: &Coverage) -> Option<Reason> {
         "{unmutated} of the {run} lines that run are in files whose functions cannot be emptied: {}",
         abridged(&coverage.unmutated)
     );
-    let remedy =
-        "have the build script compile the source's own files, not a joined or copied form of them";
+    let remedy = "have the build script compile the source's own files, not a joined or copied form of them, and split any that is over 4 MiB";
     Some(reason("files_unmutated", Grade::Fair, message, remedy))
 }
 

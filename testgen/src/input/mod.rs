@@ -3,13 +3,14 @@
 mod attributes;
 mod checks;
 mod path;
+mod steps;
 mod validate;
 
 use std::collections::BTreeMap;
 
 pub use attributes::{Attributes, Octal, USUAL_TIME, USUAL_UMASK};
 pub use checks::{Checks, Unordered};
-pub use path::FilePath;
+pub use path::{FilePath, HOME};
 use sha2::{Digest, Sha256};
 pub use validate::InvalidInput;
 

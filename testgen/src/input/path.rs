@@ -8,6 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::InvalidInput;
 use crate::{Bytes, text};
 
+/// Where a case's home folder is while it runs.
+pub const HOME: &str = "/home/user";
+
 /// A path below a case's working folder or its home folder.
 #[derive(
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,

@@ -6,15 +6,19 @@
 //!
 //! [`Perturbation::Buffering`](super::Perturbation::Buffering) shows this for the C library's streams. No preloaded
 //! library reaches the buffers of Rust, Go or C++, so this module finds out what the original has read by giving it other
-//! files to read.
+//! files to read. The file system cannot tell: reading an empty file raises no event, and sandboxes keep no access times.
 
 mod as_argument;
 mod in_passing;
+mod output;
+mod unnamed;
+
+use output::{Mention, Output};
 
 use super::{Category, Rule, Tripped};
-use crate::{Bytes, Case, Executor, FilePath, Node};
+use crate::{Case, Executor, Node, variation};
 
-/// Only so many arguments of one case are tried.
+/// Only so many arguments of one step are tried, and as many files that no argument names.
 const MAX_TRIED: usize = 8;
 
 pub const BUFFERING: Rule = Rule {
@@ -23,82 +27,63 @@ pub const BUFFERING: Rule = Rule {
     explanation: "the outcome depends on how soon the original's output reaches a file",
 };
 
-/// An argument that ends in the name of a written file.
-struct Mention<'a> {
-    step: usize,
-    arg: usize,
-    path: &'a FilePath,
-    /// What the file holds at the end.
-    written: &'a Bytes,
-    /// Whether another argument of the step names the file too.
-    is_repeated: bool,
-}
-
 pub fn examine<E: Executor>(original: &E, case: &Case) -> Result<Tripped, E::Error> {
-    let mut mentions = mentions(case);
-    mentions.sort_by_key(|mention| !mention.is_repeated);
-    for mention in mentions.iter().take(MAX_TRIED) {
-        if is_read_unfinished(original, case, mention)? {
-            return Ok(vec![(&BUFFERING, String::new())]);
-        }
+    let writes = Output::all_of(case).next().is_some();
+    if writes && any_step_reads_unfinished(original, case)? {
+        return Ok(vec![(&BUFFERING, String::new())]);
     }
     Ok(Vec::new())
 }
 
-fn is_read_unfinished<E: Executor>(
-    original: &E,
-    case: &Case,
-    mention: &Mention,
-) -> Result<bool, E::Error> {
-    // The argument may be an input if the output has a second name: another argument, or a link.
-    let is_link = |node: &Node| matches!(node, Node::Link(_) | Node::HardLink(_));
-    let may_be_input = mention.is_repeated || case.input.files.values().any(is_link);
-    if may_be_input && as_argument::is_read_unfinished(original, case, mention)? {
-        return Ok(true);
+/// Each step is examined as a case of its own, so that no other step writes over the files that it is given.
+fn any_step_reads_unfinished<E: Executor>(original: &E, case: &Case) -> Result<bool, E::Error> {
+    if case.input.steps.len() == 1 {
+        return reads_unfinished(original, case);
     }
-    Ok(!mention.is_repeated && in_passing::is_read_unfinished(original, case, mention)?)
+    let mut rest = case.input.clone();
+    for number in 0..case.input.steps.len() {
+        let input = rest.step_alone(number);
+        if input.validate().is_err() {
+            break;
+        }
+        let run = variation::run(original, &input, &case.input)?;
+        if run.limit.is_some() {
+            break;
+        }
+        let alone = Case::new("", case.origin, input, run.behaviour);
+        if reads_unfinished(original, &alone)? {
+            return Ok(true);
+        }
+        rest.take_changes(alone.expect.files);
+    }
+    Ok(false)
 }
 
-fn mentions(case: &Case) -> Vec<Mention<'_>> {
-    let mut mentions = Vec::new();
-    for (path, node) in &case.expect.files {
-        let Some(written) = node.content().filter(|content| !content.is_empty()) else {
-            continue;
-        };
-        for (step, given) in case.input.steps.iter().enumerate() {
-            let places = (0..given.args.len()).filter(|at| names(&given.args[*at], path));
-            let is_repeated = places.clone().count() > 1;
-            mentions.extend(places.map(|arg| Mention {
-                step,
-                arg,
-                path,
-                written,
-                is_repeated,
-            }));
+/// Whether the one step of `case` reads a file that it is still writing.
+fn reads_unfinished<E: Executor>(original: &E, case: &Case) -> Result<bool, E::Error> {
+    let mut mentions: Vec<_> = Output::all_of(case).flat_map(Output::mentions).collect();
+    mentions.sort_by_key(|mention| !mention.is_repeated);
+    for mention in mentions.iter().take(MAX_TRIED) {
+        if is_read_unfinished(original, mention)? {
+            return Ok(true);
         }
     }
-    mentions
-}
-
-/// Whether `arg` is the path, alone or as in `./out`, `--output=out` and `-oout`.
-fn names(arg: &[u8], path: &FilePath) -> bool {
-    let before = arg.strip_suffix(&path.relative()[..]);
-    matches!(before, Some([] | [.., b'/' | b'='] | [b'-', _]))
-}
-
-/// What the mentioned file holds when its step starts, unless that is nothing.
-fn earlier_content<E: Executor>(
-    original: &E,
-    case: &Case,
-    mention: &Mention,
-) -> Result<Option<Bytes>, E::Error> {
-    let mut changed = None;
-    if mention.step > 0 {
-        let mut input = case.input.clone();
-        input.steps.truncate(mention.step);
-        changed = original.run(&input)?.behaviour.files.remove(mention.path);
+    let unnamed = Output::all_of(case).filter(|output| output.mentions().is_empty());
+    for output in unnamed.take(MAX_TRIED) {
+        if unnamed::is_read_unfinished(original, output)? {
+            return Ok(true);
+        }
     }
-    let node = changed.as_ref().or(case.input.files.get(mention.path));
-    let content = node.and_then(Node::content);
-    Ok(content.filter(|content| !content.is_empty()).cloned())
+    Ok(false)
+}
+
+fn is_read_unfinished<E: Executor>(original: &E, mention: &Mention) -> Result<bool, E::Error> {
+    // The argument may be an input if the output has a second name: another argument, or a link.
+    let is_link = |node: &Node| matches!(node, Node::Link(_) | Node::HardLink(_));
+    let given = &mention.output.case.input.files;
+    let may_be_input = mention.is_repeated || given.values().any(is_link);
+    if may_be_input && as_argument::is_read_unfinished(original, mention)? {
+        return Ok(true);
+    }
+    Ok(!mention.is_repeated && in_passing::is_read_unfinished(original, mention)?)
 }

@@ -13,7 +13,7 @@ use super::{
     symptom::Symptom,
 };
 use crate::{
-    Behaviour, Input, Metadata, Node, Observation, Time, deliberate,
+    Behaviour, Input, Metadata, Observation, Time, deliberate,
     hashing::hash,
     piped::{self, Effect},
     shrink,
@@ -319,8 +319,7 @@ impl<'a, E> Triage<'a, E> {
             return Ok(None);
         }
         let earlier = self.run_original(&alone)?;
-        alone.files.extend(earlier.behaviour.files);
-        alone.files.retain(|_, node| *node != Node::Removed);
+        alone.take_changes(earlier.behaviour.files);
         alone.steps = last;
         Ok(Some(alone))
     }
