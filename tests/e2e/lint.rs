@@ -140,7 +140,7 @@ fn gathering_set_aside_by(rule: &str, names: &[&str]) -> Vec<String> {
     f.c_task(GATHER, "docs = ['README']")
         .write(
             "task/src/README",
-            "stdio, own, careful, quiet, edit, backup, join, quietjoin, show, quietshow",
+            "stdio, own, careful, quiet, edit, backup, sign, join, quietjoin, show, quietshow",
         )
         .write("task/cases/all.toml", cases)
         .run(&["gen", "task", "--no-search"])
@@ -172,6 +172,7 @@ fn reading_a_file_while_writing_it_is_set_aside_and_an_edit_in_place_is_not() {
         "careful new list new",
         "edit list list",
         "backup list list",
+        "sign list list",
         "own new list; edit new new",
     ];
     let all = [&unfair[..], &fair].concat();
