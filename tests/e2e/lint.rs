@@ -140,7 +140,7 @@ fn gathering_set_aside_by(rule: &str, names: &[&str]) -> Vec<String> {
     f.c_task(GATHER, "docs = ['README']")
         .write(
             "task/src/README",
-            "stdio, own, careful, quiet, edit, backup, sign, join, quietjoin, show, quietshow",
+            "stdio, own, careful, quiet, edit, backup, sign, join, quietjoin, show, quietshow, wide, quietwide",
         )
         .write("task/cases/all.toml", cases)
         .run(&["gen", "task", "--no-search"])
@@ -207,10 +207,16 @@ fn coming_upon_its_own_output_is_set_aside_and_passing_over_it_is_not() {
 
 #[test]
 fn an_output_that_no_argument_names_is_checked_too() {
-    let unfair = ["own + box", "join + list box", "own + list; own + box"];
+    let unfair = [
+        "own + box",
+        "join + list box",
+        "wide + box",
+        "own + list; own + box",
+    ];
     let fair = [
         "own - box",
         "quiet + box",
+        "quietwide + box",
         "edit + box",
         "own + list; edit + box",
     ];

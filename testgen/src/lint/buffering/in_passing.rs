@@ -34,7 +34,9 @@ pub fn is_read_unfinished<E: Executor>(original: &E, mention: &Mention) -> Resul
     }
     // A program may pass over its output in silence, or create it only after the walk.
     match diverted.run_without(original)? {
-        Some(absent) if absent == when_empty => output.is_opened_for_reading(original),
+        Some(absent) if absent == when_empty => {
+            Ok(output.is_opened_for_reading(original)? != Some(false))
+        }
         Some(absent) => Ok(!is_as_expected(&absent)),
         None => Ok(true),
     }

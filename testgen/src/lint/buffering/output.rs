@@ -84,12 +84,20 @@ impl<'a> Output<'a> {
     }
 
     /// Whether the original minds if the file may be written but not read.
-    pub fn is_opened_for_reading<E: Executor>(self, original: &E) -> Result<bool, E::Error> {
+    ///
+    /// There is no answer if it then writes nothing, since a program may ask to read a file that it only writes. Go's
+    /// `os.Create` does so.
+    pub fn is_opened_for_reading<E: Executor>(
+        self,
+        original: &E,
+    ) -> Result<Option<bool>, E::Error> {
         let mut input = with_file(&self.case.input, self.path, &Bytes::default());
         input.set_mode(self.path, WRITE_ONLY);
-        Ok(self.run(original, &input)?.is_some_and(|run| {
-            !complains_alike(&self.case.expect, &run) || self.content_in(&run) != Some(self.written)
-        }))
+        let Some(run) = self.run(original, &input)? else {
+            return Ok(None);
+        };
+        let minds = |content| content != self.written || !complains_alike(&self.case.expect, &run);
+        Ok(self.content_in(&run).map(minds))
     }
 }
 

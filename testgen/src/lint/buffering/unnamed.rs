@@ -2,6 +2,10 @@
 //!
 //! Such an output cannot be sent elsewhere, so a file beside it shows whether the folder is read.
 
+use std::collections::HashSet;
+
+use bstr::ByteSlice;
+
 use super::output::{Output, with_file};
 use crate::{Bytes, Executor, FilePath};
 
@@ -19,14 +23,30 @@ pub fn is_read_unfinished<E: Executor>(original: &E, output: Output) -> Result<b
         Ok(run.and_then(|run| output.content_in(&run).cloned()))
     };
     let beside_full = written_given(&neighbour, output.written)?;
-    if beside_full.as_ref() == Some(output.written)
-        || beside_full == written_given(&neighbour, &Bytes::default())?
-    {
+    if beside_full.as_ref() == Some(output.written) {
+        return Ok(false);
+    }
+    let beside_empty = written_given(&neighbour, &Bytes::default())?;
+    if beside_full == beside_empty {
         return Ok(false);
     }
     // If what the file held before matters, it is read before it is emptied.
     if written_given(output.path, &NONSENSE.into())?.as_ref() != Some(output.written) {
         return Ok(false);
     }
-    output.is_opened_for_reading(original)
+    if let Some(is_opened) = output.is_opened_for_reading(original)? {
+        return Ok(is_opened);
+    }
+    Ok(beside_empty.is_some_and(|text| lists_itself(output, &neighbour, &text)))
+}
+
+/// Whether the output has a line on itself like one that `beside_empty` has on the empty `neighbour`.
+fn lists_itself(output: Output, neighbour: &FilePath, beside_empty: &[u8]) -> bool {
+    let (_, own_name) = output.path.folder_and_name();
+    let (_, other_name) = neighbour.folder_and_name();
+    let own_lines: HashSet<_> = output.written[..].lines().collect();
+    beside_empty
+        .lines()
+        .filter(|line| line.contains_str(other_name) && !own_lines.contains(line))
+        .any(|line| own_lines.contains(&line.replace(other_name, own_name)[..]))
 }
