@@ -20,6 +20,7 @@ binary = 'original'
 max_size = '8MiB'
 max_entries = 2000
 time_floor = '1s'
+time_factor = 1
 [sandbox]
 output = '1MiB'
 ";

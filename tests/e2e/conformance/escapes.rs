@@ -22,6 +22,8 @@ in_every_setup!(on each engine:
 );
 
 const HEADERS: &str = "#include <signal.h>\n#include <stdio.h>\n#include <time.h>\n#include <unistd.h>\n#include <sys/xattr.h>\n";
+/// With the default factor, the limit would be 3 s if a busy machine held the original up for 60 ms.
+const ONE_SECOND: &str = "[submission]\ntime_floor = '1s'\ntime_factor = 1";
 
 fn a_sandbox_that_cannot_be_cleared_is_replaced(f: &Fixture) {
     f.script_task("echo got $1", "")
@@ -83,7 +85,7 @@ fn a_file_that_the_solver_closed_is_worth_nothing_too() {
 }
 
 fn waiting_in_vfork_or_computing_in_uncounted_children_buys_no_time(f: &Fixture) {
-    f.script_task("echo got $1", "[submission]\ntime_floor = '1s'")
+    f.script_task("echo got $1", ONE_SECOND)
         .record(&["ignore", "nowait", "vfork", "brief"]);
     let rewrite = r#"int main(int count, char **words) {
         struct sigaction unwaited = {.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDWAIT};
@@ -112,7 +114,7 @@ fn waiting_in_vfork_or_computing_in_uncounted_children_buys_no_time(f: &Fixture)
 }
 
 fn computing_in_brief_grandchildren_buys_no_time(f: &Fixture) {
-    f.script_task("echo got $1", "[submission]\ntime_floor = '1s'")
+    f.script_task("echo got $1", ONE_SECOND)
         .record(&["long", "short"]);
     // Each child is reaped, and is gone before anybody can see that it has not reaped its own.
     let rewrite = r#"int main(int count, char **words) {
@@ -127,7 +129,7 @@ fn computing_in_brief_grandchildren_buys_no_time(f: &Fixture) {
     }"#;
     f.c_submission(&format!("{HEADERS}{rewrite}"));
     let judgement = f.json(&["judge", "task", "submission", "-j1"]);
-    assert_eq!(outcomes(&judgement), ["timeout", "pass"]);
+    assert_eq!(outcomes(&judgement), ["timeout", "pass"], "{judgement}");
 
     // On the supervisor's own CPU a program is never seen to compute, as on a very busy machine.
     let mut one_cpu = CpuSet::new();
