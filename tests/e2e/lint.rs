@@ -140,7 +140,8 @@ fn gathering_set_aside_by(rule: &str, names: &[&str]) -> Vec<String> {
     f.c_task(GATHER, "docs = ['README']")
         .write(
             "task/src/README",
-            "stdio, own, careful, quiet, edit, backup, sign, join, quietjoin, show, quietshow, wide, quietwide",
+            "stdio, own, careful, quiet, edit, backup, sign, join, quietjoin, show, quietshow, wide, quietwide, \
+             add, quietadd, count, size, pipe",
         )
         .write("task/cases/all.toml", cases)
         .run(&["gen", "task", "--no-search"])
@@ -166,6 +167,8 @@ fn reading_a_file_while_writing_it_is_set_aside_and_an_edit_in_place_is_not() {
         "own new list ./new",
         "own new long new",
         "own long list long",
+        "add box/item list box/item",
+        "pipe tube list; own new list new",
     ];
     let fair = [
         "stdio new list list",
@@ -173,6 +176,8 @@ fn reading_a_file_while_writing_it_is_set_aside_and_an_edit_in_place_is_not() {
         "edit list list",
         "backup list list",
         "sign list list",
+        "count list list",
+        "add box/item list list",
         "own new list; edit new new",
     ];
     let all = [&unfair[..], &fair].concat();
@@ -190,6 +195,8 @@ fn coming_upon_its_own_output_is_set_aside_and_passing_over_it_is_not() {
         "own box/new list; own box/new box",
         "join box/new box",
         "show box/new box",
+        "size box/new box",
+        "add box/item list box",
     ];
     let fair = [
         "own new box",
@@ -199,6 +206,7 @@ fn coming_upon_its_own_output_is_set_aside_and_passing_over_it_is_not() {
         "quietshow box/new box",
         "edit box/new box",
         "edit box/item box",
+        "sign box/new box",
         "own new list; edit long new",
     ];
     let all = [&unfair[..], &fair].concat();
@@ -212,11 +220,15 @@ fn an_output_that_no_argument_names_is_checked_too() {
         "join + list box",
         "wide + box",
         "own + list; own + box",
+        "add + box",
+        "own + list; add + box",
     ];
     let fair = [
         "own - box",
         "quiet + box",
         "quietwide + box",
+        "quietadd + box",
+        "own + list; quietadd + box",
         "edit + box",
         "own + list; edit + box",
     ];

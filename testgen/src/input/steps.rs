@@ -20,9 +20,11 @@ impl Input {
     }
 
     /// Starts from the files as a run left them. `changes` is what that run created, changed or removed.
+    /// Pipes and sockets are left out, since no input can hold one.
     pub(crate) fn take_changes(&mut self, changes: BTreeMap<FilePath, Node>) {
         self.files.extend(changes);
-        self.files.retain(|_, node| *node != Node::Removed);
+        self.files
+            .retain(|_, node| !matches!(node, Node::Removed | Node::Fifo | Node::Socket));
         self.attributes
             .retain(|path, _| self.files.contains_key(path));
     }

@@ -3,8 +3,8 @@
 use super::output::{Mention, with_file};
 use crate::{Behaviour, Bytes, Executor, variation::Renaming};
 
-/// Whether the original reads the mentioned file, and finds neither what that held before nor all that it holds in
-/// the end.
+/// Whether the original reads the mentioned file, and either appends to it or finds neither what it held before nor
+/// all that it holds in the end.
 pub fn is_read_unfinished<E: Executor>(original: &E, mention: &Mention) -> Result<bool, E::Error> {
     let output = mention.output;
     let expected = &output.case.expect;
@@ -33,9 +33,15 @@ pub fn is_read_unfinished<E: Executor>(original: &E, mention: &Mention) -> Resul
     if !renaming.explains_complaints(expected, &when_empty) {
         return Ok(false);
     }
+    // A file that is appended to holds its earlier content only until the first write reaches it.
+    let appends = output.earlier_content().is_some_and(|earlier| {
+        let content = output.content_in(&when_empty).unwrap_or(earlier);
+        content.starts_with(earlier) && output.written.starts_with(earlier)
+    });
+    let is_settled = |run: &Behaviour| !appends && renaming.explains(expected, run);
     for content in output.settled_contents() {
         match reading(content)? {
-            Some(other) if other != when_empty && !renaming.explains(expected, &other) => {}
+            Some(other) if other != when_empty && !is_settled(&other) => {}
             _ => return Ok(false),
         }
     }

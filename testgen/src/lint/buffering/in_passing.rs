@@ -4,7 +4,7 @@
 
 use bstr::ByteSlice;
 
-use super::output::{Mention, Output, complains_alike, with_file};
+use super::output::{Mention, Output, complains_alike, with_file, with_write_only_file};
 use crate::{Behaviour, Bytes, Executor, FilePath, HOME, Input, Node};
 
 /// Whether the original reads the file that the mention has it write, and finds neither what was there before nor all
@@ -35,7 +35,8 @@ pub fn is_read_unfinished<E: Executor>(original: &E, mention: &Mention) -> Resul
     // A program may pass over its output in silence, or create it only after the walk.
     match diverted.run_without(original)? {
         Some(absent) if absent == when_empty => {
-            Ok(output.is_opened_for_reading(original)? != Some(false))
+            let may_be_opened = output.is_opened_for_reading(original)? != Some(false);
+            Ok(may_be_opened || diverted.is_measured_unopened(original)?)
         }
         Some(absent) => Ok(!is_as_expected(&absent)),
         None => Ok(true),
@@ -85,6 +86,13 @@ impl<'a> Diverted<'a> {
         self.run(original, &input)
     }
 
+    /// Whether the original does as well with a file that it may not read, as when it only adds up sizes.
+    fn is_measured_unopened<E: Executor>(&self, original: &E) -> Result<bool, E::Error> {
+        let Output { path, written, .. } = self.output;
+        let unreadable = with_write_only_file(&self.input, path, written);
+        Ok(self.run(original, &unreadable)? == self.run_with(original, written)?)
+    }
+
     /// Gives nothing if the output has not moved.
     fn run<E: Executor>(&self, original: &E, input: &Input) -> Result<Option<Behaviour>, E::Error> {
         let has_moved = |run: &Behaviour| {
@@ -94,13 +102,17 @@ impl<'a> Diverted<'a> {
     }
 
     fn writes_as_expected(&self, run: &Behaviour) -> bool {
+        let written = run.files[&self.new_path].content();
         complains_alike(&self.output.case.expect, run)
-            && run.files[&self.new_path].content() == Some(self.output.written)
+            && written.is_some_and(|text| self.with_old_name(text) == self.output.written[..])
     }
 
     fn prints_as_expected(&self, run: &Behaviour) -> bool {
-        let old_name = &self.output.path.relative()[..];
-        let printed = run.replies[0].stdout[..].replace(&self.new_name, old_name);
-        printed == self.output.case.expect.replies[0].stdout[..]
+        let expected = &self.output.case.expect.replies[0].stdout;
+        self.with_old_name(&run.replies[0].stdout) == expected[..]
+    }
+
+    fn with_old_name(&self, text: &[u8]) -> Vec<u8> {
+        text.replace(&self.new_name, &self.output.path.relative()[..])
     }
 }

@@ -13,10 +13,10 @@ mod in_passing;
 mod output;
 mod unnamed;
 
-use output::{Mention, Output};
+use output::{Mention, Output, run_variation};
 
 use super::{Category, Rule, Tripped};
-use crate::{Case, Executor, Node, variation};
+use crate::{Case, Executor, Node};
 
 /// Only so many arguments of one step are tried, and as many files that no argument names.
 const MAX_TRIED: usize = 8;
@@ -43,14 +43,10 @@ fn any_step_reads_unfinished<E: Executor>(original: &E, case: &Case) -> Result<b
     let mut rest = case.input.clone();
     for number in 0..case.input.steps.len() {
         let input = rest.step_alone(number);
-        if input.validate().is_err() {
+        let Some(behaviour) = run_variation(original, &input, case)? else {
             break;
-        }
-        let run = variation::run(original, &input, &case.input)?;
-        if run.limit.is_some() {
-            break;
-        }
-        let alone = Case::new("", case.origin, input, run.behaviour);
+        };
+        let alone = Case::new("", case.origin, input, behaviour);
         if reads_unfinished(original, &alone)? {
             return Ok(true);
         }
@@ -61,15 +57,22 @@ fn any_step_reads_unfinished<E: Executor>(original: &E, case: &Case) -> Result<b
 
 /// Whether the one step of `case` reads a file that it is still writing.
 fn reads_unfinished<E: Executor>(original: &E, case: &Case) -> Result<bool, E::Error> {
-    let mut mentions: Vec<_> = Output::all_of(case).flat_map(Output::mentions).collect();
+    let mut mentions = Vec::new();
+    let mut unnamed = Vec::new();
+    for output in Output::all_of(case) {
+        let own_mentions = output.mentions();
+        if own_mentions.is_empty() {
+            unnamed.push(output);
+        }
+        mentions.extend(own_mentions);
+    }
     mentions.sort_by_key(|mention| !mention.is_repeated);
     for mention in mentions.iter().take(MAX_TRIED) {
         if is_read_unfinished(original, mention)? {
             return Ok(true);
         }
     }
-    let unnamed = Output::all_of(case).filter(|output| output.mentions().is_empty());
-    for output in unnamed.take(MAX_TRIED) {
+    for output in unnamed.into_iter().take(MAX_TRIED) {
         if unnamed::is_read_unfinished(original, output)? {
             return Ok(true);
         }

@@ -46,9 +46,13 @@ impl<'a> Output<'a> {
 
     /// What a fair case may find in the file: what it held before, unless that is nothing, and all that it holds in the end.
     pub fn settled_contents(self) -> impl Iterator<Item = &'a Bytes> {
+        self.earlier_content().into_iter().chain([self.written])
+    }
+
+    /// What the file held before the step, unless that is nothing.
+    pub fn earlier_content(self) -> Option<&'a Bytes> {
         let given = self.case.input.files.get(self.path).and_then(Node::content);
-        let earlier = given.filter(|content| !content.is_empty());
-        earlier.into_iter().chain([self.written])
+        given.filter(|content| !content.is_empty())
     }
 
     /// An unused path that differs from the output's in the first letter of its name, and so has the same ending.
@@ -65,17 +69,12 @@ impl<'a> Output<'a> {
         paths.find(|path| !input.files.contains_key(path) && !expect.files.contains_key(path))
     }
 
-    /// Runs a changed copy of the case's input. Gives nothing if that is invalid or meets a limit.
     pub fn run<E: Executor>(
         self,
         original: &E,
         input: &Input,
     ) -> Result<Option<Behaviour>, E::Error> {
-        if input.validate().is_err() {
-            return Ok(None);
-        }
-        let run = variation::run(original, input, &self.case.input)?;
-        Ok(run.limit.is_none().then_some(run.behaviour))
+        run_variation(original, input, self.case)
     }
 
     /// What a run wrote to the file, if it changed it.
@@ -91,8 +90,7 @@ impl<'a> Output<'a> {
         self,
         original: &E,
     ) -> Result<Option<bool>, E::Error> {
-        let mut input = with_file(&self.case.input, self.path, &Bytes::default());
-        input.set_mode(self.path, WRITE_ONLY);
+        let input = with_write_only_file(&self.case.input, self.path, &Bytes::default());
         let Some(run) = self.run(original, &input)? else {
             return Ok(None);
         };
@@ -113,6 +111,26 @@ impl Mention<'_> {
         *arg = [before, path].concat().into();
         input
     }
+}
+
+/// Runs a changed copy of the case's input. Gives nothing if that is invalid or meets a limit.
+pub fn run_variation<E: Executor>(
+    original: &E,
+    input: &Input,
+    case: &Case,
+) -> Result<Option<Behaviour>, E::Error> {
+    if input.validate().is_err() {
+        return Ok(None);
+    }
+    let run = variation::run(original, input, &case.input)?;
+    Ok(run.limit.is_none().then_some(run.behaviour))
+}
+
+/// The input with a file that may be written but not read.
+pub fn with_write_only_file(given: &Input, path: &FilePath, content: &Bytes) -> Input {
+    let mut input = with_file(given, path, content);
+    input.set_mode(path, WRITE_ONLY);
+    input
 }
 
 pub fn with_file(given: &Input, path: &FilePath, content: &Bytes) -> Input {

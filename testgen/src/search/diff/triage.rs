@@ -313,14 +313,13 @@ impl<'a, E> Triage<'a, E> {
 
     /// The last step, with the files that the original's earlier steps leave.
     fn last_step_alone(&mut self, input: &Input) -> Result<Option<Input>, E> {
-        let mut alone = input.clone();
-        let last = alone.steps.split_off(input.steps.len() - 1);
-        if alone.steps.is_empty() {
+        let mut earlier = input.clone();
+        earlier.steps.pop();
+        if earlier.steps.is_empty() {
             return Ok(None);
         }
-        let earlier = self.run_original(&alone)?;
-        alone.take_changes(earlier.behaviour.files);
-        alone.steps = last;
+        let mut alone = input.step_alone(earlier.steps.len());
+        alone.take_changes(self.run_original(&earlier)?.behaviour.files);
         Ok(Some(alone))
     }
 
