@@ -59,6 +59,36 @@ fn generated_files_are_listed_and_left_out() {
 }
 
 #[test]
+fn a_part_that_the_build_copies_joins_or_renames_counts_and_lowers_the_grade() {
+    let build = r#"cp lib/one.c copied.c; cat lib/two.c lib/three.c >joined.c
+        (echo '#line 1 "renamed.c"'; cat lib/four.c) >part.c
+        echo 'int made(void) { return 2; }' >made.c; $CC *.c -o main"#;
+    let f = Fixture::new();
+    f.c_task(
+        "int one(), two(), three(), four();\nint main(void) {\none();\ntwo();\nthree();\nfour();\n}",
+        "[lint]\nasan = 'off'\nubsan = 'off'",
+    )
+    .build_with(build)
+    .write("task/cases/a.toml", "[[case]]\nname = 'plain'");
+    for name in ["one", "two", "three", "four"] {
+        f.write(
+            &format!("task/src/lib/{name}.c"),
+            format!("#include <stdio.h>\nint {name}(void) {{ return puts(\"{name}\"); }}\n"),
+        );
+    }
+    let report = f.json(&["gen", "task", "--no-search"]);
+    assert_eq!(report["coverage"]["generated"], json!(["made.c"]));
+    assert_eq!(
+        report["coverage"]["unmutated"],
+        json!(["copied.c", "joined.c", "renamed.c"])
+    );
+    assert!(
+        report["quality"].to_string().contains("files_unmutated"),
+        "{report}"
+    );
+}
+
+#[test]
 fn the_program_s_own_shared_library_is_searched_counted_mutated_and_sanitized() {
     let f = Fixture::new();
     let library = r#"#include <stdlib.h>

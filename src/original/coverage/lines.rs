@@ -20,6 +20,8 @@ const MAX_REGIONS: usize = 20;
 #[derive(Default)]
 pub struct Lines {
     files: BTreeMap<String, BTreeMap<u64, bool>>,
+    /// The names of each file's functions.
+    functions: BTreeMap<String, BTreeSet<String>>,
     /// The files that were left out, as a tool wrote them.
     generated: Vec<String>,
     /// The files that count, but can have no mutants.
@@ -31,6 +33,8 @@ impl Lines {
     pub fn add_report(&mut self, report: Vec<FileLines>) {
         for file in report {
             if let Some(own) = path_in_source(&file.path) {
+                let functions = self.functions.entry(own.clone()).or_default();
+                functions.extend(file.functions);
                 self.add_file(own, file.lines);
             }
         }
@@ -65,10 +69,15 @@ impl Lines {
     }
 
     /// Leaves out the files that `is_generated` picks, unless they have nearly all of the lines. They are then the
-    /// program itself, as when a build joins or copies its source. A generated scanner or table alone can have most.
-    pub(super) fn leave_out_generated(&mut self, is_generated: impl Fn(&str) -> bool) {
+    /// program itself. A generated scanner or table alone can have most. A file stays too if `is_copy` says so of its
+    /// functions.
+    pub(super) fn leave_out_generated(
+        &mut self,
+        is_generated: impl Fn(&str) -> bool,
+        is_copy: impl Fn(&BTreeSet<String>) -> bool,
+    ) {
         let total: usize = self.files.values().map(BTreeMap::len).sum();
-        let generated: Vec<_> = self
+        let mut generated: Vec<_> = self
             .files
             .keys()
             .filter(|file| is_generated(file))
@@ -76,6 +85,7 @@ impl Lines {
             .collect();
         let their_lines: usize = generated.iter().map(|file| self.files[file].len()).sum();
         if 10 * their_lines <= 9 * total {
+            generated.retain(|file| !self.functions.get(file).is_some_and(&is_copy));
             self.files.retain(|file, _| !generated.contains(file));
             self.generated = generated;
         }
@@ -171,6 +181,7 @@ mod tests {
         let file = |path: &str, lines: &[(u64, bool)]| FileLines {
             path: path.into(),
             lines: lines.into(),
+            functions: Vec::new(),
         };
         let mut lines = Lines::default();
         lines.add_report(vec![
@@ -191,13 +202,14 @@ mod tests {
             let file = |path: &str, count| FileLines {
                 path: path.into(),
                 lines: (1..=count).map(|line| (line, true)).collect(),
+                functions: Vec::new(),
             };
             let mut lines = Lines::default();
             lines.add_report(vec![
                 file("/src/main.c", 10),
                 file("/src/made.c", generated_lines),
             ]);
-            lines.leave_out_generated(|file| file == "made.c");
+            lines.leave_out_generated(|file| file == "made.c", |_| false);
             lines.generated
         };
         assert_eq!(left_out(40), ["made.c"]);

@@ -1,15 +1,18 @@
 //! Measures which lines of the original's own source a suite runs.
 
+mod copied;
 mod exclusions;
 mod generated;
 mod lines;
 
 use std::{
+    collections::BTreeSet,
     path::{Path, PathBuf},
-    sync::Once,
+    sync::{Once, OnceLock},
 };
 
 use clonejudge_testgen::{Case, Executor, Input, in_parallel};
+use copied::WrittenFunctions;
 pub use lines::Lines;
 
 use crate::{
@@ -50,6 +53,8 @@ pub struct Meter<'a> {
     toolchain: Toolchain,
     /// A search measures many times, but a needless exclusion is warned of once.
     has_warned: Once,
+    /// The whole source is parsed for these, so they are read only if some file seems generated.
+    written_functions: OnceLock<WrittenFunctions>,
 }
 
 impl<'a> Meter<'a> {
@@ -73,6 +78,7 @@ impl<'a> Meter<'a> {
             source: variants.source.root.clone(),
             toolchain: variants.toolchain.clone(),
             has_warned: Once::new(),
+            written_functions: OnceLock::new(),
         }))
     }
 
@@ -123,9 +129,22 @@ impl<'a> Meter<'a> {
         if lines.is_empty() {
             return Ok(Err("`exclude` in task.toml leaves no file".into()));
         }
-        lines.leave_out_generated(|file| generated::is_generated(&self.source, file));
+        lines.leave_out_generated(
+            |file| generated::is_generated(&self.source, file),
+            |functions| self.is_copy(functions),
+        );
         lines.note_unmutated(|file| source_file::locate(&self.source, file).is_some());
         Ok(Ok(lines))
+    }
+
+    /// Whether a file with these functions is a copied or joined form of the source's own files.
+    fn is_copy(&self, functions: &BTreeSet<String>) -> bool {
+        let read = || WrittenFunctions::of(self.task.manifest.language, &self.source);
+        !functions.is_empty()
+            && self
+                .written_functions
+                .get_or_init(read)
+                .include_most(functions)
     }
 
     /// A runner of the instrumented build, which sends every language's kind of profile to [`PROFILES`].

@@ -40,4 +40,6 @@ pub struct FileLines {
     pub path: PathBuf,
     /// Each line's number, and whether it ran.
     pub lines: Vec<(u64, bool)>,
+    /// The names of the file's functions, where the tool gives them.
+    pub functions: Vec<String>,
 }

@@ -100,6 +100,12 @@ struct Object {
 struct File {
     file: PathBuf,
     lines: Vec<Line>,
+    functions: Vec<Function>,
+}
+
+#[derive(Deserialize)]
+struct Function {
+    demangled_name: String,
 }
 
 #[derive(Deserialize)]
@@ -117,9 +123,11 @@ fn read_report(report: &str, _source: &Path) -> Result<Vec<FileLines>, String> {
                 .lines
                 .iter()
                 .map(|line| (line.line_number, line.count > 0.0));
+            let functions = file.functions.into_iter();
             files.push(FileLines {
                 path: object.current_working_directory.join(&file.file),
                 lines: lines.collect(),
+                functions: functions.map(|function| function.demangled_name).collect(),
             });
         }
     }
@@ -133,10 +141,12 @@ mod tests {
     #[test]
     fn gcov_s_paths_are_taken_from_the_compiler_s_folder() {
         let report = r#"{"current_working_directory": "/src/lib", "files": [{"file": "a.c", "lines": [
-            {"line_number": 3, "count": 2}, {"line_number": 4, "count": 0}]}]}"#;
+            {"line_number": 3, "count": 2}, {"line_number": 4, "count": 0}],
+            "functions": [{"demangled_name": "main"}]}]}"#;
         let expected = FileLines {
             path: "/src/lib/a.c".into(),
             lines: vec![(3, true), (4, false)],
+            functions: vec!["main".into()],
         };
         assert_eq!(read_report(report, Path::new("")), Ok(vec![expected]));
         assert!(read_report("{", Path::new("")).is_err());

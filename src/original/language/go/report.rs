@@ -39,6 +39,7 @@ pub fn read(report: &str, source: &Path) -> Result<Vec<FileLines>, String> {
             found.push(FileLines {
                 path: file.path.clone(),
                 lines: block.lines_with_code(&file.lines),
+                functions: Vec::new(),
             });
         }
     }

@@ -97,6 +97,7 @@ fn read_record(record: &str) -> Option<FileLines> {
     Some(FileLines {
         path: path.into(),
         lines: record.lines().filter_map(read_count).collect(),
+        functions: Vec::new(),
     })
 }
 
@@ -116,6 +117,7 @@ mod tests {
         let expected = FileLines {
             path: "/src/a.rs".into(),
             lines: vec![(1, true), (2, false)],
+            functions: Vec::new(),
         };
         assert_eq!(read_report(report, Path::new("")), Ok(vec![expected]));
     }
