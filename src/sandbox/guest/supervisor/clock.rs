@@ -9,8 +9,13 @@ use crate::{
     protocol::{MAX_EXCUSED, STRETCH},
 };
 
-/// The longest time between two checks of a case's limits.
-pub const MAX_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+/// The time between two checks of a case's limits grows with its age, from this minimum to the
+/// maximum.
+pub const MIN_CHECK_INTERVAL: Duration = Duration::from_millis(10);
+const MAX_CHECK_INTERVAL: Duration = Duration::from_millis(100);
+/// The time between two checks of a case that starts processes after its limit by the wall clock.
+/// To catch a brief child going unreaped is a race, and on a busy machine fifty in a row may be lost.
+const CLOSE_CHECK_INTERVAL: Duration = Duration::from_millis(1);
 /// By chance, sampling may overstate a case's processor time by half, and by this much more.
 const SAMPLING_ERROR: Duration = Duration::from_millis(300);
 
@@ -42,6 +47,10 @@ struct Patience {
     /// Whether some processor time is counted nowhere. All the time awake is then taken for
     /// computing.
     has_hidden_time: bool,
+    /// The id of the youngest process, at the last reading after the limit by the wall clock.
+    last_id: Option<i32>,
+    /// When a process was last seen to have started after that limit.
+    last_late_start: Option<Instant>,
 }
 
 impl Clock {
@@ -56,6 +65,8 @@ impl Clock {
             sampled_cpu_time: Duration::ZERO,
             shown_cpu_time: Duration::ZERO,
             has_hidden_time: false,
+            last_id: None,
+            last_late_start: None,
         };
         Self {
             started,
@@ -77,6 +88,15 @@ impl Clock {
             Some(patience) if patience.has_hidden_time => self.reaped_cpu_time.max(patience.awake),
             _ => self.reaped_cpu_time,
         }
+    }
+
+    /// How long to wait before the limits are checked again.
+    pub fn check_interval(&self) -> Duration {
+        let late_start = self.patience.and_then(|patience| patience.last_late_start);
+        if late_start.is_some_and(|start| start.elapsed() < MAX_CHECK_INTERVAL) {
+            return CLOSE_CHECK_INTERVAL;
+        }
+        (self.started.elapsed() / 20).clamp(MIN_CHECK_INTERVAL, MAX_CHECK_INTERVAL)
     }
 
     pub fn has_run_out(&mut self, processes: &mut ProcessTree) -> Result<bool> {
@@ -109,8 +129,30 @@ impl Clock {
         if passed < limit {
             return Ok(false);
         }
+        let last_id = procfs::last_id();
+        if last_id != patience.last_id {
+            patience.last_id = last_id;
+            patience.last_late_start = Some(now);
+        }
         let counted = patience.asleep + cpu_time;
         let is_overstretched = passed >= limit * STRETCH;
         Ok(patience.has_hidden_time || is_overstretched || counted >= limit + self.excused)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_case_that_starts_processes_is_watched_closely_only_after_its_limit() {
+        let is_watched_closely = |limit| {
+            let mut clock = Clock::start(Some(limit), true);
+            std::process::Command::new("true").status().unwrap();
+            clock.has_run_out(&mut ProcessTree::default()).unwrap();
+            clock.check_interval() < MIN_CHECK_INTERVAL
+        };
+        assert!(!is_watched_closely(Duration::from_secs(600)));
+        assert!((0..10).any(|_| is_watched_closely(Duration::ZERO)));
     }
 }

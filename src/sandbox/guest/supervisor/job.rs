@@ -18,7 +18,7 @@ use nix::{
 };
 
 use crate::{
-    clock::{Clock, MAX_CHECK_INTERVAL},
+    clock::{Clock, MIN_CHECK_INTERVAL},
     confine::Setting,
     edges::Edges,
     fault::{Doing, Fault, Result},
@@ -36,8 +36,6 @@ use crate::{
     watch,
 };
 
-/// The time between two checks of the limits grows with the job's age, from this minimum.
-const MIN_CHECK_INTERVAL: Duration = Duration::from_millis(10);
 /// After the program exits, what it left running may still be passing its output on, as `tee`
 /// would. The job waits while any such process is busy, up to this long.
 const MAX_SETTLE_TIME: Duration = Duration::from_millis(500);
@@ -411,7 +409,7 @@ impl<'a> Job<'a> {
         let interval = if self.has_exited() {
             SETTLE_INTERVAL
         } else {
-            (self.clock.started.elapsed() / 20).clamp(MIN_CHECK_INTERVAL, MAX_CHECK_INTERVAL)
+            self.clock.check_interval()
         };
         self.next_check = Instant::now() + interval;
         if limit.is_some() || has_settled {

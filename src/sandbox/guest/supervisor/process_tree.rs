@@ -52,7 +52,16 @@ impl Process {
 
     /// The same process as it is now, unless it has gone.
     fn read_again(&self) -> Option<Self> {
-        Self::of(Stat::read(&Path::new("/proc").join(self.pid.to_string())))
+        Self::of(self.stat())
+    }
+
+    fn is_yet_to_be_reaped(&self) -> bool {
+        let stat = self.stat();
+        stat.pid().is_some() && !stat.is_in_state(&['X'])
+    }
+
+    fn stat(&self) -> Stat {
+        Stat::read(&Path::new("/proc").join(self.pid.to_string()))
     }
 
     /// The fewest page faults that reaping this process adds to its parent's count.
@@ -77,7 +86,15 @@ impl Process {
 impl ProcessTree {
     /// Whether a child's time is bound to go uncounted, or has gone uncounted.
     pub fn has_uncounted_child(&mut self) -> Result<bool> {
-        let now: Vec<_> = procfs::stats()?.filter_map(Process::of).collect();
+        self.update(procfs::stats()?.filter_map(Process::of).collect());
+        let mut parents = self.processes.iter().filter_map(|p| self.parent_of(p));
+        Ok(self.has_lost_child || parents.any(|parent| parent.ignores_sigchld))
+    }
+
+    /// Compares a new listing with the last, and follows its youngest child.
+    fn update(&mut self, mut now: Vec<Process>) {
+        // A child that is reaped during the listing may be in its parent's count already.
+        now.retain(Process::is_yet_to_be_reaped);
         let is_listed = |pid| now.iter().any(|process| process.pid == pid);
         let mut gone = self.processes.iter().filter(|old| !is_listed(old.pid));
         self.has_lost_child |= gone.any(|child| self.went_unreaped(child));
@@ -86,9 +103,6 @@ impl ProcessTree {
         let mut children = self.processes.iter();
         let youngest = children.rfind(|child| self.parent_of(child).is_some());
         self.followed = youngest.and_then(Process::follow);
-
-        let mut parents = self.processes.iter().filter_map(|p| self.parent_of(p));
-        Ok(self.has_lost_child || parents.any(|parent| parent.ignores_sigchld))
     }
 
     /// A descriptor that becomes readable when it is time for [`Self::note_followed_end`].
@@ -115,5 +129,59 @@ impl ProcessTree {
     fn parent_of(&self, child: &Process) -> Option<&Process> {
         let mut processes = self.processes.iter();
         processes.find(|process| process.pid == child.parent)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::{
+        io::{BufRead, BufReader},
+        process::{Command, Stdio},
+    };
+
+    use super::*;
+
+    fn process(pid: u32) -> Process {
+        Process::of(Stat::read(Path::new(&format!("/proc/{pid}")))).unwrap()
+    }
+
+    #[test]
+    fn a_child_that_goes_unreaped_is_noticed_before_the_next_listing() {
+        let script = "import os, signal, time\n\
+            signal.signal(signal.SIGCHLD, signal.SIG_IGN)\n\
+            child = os.fork()\n\
+            if child: print(child, flush=True); time.sleep(60)\n\
+            else: os.read(0, 1)";
+        let mut parent = Command::new("python3")
+            .args(["-c", script])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut lines = BufReader::new(parent.stdout.take().unwrap()).lines();
+        let child = process(lines.next().unwrap().unwrap().parse().unwrap());
+        let mut tree = ProcessTree::default();
+        tree.update(vec![process(parent.id()), child]);
+
+        drop(parent.stdin.take());
+        while child.read_again().is_some() {
+            std::thread::yield_now();
+        }
+        tree.note_followed_end();
+        parent.kill().unwrap();
+        parent.wait().unwrap();
+        assert!(tree.has_lost_child);
+    }
+
+    #[test]
+    fn a_child_that_is_reaped_during_a_listing_is_not_taken_for_lost() {
+        let mut command = Command::new("true").spawn().unwrap();
+        let child = process(command.id());
+        command.wait().unwrap();
+        let parent = process(std::process::id());
+        let mut tree = ProcessTree::default();
+        tree.update(vec![child, parent]);
+        tree.update(vec![parent]);
+        assert!(!tree.has_lost_child);
     }
 }
